@@ -1,0 +1,1 @@
+"""The subcommands of ner.py: one module each, with a `main(arguments)`."""

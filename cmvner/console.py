@@ -1,0 +1,50 @@
+"""How commands talk: data on standard output, everything else on standard error."""
+
+import argparse
+import io
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from cmvner.errors import CommandError, InputError
+
+
+def notice(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def warn(message: str) -> None:
+    notice(f"warning: {message}")
+
+
+class Parser(argparse.ArgumentParser):
+    """An argument parser whose complaints are one line, like every other bad input."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        kwargs.setdefault("formatter_class", argparse.RawDescriptionHelpFormatter)
+        super().__init__(*args, **kwargs)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see `{self.prog} --help`")
+
+
+def exit_status(command: Callable[[], int | None]) -> int:
+    """Run a command, and turn its expected failures into one message and a status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Batch jobs often run in the C locale, and our output is UTF-8 wherever it goes.
+        sys.stdout.reconfigure(encoding="utf-8", newline="\n")
+    try:
+        status = command()
+        sys.stdout.flush()
+    except CommandError as error:
+        notice(f"error: {error}")
+        return error.status
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return status or 0

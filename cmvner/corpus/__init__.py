@@ -1,0 +1,1 @@
+"""Text in, text out: corpus readers, tag schemes, raw text and tokenizers."""

@@ -1,0 +1,1 @@
+"""Runs in the plural: records, recipes, grids, tables, plots and comparisons."""

@@ -1,0 +1,1 @@
+"""The BERT network and its training: the only package that imports TensorFlow."""

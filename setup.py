@@ -1,0 +1,48 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+EXTRAS = {
+    # TensorFlow Addons imports only up to TensorFlow 2.15, which needs Python 3.11 at most.
+    "addons": ["tensorflow>=2.15,<2.16", "tensorflow-addons==0.23.0"],
+    "serve": ["flask>=3", "waitress>=3"],
+    "report": ["pandas>=2", "matplotlib>=3.7"],
+    "clusters": ["gensim>=4.3", "scikit-learn>=1.3"],
+    "lint": ["ruff", "mypy"],
+}
+EXTRAS["test"] = [
+    "pytest>=8",
+    "hypothesis>=6.100",
+    "seqeval",
+    "build",
+    *EXTRAS["serve"],
+    *EXTRAS["report"],
+    *EXTRAS["clusters"],
+]
+
+setup(
+    name="cmv-ner",
+    version="0.1.0",
+    description="Cross-sentence named entity recognition with BERT and Contextual Majority Voting",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.10",
+    py_modules=["ner", "common", "conlleval"],
+    packages=find_packages(include=["cmvner", "cmvner.*"]),
+    package_data={"": ["*.csv", "*.html", "*.css", "*.js"]},
+    install_requires=[
+        "tensorflow>=2.15",
+        "keras>=2.15",
+        "numpy>=1.26",
+        "transformers>=5",
+        "huggingface_hub",
+        "tokenizers",
+        "safetensors",
+        "h5py",
+        "tqdm",
+        "python-crfsuite",
+    ],
+    extras_require=EXTRAS,
+    entry_points={"console_scripts": ["cmv-ner = ner:main"]},
+)

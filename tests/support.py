@@ -1,0 +1,38 @@
+"""Paths and helpers that many tests share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+DATA = ROOT / "tests" / "data"
+REFERENCE = DATA / "reference"
+TRAIN = ROOT / "examples" / "corpus" / "train.tsv"
+TEST = ROOT / "examples" / "corpus" / "test.tsv"
+TINY_BERT_FLAGS = [
+    *("--vocab_file", REFERENCE / "tiny-bert" / "vocab.txt"),
+    *("--bert_config_file", REFERENCE / "tiny-bert" / "bert_config.json"),
+    *("--init_checkpoint", REFERENCE / "tiny-bert" / "bert_model.ckpt"),
+]
+
+
+def corpus_path(name):
+    """A file of the real corpora, which cannot be shipped. Skips the test without them."""
+    folder = os.environ.get("NER_CORPORA")
+    if not folder:
+        pytest.skip("set NER_CORPORA to the folder of real corpora to run this test")
+    return Path(folder).resolve() / name
+
+
+def ner_command(*arguments):
+    return [sys.executable, str(ROOT / "ner.py"), *map(str, arguments)]
+
+
+def run_ner(*arguments, **options):
+    """Run ner.py in a process of its own. With TensorFlow that costs seconds: prefer `cli`."""
+    return subprocess.run(
+        ner_command(*arguments), capture_output=True, encoding="utf-8", timeout=600, **options
+    )

@@ -1,0 +1,21 @@
+"""Print a corpus as word<TAB>tag lines in IOB2, the form that the original program reads."""
+
+import sys
+
+from cmvner.console import Parser, notice
+from cmvner.corpus.reading import add_read_flags, read_corpus, read_options
+
+
+def main(arguments: list[str]) -> None:
+    parser = Parser(prog="ner.py convert", description=__doc__)
+    parser.add_argument(
+        "file", metavar="FILE", help="columns, CSV or JSON Lines; - is standard input"
+    )
+    add_read_flags(parser)
+    flags = parser.parse_args(arguments)
+
+    corpus = read_corpus(flags.file, read_options(flags))
+    notice(corpus.description)
+    for words, tags in zip(corpus.words, corpus.tags, strict=True):
+        rows = "".join(f"{word}\t{tag}\n" for word, tag in zip(words, tags, strict=True))
+        sys.stdout.write(rows + "\n")

@@ -1,0 +1,6 @@
+"""Sizes past which input is refused. Each is far above real use."""
+
+# Raw text may hold a whole book on one line; a long novel has 3 million characters.
+MAX_LINE_CHARACTERS = 10_000_000
+# The longest words of web text are addresses of a few hundred characters.
+MAX_WORD_CHARACTERS = 10_000

@@ -1,0 +1,60 @@
+"""The flags that override what the readers work out."""
+
+import argparse
+from dataclasses import dataclass, fields
+
+SEPARATORS = {"tab": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+TAG_SCHEMES = ("iob1", "iob2", "iobes", "bilou", "io")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """None means "work it out". A column is a number from 1, or from -1 at the end, or a name."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    skip_lines: int | None = None
+    word_column: str | None = None
+    tag_column: str | None = None
+    sentence_column: str | None = None
+    tag_scheme: str | None = None
+    label_list: str | None = None
+
+
+def add_read_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "reading",
+        "The form of each file is worked out; these flags override that. A COLUMN is a number\n"
+        "(1 is the first, -1 the last), a name in the header row, or a key of JSON Lines.",
+    )
+    group.add_argument("--encoding", metavar="NAME", help="such as utf-8, cp1252 or iso-8859-2")
+    group.add_argument("--separator", choices=list(SEPARATORS), help="what divides the columns")
+    group.add_argument(
+        "--skip_lines", type=_line_count, metavar="N", help="the number of title lines to leave out"
+    )
+    group.add_argument("--word_column", metavar="COLUMN", help="where the words are")
+    group.add_argument("--tag_column", metavar="COLUMN", help="where the entity tags are")
+    group.add_argument(
+        "--sentence_column", metavar="COLUMN", help="a new value there begins a sentence"
+    )
+    group.add_argument(
+        "--tag_scheme",
+        type=str.lower,
+        choices=TAG_SCHEMES,
+        help="the file's scheme; iob2 keeps the tags as they are, the others are converted to it",
+    )
+    group.add_argument(
+        "--label_list",
+        metavar="LABELS",
+        help="what numeric tags mean, from 0 up: O,B-PER,I-PER or a file with a label on each line",
+    )
+
+
+def read_options(namespace: argparse.Namespace) -> ReadOptions:
+    return ReadOptions(**{f.name: getattr(namespace, f.name) for f in fields(ReadOptions)})
+
+
+def _line_count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text} is not a number of lines")
+    return int(text)

@@ -1,0 +1,1 @@
+"""The feature tagger of Agerri and Rigau (2016): an averaged perceptron over word clusters."""

@@ -1,9 +1,14 @@
 """What every kind of tagger offers: sentences in, tags with confidences out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from cmvner.corpus.documents import starts_document
+from cmvner.corpus.passages import Sentence, passages_of
+from cmvner.corpus.spans import spans_of
+from cmvner.corpus.text import DEFAULT_LANGUAGE, sentences_of_text
+from cmvner.errors import InputError
 from cmvner.files import StrPath
 
 
@@ -23,6 +28,46 @@ class Prediction(NamedTuple):
         return self.votes.get(self.tag, 0) / sum(self.votes.values())
 
 
+class Entity(NamedTuple):
+    """A name that was found in a text, such that `text[start:end] == entity.text`.
+
+    An entity is wrong if any of its words is, so `confidence` and `vote_share` are the lowest
+    among its words.
+    """
+
+    type: str
+    text: str
+    start: int
+    end: int
+    confidence: float
+    vote_share: float
+
+
+class TaggedSentence(NamedTuple):
+    sentence: Sentence
+    predictions: Sequence[Prediction]
+
+    @property
+    def tags(self) -> list[str]:
+        """The predicted tags, except that a document marker is O whatever the tagger said."""
+        tags = [prediction.tag for prediction in self.predictions]
+        return ["O", *tags[1:]] if starts_document(self.sentence.words) else tags
+
+    def entities(self) -> Iterator[Entity]:
+        for span in spans_of(self.tags):
+            start = self.sentence.word_starts[span.start]
+            end = self.sentence.word_end(span.stop - 1)
+            predictions = self.predictions[span.start : span.stop]
+            yield Entity(
+                span.type,
+                self.sentence.text_between(start, end),
+                start,
+                end,
+                min(float(prediction.confidence) for prediction in predictions),
+                min(float(prediction.vote_share) for prediction in predictions),
+            )
+
+
 class Tagger(ABC):
     labels: Sequence[str]
     # The names that `tag_document` takes as its method. The first is the default.
@@ -37,3 +82,34 @@ class Tagger(ABC):
     @abstractmethod
     def save(self, folder: StrPath) -> None:
         """Write a folder that holds all that the tagger needs, whole or not at all."""
+
+    def tag(
+        self, text: str, method: str | None = None, language: str = DEFAULT_LANGUAGE
+    ) -> list[Entity]:
+        """Find the entities of one document of raw text.
+
+        `language` is a code such as "de". It only chooses the rules that split sentences.
+        """
+        tagged = self.tag_sentences(sentences_of_text(text, language=language), method)
+        return [entity for sentence in tagged for entity in sentence.entities()]
+
+    def tag_sentences(
+        self, sentences: Iterable[Sentence], method: str | None = None
+    ) -> Iterator[TaggedSentence]:
+        """Tag a stream of any length, holding one passage of one document at a time."""
+        method = self.choose_method(method)
+        for passage in passages_of(sentences):
+            predictions = self.tag_document([sentence.words for sentence in passage], method)
+            for sentence, of_sentence in zip(passage, predictions, strict=True):
+                yield TaggedSentence(sentence, of_sentence)
+
+    def choose_method(self, name: str | None) -> str:
+        """The method of that name, in any case, or the default for None."""
+        if name is None:
+            return self.methods[0]
+        for method in self.methods:
+            if method.lower() == name.lower():
+                return method
+        raise InputError(
+            f'this model has no method "{name}"; choose from {", ".join(self.methods)}'
+        )

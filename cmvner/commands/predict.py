@@ -1,0 +1,129 @@
+"""Tag raw text or a column file with a trained model.
+
+examples:
+  ner.py predict --ner_model_dir ner-model --test_data unlabelled.tsv
+  echo "Ada Lovelace lived in London." | ner.py predict --ner_model_dir ner-model --format jsonl
+"""
+
+import argparse
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from cmvner.console import Parser, notice, warn
+from cmvner.corpus.lines import open_lines, source_name
+from cmvner.corpus.passages import Sentence, sentences_of_words
+from cmvner.corpus.reading import (
+    ReadOptions,
+    add_read_flags,
+    looks_like_columns,
+    read_options,
+    sentences_from_lines,
+)
+from cmvner.corpus.text import DOCUMENT_UNITS, sentences_of_lines
+from cmvner.errors import InputError
+from cmvner.serving.flags import Load, add_tagging_flags
+from cmvner.serving.formats import as_columns, as_json_line
+
+_SAMPLE_LINES = 200
+_SAMPLE_CHARACTERS = 100_000
+
+
+def main(arguments: Sequence[str], load: Load) -> None:
+    flags = _parser().parse_args(arguments)
+    name = source_name(flags.test_data)
+    if flags.test_data == "-" and sys.stdin.isatty():
+        notice("reading standard input; end it with Ctrl-D, or name a file with --test_data")
+
+    # Loading takes seconds and tagging may take hours, so faults in the input come first. A file
+    # is checked to its end; a pipe can be read only once, so only its beginning is.
+    if flags.test_data != "-" and Path(flags.test_data).is_file():
+        for _ in _read(flags, announce=False):
+            pass
+    sentences = _read(flags, announce=True)
+    first = next(sentences, None)
+    if first is None:
+        warn(f"{name}: there are no words to tag")
+        return
+
+    tagger = load(flags.ner_model_dir, flags.votes)
+    for tagged in tagger.tag_sentences(chain([first], sentences), flags.method):
+        if flags.format == "jsonl":
+            print(as_json_line(tagged, flags.confidences), end="", flush=True)
+        else:
+            print(as_columns(tagged, flags.confidences), flush=True)
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="ner.py predict", description=__doc__)
+    add_tagging_flags(parser)
+    parser.add_argument(
+        "--test_data", default="-", metavar="FILE", help="what to tag (default: standard input)"
+    )
+    parser.add_argument(
+        "--input_format",
+        choices=["text", "columns"],
+        help="raw text, or words already split: columns, CSV or JSON Lines (default: worked out)",
+    )
+    parser.add_argument(
+        "--document_per",
+        choices=DOCUMENT_UNITS,
+        help="what a document is in raw text; context never crosses one (default: the whole text)",
+    )
+    parser.add_argument(
+        "--format",
+        choices=["conll", "jsonl"],
+        default="conll",
+        help="word<TAB>tag lines, or a JSON object with entities for each sentence "
+        "(default: %(default)s)",
+    )
+    parser.add_argument("--confidences", action="store_true", help="add each word's confidence")
+    add_read_flags(parser)
+    return parser
+
+
+def _read(flags: argparse.Namespace, announce: bool) -> Iterator[Sentence]:
+    name, options = source_name(flags.test_data), read_options(flags)
+    stated_format = _stated_format(flags, options)
+    with open_lines(flags.test_data, options.encoding) as opened:
+        rest = iter(opened)
+        sample = [] if stated_format else _sample(rest)
+        is_columns = stated_format == "columns" if stated_format else looks_like_columns(sample)
+        if announce and sample:
+            found, other = ("columns", "text") if is_columns else ("raw text", "columns")
+            notice(f"{name}: read as {found}; if that is wrong, give --input_format {other}")
+        lines = chain(sample, rest)
+        if is_columns:
+            yield from sentences_of_words(sentences_from_lines(lines, name, options))
+        else:
+            yield from sentences_of_lines(lines, name, flags.language, flags.document_per or "text")
+
+
+def _stated_format(flags: argparse.Namespace, options: ReadOptions) -> str | None:
+    """The input format that the flags name or imply."""
+    asked_by: dict[str, str] = {}
+    for option, default in vars(ReadOptions()).items():
+        if option != "encoding" and getattr(options, option) != default:
+            asked_by["columns"] = f"--{option}"
+    if flags.document_per:
+        asked_by["text"] = "--document_per"
+    if flags.input_format:
+        asked_by[flags.input_format] = f"--input_format {flags.input_format}"
+    if len(asked_by) > 1:
+        raise InputError(
+            f"{asked_by['text']} is for raw text and {asked_by['columns']} is for columns; "
+            "leave one out"
+        )
+    return next(iter(asked_by), None)
+
+
+def _sample(lines: Iterator[str]) -> list[str]:
+    sample: list[str] = []
+    size = 0
+    for line in lines:
+        sample.append(line)
+        size += len(line)
+        if len(sample) == _SAMPLE_LINES or size >= _SAMPLE_CHARACTERS:
+            break
+    return sample

@@ -1,0 +1,52 @@
+"""Serve a trained model: a page to try it on, GET /?text=..., POST /tag and GET /health.
+
+example:
+  ner.py serve --ner_model_dir ner-model --port 8080
+"""
+
+import argparse
+from collections.abc import Sequence
+from ipaddress import ip_address
+
+from cmvner.console import Parser, notice, warn
+from cmvner.errors import import_extra
+from cmvner.serving.flags import Load, add_tagging_flags, whole_number
+
+_HIGHEST_PORT = 65535
+
+
+def main(arguments: Sequence[str], load: Load) -> None:
+    flags = _parser().parse_args(arguments)
+    app = import_extra("cmvner.serving.app", "serve")
+    server = import_extra("cmvner.serving.server", "serve")
+
+    # The port is taken first, so that nobody waits for a model only to hear that it is busy.
+    with server.listen(flags.host, flags.port) as listener:
+        tagger = load(flags.ner_model_dir, flags.votes)
+        service = server.create_server(
+            app.create_app(tagger, flags.method, flags.language), listener
+        )
+        if not ip_address(listener.getsockname()[0]).is_loopback:
+            warn("whoever can reach this address can use the model; there is no password or TLS")
+        notice(f"serving {flags.ner_model_dir} at {server.url_of(listener)} (Ctrl-C stops it)")
+        service.run()
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="ner.py serve", description=__doc__)
+    add_tagging_flags(parser)
+    parser.add_argument(
+        "--host",
+        default="127.0.0.1",
+        help="the address to listen on (default: %(default)s, this machine only)",
+    )
+    parser.add_argument(
+        "--port", type=_port, default=8080, help="0 takes any free one (default: %(default)s)"
+    )
+    return parser
+
+
+def _port(text: str) -> int:
+    if whole_number(text) > _HIGHEST_PORT:
+        raise argparse.ArgumentTypeError(f"ports go up to {_HIGHEST_PORT}")
+    return int(text)

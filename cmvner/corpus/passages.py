@@ -1,0 +1,70 @@
+"""Sentences that know their place in a text, and the passages in which they are tagged."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from cmvner.corpus.documents import starts_document
+
+# A tagger holds a whole passage in memory. News articles and most chapters are shorter than
+# this, so they are tagged whole, exactly as in documentwise evaluation.
+MAX_PASSAGE_WORDS = 20_000
+
+
+class Sentence(NamedTuple):
+    """A sentence of document number `document`, which stands at `start` in the user's text.
+
+    `word_starts` are offsets in that text too, not in the sentence's own `text`.
+    """
+
+    document: int
+    text: str
+    start: int
+    words: Sequence[str]
+    word_starts: Sequence[int]
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    def word_end(self, index: int) -> int:
+        return self.word_starts[index] + len(self.words[index])
+
+    def text_between(self, start: int, end: int) -> str:
+        return self.text[start - self.start : end - self.start]
+
+
+def sentences_of_words(sentences: Iterable[Sequence[str]]) -> Iterator[Sentence]:
+    """Sentences that came already split. Each is its own text: its words, a space apart."""
+    document = 0
+    for index, words in enumerate(sentences):
+        if index and starts_document(words):
+            document += 1
+        for cut in range(0, len(words), MAX_PASSAGE_WORDS):
+            part = words[cut : cut + MAX_PASSAGE_WORDS]
+            starts = list(accumulate((len(word) + 1 for word in part[:-1]), initial=0))
+            yield Sentence(document, " ".join(part), 0, part, starts)
+
+
+def sentences_in_one_text(sentences: Iterable[Sequence[str]]) -> Iterator[Sentence]:
+    """As `sentences_of_words`, but offsets run on from one sentence to the next."""
+    start = 0
+    for sentence in sentences_of_words(sentences):
+        word_starts = [start + word_start for word_start in sentence.word_starts]
+        yield sentence._replace(start=start, word_starts=word_starts)
+        start += len(sentence.text) + 1
+
+
+def passages_of(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
+    """Each document whole or, if it is very long, in parts that end where sentences do."""
+    passage: list[Sentence] = []
+    size = 0
+    for sentence in sentences:
+        too_long = size + len(sentence.words) > MAX_PASSAGE_WORDS
+        if passage and (too_long or sentence.document != passage[0].document):
+            yield passage
+            passage, size = [], 0
+        passage.append(sentence)
+        size += len(sentence.words)
+    if passage:
+        yield passage

@@ -1,0 +1,183 @@
+"""From raw text to sentences and words that keep their character offsets.
+
+sentencex finds the sentences, and `regex` finds Unicode's word boundaries (UAX #29).
+"""
+
+import io
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import pairwise
+from typing import Literal, get_args
+
+import regex
+import sentencex
+
+from cmvner.corpus.documents import DOCUMENT_MARKER
+from cmvner.corpus.limits import MAX_WORD_CHARACTERS
+from cmvner.corpus.passages import Sentence
+from cmvner.errors import InputError
+
+DocumentUnit = Literal["text", "paragraph", "line"]
+DOCUMENT_UNITS = get_args(DocumentUnit)
+DEFAULT_LANGUAGE = "en"
+
+# Text without full stops, such as a table or a transcript, is cut between words at this length.
+MAX_SENTENCE_CHARACTERS = 5_000
+# A longer paragraph is split a block at a time. What follows can still change a sentence's end,
+# so the sentences that reach into the last characters of a block wait for the next one.
+_BLOCK_CHARACTERS = 20_000
+_UNSETTLED_CHARACTERS = 2_000
+
+# Unicode's words, adjusted to the corpora that taggers learn from.
+_WORD = regex.compile(
+    r"""
+      (?<=\w) ['’]s\b                     # A possessive is no part of a name,
+    | \w .*? (?: (?=['’]s\b)
+               | \b (?!-\w) (?<!-) )      # but both sides of a hyphen are.
+    | \.+ | -+
+    | .+? (?:\b|$)
+    """,
+    regex.WORD | regex.VERBOSE | regex.DOTALL,
+)
+_DOTTED_INITIALS = regex.compile(r"\p{L}(?:\.\p{L})+")
+_DEMO_WORD = regex.compile(r"[\p{P}$+<=>^`|~]|[^\p{P}$+<=>^`|~]+")
+_OVERLONG_WORD = re.compile(rf"(?<!\S)\S{{{MAX_WORD_CHARACTERS + 1}}}")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def sentences_of_text(
+    text: str, name: str = "text", language: str = DEFAULT_LANGUAGE
+) -> Iterator[Sentence]:
+    """Split a string exactly as a file that holds it would be split."""
+    return sentences_of_lines(io.StringIO(text, newline=""), name, language)
+
+
+def sentences_of_lines(
+    lines: Iterable[str],
+    name: str,
+    language: str = DEFAULT_LANGUAGE,
+    document_per: DocumentUnit = "text",
+) -> Iterator[Sentence]:
+    """Split lines, with their ends, in constant memory.
+
+    A blank line ends a sentence, and a single line break is a space. A line that holds only
+    -DOCSTART- is a sentence of one word that begins a document, as in a column file.
+    """
+    splitter = _Splitter(language)
+    for number, line in enumerate(lines, 1):
+        require_words(line, f"{name}:{number}")
+        is_blank, is_marker = line.isspace(), line.strip() == DOCUMENT_MARKER
+        if is_marker or document_per == "line" or (is_blank and document_per == "paragraph"):
+            yield from splitter.end_document()
+        yield from splitter.add(line)
+        if is_blank or is_marker:
+            yield from splitter.end_paragraph()
+    yield from splitter.end_paragraph()
+
+
+def split_at_punctuation(text: str) -> list[str]:
+    """The original demo's words: each punctuation mark or ASCII symbol stands alone."""
+    return [word for chunk in text.split() for word in _DEMO_WORD.findall(chunk)]
+
+
+def require_words(text: str, place: str) -> None:
+    """Refuse what no tokenizer should be given."""
+    if len(text) > MAX_WORD_CHARACTERS and _OVERLONG_WORD.search(text):
+        raise InputError(
+            f"{place}: a word is longer than the limit of {MAX_WORD_CHARACTERS:,} characters; "
+            "remove it or break it up with spaces"
+        )
+    if found := _SURROGATE.search(text):
+        raise InputError(
+            f"{place}: U+{ord(found[0]):X} is half of a surrogate pair, not a character; "
+            "check how the text was decoded or cut"
+        )
+
+
+class _Splitter:
+    """Takes text a little at a time, and gives each sentence once it is sure to be whole."""
+
+    def __init__(self, language: str) -> None:
+        self._language = language
+        self._document = 0
+        self._document_has_words = False
+        self._pending = ""
+        self._pending_start = 0
+
+    def add(self, text: str) -> Iterator[Sentence]:
+        for start in range(0, len(text), _BLOCK_CHARACTERS):
+            self._pending += text[start : start + _BLOCK_CHARACTERS]
+            if len(self._pending) >= _BLOCK_CHARACTERS:
+                yield from self._release(len(self._pending) - _UNSETTLED_CHARACTERS)
+
+    def end_paragraph(self) -> Iterator[Sentence]:
+        yield from self._release(len(self._pending))
+
+    def end_document(self) -> Iterator[Sentence]:
+        yield from self.end_paragraph()
+        if self._document_has_words:
+            self._document += 1
+            self._document_has_words = False
+
+    def _release(self, settled: int) -> Iterator[Sentence]:
+        text, offset = self._pending, self._pending_start
+        released = len(text)
+        for words, starts in _split(text, self._language):
+            start, end = starts[0], starts[-1] + len(words[-1])
+            if end > settled:
+                released = start
+                break
+            self._document_has_words = True
+            word_starts = [offset + word_start for word_start in starts]
+            yield Sentence(self._document, text[start:end], offset + start, words, word_starts)
+        self._pending, self._pending_start = text[released:], offset + released
+
+
+def _split(text: str, language: str) -> Iterator[tuple[list[str], list[int]]]:
+    """Each sentence's words, and where they start. Only whitespace is left out."""
+    position = 0
+    for sentence in _find_sentences(text, language):
+        words: list[str] = []
+        starts: list[int] = []
+        for word in _find_words(sentence, language):
+            start = text.index(word, position)
+            position = start + len(word)
+            if words and position - starts[0] > MAX_SENTENCE_CHARACTERS:
+                yield words, starts
+                words, starts = [], []
+            words.append(word)
+            starts.append(start)
+        if words:
+            yield words, starts
+
+
+def _find_sentences(text: str, language: str) -> list[str]:
+    # With plain spaces, neither the kind of line end nor the wrapping can change the result.
+    spaced = " ".join(text.split())
+    cuts = [found["start_index"] for found in sentencex.get_sentence_boundaries(language, spaced)]
+    return [spaced[start:end] for start, end in pairwise(sorted({0, *cuts, len(spaced)}))]
+
+
+def _find_words(sentence: str, language: str) -> list[str]:
+    if sentence == DOCUMENT_MARKER:
+        return [sentence]
+    words: list[str] = []
+    for chunk in sentence.split():
+        for before, word in pairwise(["", *_WORD.findall(chunk)]):
+            if word == "." and _is_abbreviation(before, language):
+                words[-1] += word
+            else:
+                words.append(word)
+    # At the end of a sentence, "Jan." and "no." are more likely words than abbreviations.
+    if words and words[-1].endswith(".") and words[-1][:-1].isalpha():
+        words[-1:] = words[-1][:-1], "."
+    return words
+
+
+@lru_cache(maxsize=4096)
+def _is_abbreviation(word: str, language: str) -> bool:
+    """Whether a full stop belongs to the word. sentencex knows, but only shows it by example."""
+    if _DOTTED_INITIALS.fullmatch(word):
+        return True
+    return word.isalpha() and len(sentencex.segment(language, f"Ask {word}. Smith today")) == 1

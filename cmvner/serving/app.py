@@ -1,0 +1,98 @@
+"""The web service's routes. It keeps nothing from one request to the next."""
+
+from typing import Any
+
+from flask import Flask, Response, jsonify, render_template, request
+from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
+
+from cmvner.corpus.passages import sentences_of_words
+from cmvner.corpus.text import DEFAULT_LANGUAGE, require_words, split_at_punctuation
+from cmvner.errors import InputError
+from cmvner.serving.formats import FORMAT_VERSION, as_columns, entity_records, word_records
+from cmvner.serving.requests import MAX_REQUEST_BYTES, TOO_LARGE, parse_query, parse_tag_request
+from cmvner.tagger import Tagger
+
+# From the least context to the most.
+_PAGE_METHODS = ("Single", "First", "CMV")
+_SAFETY_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def create_app(
+    tagger: Tagger, method: str | None = None, language: str = DEFAULT_LANGUAGE
+) -> Flask:
+    """A WSGI application. `method` and `language` apply where a request names none."""
+    default_method = tagger.choose_method(method)
+    app = Flask(__name__, static_folder="page", template_folder="page")
+    app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
+    app.json.sort_keys = False  # type: ignore[attr-defined]
+
+    @app.get("/")
+    def demo() -> Response | str:
+        query = parse_query(request.query_string)
+        if "text" not in query:
+            methods = _page_methods(tagger, default_method)
+            return render_template("index.html", methods=methods, chosen=default_method)
+        require_words(query["text"], "text")
+        # The original takes the whole text as one sentence.
+        words = split_at_punctuation(query["text"])
+        tagged = tagger.tag_sentences(
+            sentences_of_words([words]), query.get("method") or default_method
+        )
+        return Response("".join(map(as_columns, tagged)), mimetype="text/plain")
+
+    @app.post("/tag")
+    def tag() -> Response:
+        asked = parse_tag_request(request.get_data(), language)
+        method = tagger.choose_method(asked.method or default_method)
+        documents = []
+        for sentences in asked.documents:
+            tagged = list(tagger.tag_sentences(sentences, method))
+            answer = {"entities": [record for each in tagged for record in entity_records(each)]}
+            if asked.wants_words:
+                answer["words"] = [record for each in tagged for record in word_records(each)]
+            documents.append(answer)
+        return jsonify(format_version=FORMAT_VERSION, method=method, documents=documents)
+
+    @app.get("/health")
+    def health() -> Response:
+        return jsonify(
+            status="ok",
+            method=default_method,
+            methods=list(tagger.methods),
+            labels=list(tagger.labels),
+            max_request_bytes=MAX_REQUEST_BYTES,
+        )
+
+    app.before_request(_refuse_oversized)
+    app.after_request(_add_safety_headers)
+    app.register_error_handler(HTTPException, _explain)
+    app.register_error_handler(InputError, lambda error: _explain(BadRequest(str(error))))
+    return app
+
+
+def _page_methods(tagger: Tagger, default: str) -> list[str]:
+    offered = [method for method in _PAGE_METHODS if method in tagger.methods]
+    return offered if default in offered else [*offered, default]
+
+
+def _refuse_oversized() -> None:
+    if max(len(request.query_string), request.content_length or 0) > MAX_REQUEST_BYTES:
+        raise RequestEntityTooLarge(TOO_LARGE)
+
+
+def _add_safety_headers(response: Response) -> Response:
+    response.headers.update(_SAFETY_HEADERS)
+    return response
+
+
+def _explain(error: HTTPException) -> Any:
+    """Answer in the form that the route's clients read: text at /, and JSON elsewhere."""
+    if request.path == "/":
+        response = Response(f"error: {error.description}\n", mimetype="text/plain")
+    else:
+        response = jsonify(error=error.description)
+    headers = [header for header in error.get_headers() if header[0] != "Content-Type"]
+    return response, error.code, headers

@@ -1,0 +1,67 @@
+"""Tagged sentences as columns and as JSON."""
+
+import json
+from typing import Any
+
+from cmvner.tagger import TaggedSentence
+
+FORMAT_VERSION = 1
+_DECIMALS = 4
+
+
+def as_columns(tagged: TaggedSentence, confidences: bool = False) -> str:
+    """A `word<TAB>tag` line for each word, without the blank line that ends a sentence."""
+    return "".join(
+        f"{word}\t{tag}\t{confidence:.{_DECIMALS}f}\n" if confidences else f"{word}\t{tag}\n"
+        for word, (tag, confidence, _) in zip(
+            tagged.sentence.words, tagged.predictions, strict=True
+        )
+    )
+
+
+def as_json_line(tagged: TaggedSentence, confidences: bool = False) -> str:
+    sentence = tagged.sentence
+    record: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "document": sentence.document,
+        "text": sentence.text,
+        "start": sentence.start,
+        "end": sentence.end,
+        "entities": entity_records(tagged),
+        "tokens": list(sentence.words),
+        "tags": tagged.tags,
+    }
+    if confidences:
+        record["confidences"] = [_rounded(word.confidence) for word in tagged.predictions]
+    line = json.dumps(record, ensure_ascii=False)
+    # JSON allows these line ends inside a string, but readers of lines would break at them.
+    for line_end in "\x85\u2028\u2029":
+        line = line.replace(line_end, f"\\u{ord(line_end):04x}")
+    return line + "\n"
+
+
+def entity_records(tagged: TaggedSentence) -> list[dict[str, Any]]:
+    return [
+        entity._asdict()
+        | {"confidence": _rounded(entity.confidence), "vote_share": _rounded(entity.vote_share)}
+        for entity in tagged.entities()
+    ]
+
+
+def word_records(tagged: TaggedSentence) -> list[dict[str, Any]]:
+    sentence = tagged.sentence
+    return [
+        {
+            "text": sentence.words[index],
+            "start": sentence.word_starts[index],
+            "end": sentence.word_end(index),
+            "tag": tag,
+            "confidence": _rounded(prediction.confidence),
+            "votes": {choice: int(count) for choice, count in prediction.votes.items()},
+        }
+        for index, (tag, prediction) in enumerate(zip(tagged.tags, tagged.predictions, strict=True))
+    ]
+
+
+def _rounded(fraction: float) -> float:
+    return round(float(fraction), _DECIMALS)

@@ -1,0 +1,75 @@
+"""The listening socket, and waitress set up to serve on it."""
+
+import errno
+import logging
+import os
+import socket
+from typing import Any
+
+import waitress
+from waitress.channel import HTTPChannel
+from waitress.parser import HTTPRequestParser
+from waitress.utilities import RequestEntityTooLarge, RequestHeaderFieldsTooLarge
+
+from cmvner.errors import InputError
+from cmvner.serving.requests import MAX_REQUEST_BYTES, TOO_LARGE
+
+_THREADS = 8
+# waitress hangs up on a request past its own limits, and a client that is still sending may never
+# see why. So it reads well past our limit, and leaves the usual refusal to the application.
+_MAX_READ_BYTES = 16 * MAX_REQUEST_BYTES
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+    except (socket.gaierror, UnicodeError) as error:
+        raise InputError(f'"{host}" is not a known host name or address; check --host') from error
+    try:
+        return socket.create_server(address, family=family)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise InputError(
+                f"port {port} of {host} is already in use; stop the program that holds it, "
+                "or choose another --port"
+            ) from error
+        raise InputError(
+            f"cannot listen on port {port} of {host} ({os.strerror(error.errno or 0)}); "
+            "check --host and --port"
+        ) from error
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+
+
+def create_server(app: Any, listener: socket.socket) -> Any:
+    # Tagging is slow, so requests that wait their turn are no cause for a warning.
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    server = waitress.create_server(
+        app,
+        sockets=[listener],
+        threads=_THREADS,
+        max_request_body_size=_MAX_READ_BYTES,
+        max_request_header_size=_MAX_READ_BYTES,
+        recv_bytes=MAX_REQUEST_BYTES,
+    )
+    server.channel_class = _Channel
+    return server
+
+
+class _Parser(HTTPRequestParser):
+    """Answers 413 to an oversized query too, which waitress counts as a header (431)."""
+
+    error: Any
+
+    def received(self, data: bytes) -> int:
+        consumed = super().received(data)
+        if isinstance(self.error, RequestHeaderFieldsTooLarge | RequestEntityTooLarge):
+            self.error = RequestEntityTooLarge(TOO_LARGE)
+        return consumed
+
+
+class _Channel(HTTPChannel):
+    parser_class = _Parser

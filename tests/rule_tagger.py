@@ -1,0 +1,60 @@
+"""A tagger whose answers can be worked out by hand, and a server to put it behind."""
+
+import threading
+from contextlib import contextmanager
+
+from cmvner.serving.app import create_app
+from cmvner.serving.server import create_server, listen, url_of
+from cmvner.tagger import Prediction, Tagger
+
+TAGS = {
+    "Ada": "B-PER",
+    "Lovelace": "I-PER",
+    "Tomás": "B-PER",
+    "Oslo": "B-LOC",
+    "Jordan": "B-LOC",
+    # Wrong on purpose: a real model can do this too.
+    "-DOCSTART-": "B-LOC",
+}
+
+
+class RuleTagger(Tagger):
+    """Tags by TAGS. Under CMV, "Jordan" is a person in any document that has "Ada"."""
+
+    labels = ("O", "I-PER", "B-PER", "B-LOC")
+    methods = ("CMV", "CMVP", "First", "Single")
+
+    def __init__(self):
+        self.document_sizes = []
+
+    def tag_document(self, sentences, method=None):
+        self.document_sizes.append(sum(map(len, sentences)))
+        in_context = method == "CMV" and any("Ada" in words for words in sentences)
+        return [[self.predict(word, in_context) for word in words] for words in sentences]
+
+    def predict(self, word, in_context):
+        if word == "Jordan" and in_context:
+            return Prediction("B-PER", 0.6, {"B-LOC": 1, "B-PER": 3})
+        if word == "Lovelace":
+            return Prediction("I-PER", 0.5, {"I-PER": 4, "O": 1})
+        tag = TAGS.get(word, "O")
+        return Prediction(tag, 0.9, {tag: 1})
+
+    def save(self, folder):
+        raise AssertionError("using a model must not write it")
+
+
+@contextmanager
+def serving(tagger):
+    """Serve on a free loopback port, as `ner.py serve` does, and yield the address."""
+    with listen("127.0.0.1", 0) as listener:
+        server = create_server(create_app(tagger), listener)
+        thread = threading.Thread(target=server.run, daemon=True)
+        thread.start()
+        try:
+            yield url_of(listener)
+        finally:
+            # waitress's loop ends when its own thread has closed all of its connections.
+            server.task_dispatcher.shutdown()
+            server.trigger.pull_trigger(lambda: server.asyncore.close_all(server._map))
+            thread.join()

@@ -4,3 +4,5 @@
 MAX_LINE_CHARACTERS = 10_000_000
 # The longest words of web text are addresses of a few hundred characters.
 MAX_WORD_CHARACTERS = 10_000
+# Reached only by a file without sentence breaks, which could not be streamed.
+MAX_SENTENCE_WORDS = 100_000

@@ -3,7 +3,8 @@
 import argparse
 from dataclasses import dataclass, fields
 
-SEPARATORS = {"tab": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+# In order of preference, for a file that several of them fit equally well.
+SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 TAG_SCHEMES = ("iob1", "iob2", "iobes", "bilou", "io")
 
 
@@ -13,6 +14,7 @@ class ReadOptions:
 
     encoding: str | None = None
     separator: str | None = None
+    quoting: str | None = None
     skip_lines: int | None = None
     word_column: str | None = None
     tag_column: str | None = None
@@ -29,6 +31,9 @@ def add_read_flags(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--encoding", metavar="NAME", help="such as utf-8, cp1252 or iso-8859-2")
     group.add_argument("--separator", choices=list(SEPARATORS), help="what divides the columns")
+    group.add_argument(
+        "--quoting", choices=("csv", "none"), help="whether quotes enclose cells or belong to words"
+    )
     group.add_argument(
         "--skip_lines", type=_line_count, metavar="N", help="the number of title lines to leave out"
     )

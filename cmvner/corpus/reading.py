@@ -1,11 +1,23 @@
-"""Read a corpus in whatever form it comes."""
+"""Read a corpus in whatever form it comes. docs/data.md describes the forms.
+
+>>> corpus = read_corpus("train.tsv")
+>>> corpus.words[0], corpus.tags[0]
+(['Ada', 'sang'], ['B-PER', 'O'])
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, islice
 
+from cmvner.corpus.columns.layout import SAMPLE_LINES, detect_layout
+from cmvner.corpus.columns.reader import ColumnReader
+from cmvner.corpus.columns.sniffing import has_columns
+from cmvner.corpus.jsonl import JsonLinesReader, is_json
 from cmvner.corpus.lines import open_lines, source_name
 from cmvner.corpus.read_options import ReadOptions, add_read_flags, read_options
+from cmvner.corpus.schemes import TagReader
+from cmvner.corpus.sentences import LineError, Sentence
+from cmvner.errors import InputError
 from cmvner.files import StrPath
 
 __all__ = [
@@ -20,24 +32,36 @@ __all__ = [
 ]
 
 _WORK_IT_OUT = ReadOptions()
+_SAMPLE_CHARACTERS = 1_000_000
 
 
 @dataclass(frozen=True)
 class Corpus:
+    """Sentences of words, their IOB2 tags, and one line on what was worked out about the file."""
+
     words: list[list[str]]
     tags: list[list[str]]
     description: str
 
 
 def read_corpus(path: StrPath, options: ReadOptions = _WORK_IT_OUT) -> Corpus:
-    with open_lines(path, options.encoding) as lines:
-        sentences = list(_rows(lines))
-    words = [[row[0] for row in rows] for rows in sentences]
-    tags = [[row[-1] for row in rows] for rows in sentences]
-    return Corpus(words, tags, f"{source_name(path)}: {lines.encoding or 'ASCII'}, columns")
+    """Read a labelled file, or standard input for "-"."""
+    name = source_name(path)
+    tag_reader = TagReader(name, options)
+    with open_lines(path, options.encoding) as source:
+        lines = list(_numbered(source, options))
+    reader, stream = _begin(lines, [], name, options, tag_reader)
+    sentences = list(stream)
+    if not sentences:
+        raise InputError(f"{name}: has no words; check that it is the right file")
+    tags, scheme = tag_reader.to_iob2([sentence.tags for sentence in sentences])
+    notes = ["gzip"] if source.compressed else []
+    notes += [source.encoding or "ASCII", *reader.notes(), scheme]
+    return Corpus([sentence.words for sentence in sentences], tags, f"{name}: {', '.join(notes)}")
 
 
 def stream_sentences(path: StrPath, options: ReadOptions = _WORK_IT_OUT) -> Iterator[list[str]]:
+    """The words of a file, or of standard input for "-", with or without tags."""
     with open_lines(path, options.encoding) as lines:
         yield from sentences_from_lines(lines, source_name(path), options)
 
@@ -45,15 +69,50 @@ def stream_sentences(path: StrPath, options: ReadOptions = _WORK_IT_OUT) -> Iter
 def sentences_from_lines(
     lines: Iterable[str], name: str, options: ReadOptions = _WORK_IT_OUT
 ) -> Iterator[list[str]]:
-    return ([row[0] for row in rows] for rows in _rows(lines))
+    """The words of each sentence, in constant memory. Messages call the input `name`."""
+    rest = _numbered(lines, options)
+    head, size = [], 0
+    for number, line in islice(rest, SAMPLE_LINES):
+        head.append((number, line))
+        if (size := size + len(line)) > _SAMPLE_CHARACTERS:
+            break
+    _, stream = _begin(head, rest, name, options, tags=None)
+    return (sentence.words for sentence in stream)
 
 
 def looks_like_columns(first_lines: list[str]) -> bool:
-    filled = [line for line in first_lines if line.strip()]
-    return len(filled) > 1 and all("\t" in line or len(line.split()) == 1 for line in filled)
+    """Whether these lines begin a column, CSV or JSON Lines file, rather than running text."""
+    return is_json(first_lines) or has_columns(first_lines[:SAMPLE_LINES])
 
 
-def _rows(lines: Iterable[str]) -> Iterator[list[list[str]]]:
-    for filled, group in groupby(lines, lambda line: bool(line.strip(" \t\r\n"))):
-        if filled:
-            yield [line.rstrip("\r\n").split("\t" if "\t" in line else " ") for line in group]
+def _numbered(lines: Iterable[str], options: ReadOptions) -> Iterator[tuple[int, str]]:
+    lines = iter(lines)
+    first_two = list(islice(lines, 2))
+    lines = chain(first_two, lines)
+    # CRLF written in text mode on Windows becomes CR CR LF, which would end every sentence.
+    if first_two[1:] == ["\r\n"] and first_two[0].endswith("\r"):
+        lines = (line for line in lines if line != "\r\n")
+    return islice(enumerate(lines, start=1), options.skip_lines, None)
+
+
+def _begin(
+    head: list[tuple[int, str]],
+    rest: Iterable[tuple[int, str]],
+    name: str,
+    options: ReadOptions,
+    tags: TagReader | None,
+) -> tuple[ColumnReader | JsonLinesReader, Iterator[Sentence]]:
+    """Choose a reader by the head of the input, and set it to work on the whole."""
+    texts = [line for _, line in head]
+    reader: ColumnReader | JsonLinesReader
+    if is_json(texts):
+        reader = JsonLinesReader(name, options, tags)
+        return reader, reader.sentences(chain(head, rest))
+    try:
+        layout = detect_layout(texts, name, options, labelled=tags is not None)
+    except LineError as error:
+        raise InputError(f"{name}: {error}") from None
+    for place in layout.titles:
+        head[place] = (head[place][0], "")
+    reader = ColumnReader(name, layout, tags)
+    return reader, reader.sentences(chain(head, rest))

@@ -1,0 +1,1 @@
+"""Files with a word on each line: CoNLL columns, TSV and CSV."""

@@ -1,0 +1,162 @@
+"""Tags in their various spellings and schemes, and the way from each to IOB2."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from cmvner.corpus.lines import open_lines
+from cmvner.corpus.read_options import ReadOptions
+from cmvner.corpus.sentences import LineError, shown
+from cmvner.corpus.spans import spans_of, tags_of
+from cmvner.errors import InputError
+
+# The type given to the plain B and I of a corpus with only one kind of entity.
+UNNAMED_TYPE = "ENTITY"
+
+# A type may go on after a space, as in "B-Work of art", but not with a second tag.
+_TYPE = r'\w[^\s,;"]{0,99}(?: [^\W\d]\w+){0,5}'
+_PREFIX_FIRST = re.compile(rf"(?P<prefix>[BIESLUMbieslu])[-_](?P<type>{_TYPE})")
+_PREFIX_LAST = re.compile(rf"(?P<type>{_TYPE})[-_](?P<prefix>[BIESLUM])")
+_BARE_TYPE = re.compile(r"[^\W\d_][\w./-]{1,99}")
+
+
+@lru_cache(maxsize=4096)
+def standard_tag(text: str) -> str | None:
+    """The tag as O or PREFIX-TYPE, or None if the text is no such tag."""
+    text = text.strip()
+    if text in ("O", "o"):
+        return "O"
+    if text in ("B", "I", "E", "S"):
+        return f"{text}-{UNNAMED_TYPE}"
+    if match := _PREFIX_FIRST.fullmatch(text) or _PREFIX_LAST.fullmatch(text):
+        # BMES has M, for middle, where the other schemes have I.
+        return f"{match['prefix'].upper().replace('M', 'I')}-{match['type']}"
+    return None
+
+
+def is_bare_type(text: str) -> bool:
+    """Whether this could be a tag of the IO scheme, such as PERSON."""
+    return bool(_BARE_TYPE.fullmatch(text))
+
+
+class TagReader:
+    """Checks one file's tags, each distinct spelling once, and at the end converts them."""
+
+    def __init__(self, name: str, options: ReadOptions) -> None:
+        self.known: dict[str, str] = {}
+        self._name = name
+        self._scheme = options.tag_scheme
+        self._labels = _read_label_list(options.label_list) if options.label_list else None
+        self._first_lines: dict[str, int] = {}
+        self._bare: list[str] = []
+
+    def read(self, text: str, line: int) -> str:
+        if text not in self.known:
+            label = self._label_for(text.strip())
+            tag = standard_tag(label)
+            if tag is None:
+                if not is_bare_type(label):
+                    raise LineError(_why_not_a_tag(label))
+                self._bare.append(text)
+                tag = f"I-{label}"
+            self.known[text] = tag
+            self._first_lines[text] = line
+        return self.known[text]
+
+    def to_iob2(self, tags: list[list[str]]) -> tuple[list[list[str]], str]:
+        """All the file's tags in IOB2, and a note on the scheme that they were in."""
+        scheme = self._scheme or self._evident_scheme(tags)
+        self._check_fit(scheme)
+        note = scheme.upper()
+        if scheme != "iob2":
+            tags = [tags_of(spans_of(sentence), len(sentence)) for sentence in tags]
+            note += " converted to IOB2"
+        return tags, ", ".join([note, *self._remarks()])
+
+    def _label_for(self, text: str) -> str:
+        # A spreadsheet or a data frame may have turned 3 into 3.0.
+        number = text.removesuffix(".0")
+        if self._labels is None or not re.fullmatch("-?[0-9]{1,9}", number):
+            return text
+        if not 0 <= int(number) < len(self._labels):
+            raise LineError(
+                f"the tag {number} is not among the {len(self._labels)} labels of --label_list, "
+                "which count from 0; complete the list"
+            )
+        return self._labels[int(number)]
+
+    def _evident_scheme(self, tags: Sequence[Sequence[str]]) -> str:
+        prefixes = {tag[0] for text, tag in self.known.items() if text not in self._bare}
+        if self._bare and prefixes == {"O"}:
+            return "io"
+        if prefixes & {"L", "U"}:
+            return "bilou"
+        if prefixes & {"E", "S"}:
+            return "iobes"
+        return "iob1" if _is_iob1(tags) else "iob2"
+
+    def _check_fit(self, scheme: str) -> None:
+        for text, tag in self.known.items():
+            place = f"{self._name}:{self._first_lines[text]}: {shown(text)}"
+            if text in self._bare and scheme != "io":
+                raise InputError(
+                    f"{place} is not a tag; write O, B-TYPE or I-TYPE, or give --tag_column if "
+                    "the tags are elsewhere, or --tag_scheme io if they have no prefixes"
+                )
+            if tag[0] not in "OBI" and scheme in ("iob1", "iob2", "io"):
+                raise InputError(f"{place} is not a tag of {scheme.upper()}; check --tag_scheme")
+
+    def _remarks(self) -> list[str]:
+        remarks = [
+            f"tags such as {shown(text)} read as {tag}"
+            for text, tag in self.known.items()
+            if text.strip() != tag and text not in self._bare
+        ][:1]
+        spellings: dict[str, str] = {}
+        for kind in sorted({tag[2:] for tag in self.known.values()}):
+            if (other := spellings.setdefault(kind.lower(), kind)) != kind:
+                remarks.append(f"{other} and {kind} kept as two types")
+        return remarks
+
+
+def _is_iob1(tags: Sequence[Sequence[str]]) -> bool:
+    """IOB1 begins an entity with I-, and has B- only where it must part two of one type."""
+    begun_with_i = needless_b = 0
+    for sentence in tags:
+        previous = "O"
+        for tag in sentence:
+            if tag != "O" and tag[2:] != previous[2:]:
+                begun_with_i += tag[0] == "I"
+                needless_b += tag[0] == "B"
+            previous = tag
+    # Files of either scheme have slips. The entities are the same whichever way this falls.
+    return begun_with_i > 10 * needless_b
+
+
+def _why_not_a_tag(text: str) -> str:
+    if not text:
+        return "the word has no tag; give it one, such as O"
+    numbers = "for numeric tags, give their labels in order, as in --label_list O,B-PER,I-PER"
+    if text == "0":
+        return f'"0" is not a tag; did you mean the letter O? Or, {numbers}'
+    if text.removesuffix(".0").isdecimal():
+        return f"{shown(text)} is a number, not a tag; {numbers}"
+    return f"{shown(text)} is not a tag; write O, B-TYPE or I-TYPE, or give --tag_column"
+
+
+def _read_label_list(value: str) -> list[str]:
+    """The labels in a file, or in the flag's own value; either may be a printed list."""
+    text = value
+    if "," not in value:
+        if not Path(value).is_file():
+            raise InputError(f"--label_list {value} is neither a file nor a list with commas")
+        with open_lines(value) as lines:
+            text = "".join(lines)
+    labels = [label.strip(" \t\r\n'\"") for label in re.split(r",\s*|\n", text.strip("[], \r\n"))]
+    for label in labels:
+        if not (standard_tag(label) or is_bare_type(label)):
+            raise InputError(
+                f"--label_list: {shown(label)} is not a tag; write O, B-TYPE or I-TYPE"
+            )
+    return labels

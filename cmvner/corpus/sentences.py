@@ -1,0 +1,53 @@
+"""What the reader of each file form yields, and the checks that all words pass."""
+
+import re
+from typing import NamedTuple
+
+from cmvner.corpus.documents import DOCUMENT_MARKER
+from cmvner.corpus.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
+
+# These could not be written as one cell of a UTF-8 column file.
+_UNWRITABLE = re.compile("[\0\t\n\r\ud800-\udfff]")
+
+
+class Sentence(NamedTuple):
+    """The tags are still in the file's scheme, and mean nothing if only words were asked for."""
+
+    words: list[str]
+    tags: list[str]
+
+
+class LineError(Exception):
+    """A cause and its cure. The reader that catches it adds the file and the line."""
+
+
+def marker_sentence() -> Sentence:
+    return Sentence([DOCUMENT_MARKER], ["O"])
+
+
+def check_word(word: str) -> None:
+    if not word:
+        raise LineError("a word is empty; fill it in, or remove it and its tag")
+    if len(word) > MAX_WORD_CHARACTERS:
+        raise LineError(
+            f"the word {shown(word)} has {len(word):,} characters, and the limit is "
+            f"{MAX_WORD_CHARACTERS:,}; split or shorten it"
+        )
+    if _UNWRITABLE.search(word):
+        raise LineError(
+            f"the word {shown(word)} holds a tab, a line break or a broken character; remove that"
+        )
+
+
+def check_sentence_length(length: int) -> None:
+    if length > MAX_SENTENCE_WORDS:
+        raise LineError(
+            f"the sentence is longer than the limit of {MAX_SENTENCE_WORDS:,} words; "
+            "put a blank line after each sentence, or give --sentence_column"
+        )
+
+
+def shown(text: str) -> str:
+    """Text from a file, fit for a one-line message: short, and with nothing invisible."""
+    visible = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:40])
+    return f'"{visible}{"..." if len(text) > 40 else ""}"'

@@ -1,0 +1,50 @@
+"""Turn a folder of results into the thesis's tables and its plots of F1 by start position.
+
+Reads our records and the original's CSV files, at any depth. Writes Tables 6.1, 6.2 and 6.3 as
+Markdown, CSV and LaTeX and the plots as PNG and PDF, and prints the tables.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from cmvner.console import Parser, notice
+from cmvner.errors import import_extra
+from cmvner.experiments.analysis.roles import Roles
+from cmvner.experiments.analysis.runs import find_runs
+from cmvner.files import require_writable_folder
+
+
+def build_parser() -> Parser:
+    parser = Parser(prog="ner.py report", description=__doc__)
+    parser.add_argument("results_dir", metavar="RESULTS_DIR", help="the folder to search")
+    parser.add_argument("--output_dir", metavar="DIR", required=True, help="where to write")
+    roles = parser.add_argument_group(
+        "what a data file is, if its name does not tell",
+        "A PATTERN is a file's name or the end of its path, and may hold * and ?.",
+    )
+    for flag, meaning in (
+        ("--dev_files", "scores on these files are development scores"),
+        ("--test_files", "scores on these files are test scores, and choose no settings"),
+        ("--train_dev_files", "these training files hold the development data too"),
+    ):
+        roles.add_argument(
+            flag, metavar="PATTERN", nargs="+", action="extend", default=[], help=meaning
+        )
+    return parser
+
+
+def main(arguments: Sequence[str]) -> None:
+    flags = build_parser().parse_args(arguments)
+    require_writable_folder(flags.output_dir, "--output_dir")
+    runs = find_runs(flags.results_dir)
+
+    # Late, so that --help and bad input need neither the extra nor its seconds of importing.
+    for library in ("pandas", "matplotlib", "tabulate"):
+        import_extra(library, "report")
+    from cmvner.experiments.analysis.frame import score_frame
+    from cmvner.experiments.analysis.write import write_report
+
+    notice(f"runs found: {len(runs)}")
+    frame = score_frame(runs, Roles(flags.dev_files, flags.test_files, flags.train_dev_files))
+    print(write_report(frame, Path(flags.output_dir)), end="")
+    notice(f"wrote the report to {flags.output_dir}")

@@ -1,0 +1,121 @@
+"""Several systems' predictions for one text, brought to the same sentences, gold and scheme."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+
+from cmvner.console import warn
+from cmvner.corpus.predictions import Predictions
+from cmvner.corpus.spans import spans_of, tags_of
+from cmvner.errors import InputError
+
+
+def align(files: Sequence[Predictions], as_written: bool = False) -> list[Predictions]:
+    """The files with the gold tags and sentence breaks of the first that has gold tags.
+
+    Predicted tags become valid IOB2, unless they are wanted `as_written`, which is sound only
+    for files that are `written_alike`. Files whose words or gold entities differ are refused.
+    """
+    for file in files:
+        if not file.words:
+            raise InputError(f"{file.name}: has no words; give a prediction file")
+    _require_same_words(files)
+    reference = next((file for file in files if file.gold), files[0])
+    for file in files:
+        _require_same_gold(reference, file)
+    for file in files:
+        if moved := _moved_breaks(reference, file):
+            warn(
+                f"{file.place(min(moved))}: sentence breaks differ from those of "
+                f"{reference.name}, which are used ({len(moved)} in all)"
+            )
+    gold = reference.gold
+    # As in a corpus, a stray I- among gold tags in IOB2 stays.
+    if gold and not as_written and _scheme_of(reference, gold) != "IOB2":
+        gold = repaired(reference, gold)
+    return [
+        replace(
+            file,
+            gold=gold,
+            predicted=file.predicted if as_written else repaired(file, file.predicted),
+            sentence_starts=reference.sentence_starts,
+        )
+        for file in files
+    ]
+
+
+def written_alike(a: Predictions, b: Predictions) -> bool:
+    """Whether the same predicted tag means the same in both files."""
+    return not _moved_breaks(a, b) and _scheme_of(a, a.predicted) == _scheme_of(b, b.predicted)
+
+
+def repaired(file: Predictions, tags: Sequence[str]) -> list[str]:
+    """The valid IOB2 tags that have the same entities as this column of the file."""
+    sentences = file.sentences(tags)
+    return list(chain.from_iterable(tags_of(spans_of(each), len(each)) for each in sentences))
+
+
+def _scheme_of(file: Predictions, tags: Sequence[str]) -> str:
+    prefixes = {tag[0] for tag in tags}
+    for scheme, own_prefixes in (("BMES", "M"), ("BILOU", "LU"), ("IOBES", "ES")):
+        if prefixes.intersection(own_prefixes):
+            return scheme
+    # IOB1 and IOB2 agree on an entity that directly follows another of its type.
+    openings = [
+        sentence[span.start][0]
+        for sentence in file.sentences(tags)
+        for span in spans_of(sentence)
+        if span.start == 0 or sentence[span.start - 1][1:] != sentence[span.start][1:]
+    ]
+    return "IOB1" if openings.count("I") > openings.count("B") else "IOB2"
+
+
+def _moved_breaks(a: Predictions, b: Predictions) -> set[int]:
+    return set(a.sentence_starts) ^ set(b.sentence_starts)
+
+
+def _require_same_words(files: Sequence[Predictions]) -> None:
+    first = files[0]
+    faults = [
+        (_first_difference(first.words, file.words), file)
+        for file in files
+        if file.words != first.words
+    ]
+    if not faults:
+        return
+    index, other = min(faults, key=lambda fault: fault[0])
+    cure = "give predictions for the same words in the same order"
+    for shorter, longer in ((first, other), (other, first)):
+        if index == len(shorter.words):
+            raise InputError(
+                f"{longer.place(index)}: has the word {longer.words[index]!r}, but "
+                f"{shorter.name} ends at line {shorter.line_numbers[-1]}; {cure}"
+            )
+    expected, found = first.words[index], other.words[index]
+    look_alike = unicodedata.normalize("NFKC", expected) == unicodedata.normalize("NFKC", found)
+    quoted = ascii if look_alike else repr
+    raise InputError(
+        f"{other.place(index)}: has the word {quoted(found)} where {first.place(index)} has "
+        f"{quoted(expected)}; {cure}"
+    )
+
+
+def _first_difference(a: Sequence[str], b: Sequence[str]) -> int:
+    shared = min(len(a), len(b))
+    return next((index for index in range(shared) if a[index] != b[index]), shared)
+
+
+def _require_same_gold(reference: Predictions, file: Predictions) -> None:
+    if not reference.gold or not file.gold or file.gold == reference.gold:
+        return
+    # A break that only one file has turns an I- into a B- there.
+    moved = _moved_breaks(reference, file)
+    pairs = zip(repaired(reference, reference.gold), repaired(file, file.gold), strict=True)
+    for index, (expected, found) in enumerate(pairs):
+        if expected != found and not (index in moved and expected[1:] == found[1:]):
+            raise InputError(
+                f"{file.place(index)}: the gold tag {file.gold[index]} marks other entities than "
+                f"{reference.gold[index]} at {reference.place(index)}; use one version of the "
+                "corpus, or remove the gold column that is wrong"
+            )

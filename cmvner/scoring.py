@@ -86,25 +86,29 @@ def score(
     >>> score([["B-PER", "I-PER", "B-LOC"]], [["B-PER", "I-PER", "O"]]).recall
     0.5
     """
-    return score_pairs(zip(gold, predicted, strict=True), find_spans)
-
-
-def score_pairs(
-    sentences: Iterable[tuple[Sequence[str], Sequence[str]]], find_spans: SpanFinder = spans_of
-) -> Scores:
-    """Score a stream of (gold tags, predicted tags), holding one sentence at a time."""
-    gold: Counter[str] = Counter()
+    expected: Counter[str] = Counter()
     found: Counter[str] = Counter()
     correct: Counter[str] = Counter()
     words = correct_words = 0
-    for gold_tags, predicted_tags in sentences:
+    for gold_tags, predicted_tags in zip(gold, predicted, strict=True):
         words += len(gold_tags)
         correct_words += sum(a == b for a, b in zip(gold_tags, predicted_tags, strict=True))
         gold_spans, found_spans = set(find_spans(gold_tags)), set(find_spans(predicted_tags))
-        gold.update(span.type for span in gold_spans)
+        expected.update(span.type for span in gold_spans)
         found.update(span.type for span in found_spans)
         correct.update(span.type for span in gold_spans & found_spans)
     by_type = {
-        kind: Counts(gold[kind], found[kind], correct[kind]) for kind in sorted(gold | found)
+        kind: Counts(expected[kind], found[kind], correct[kind])
+        for kind in sorted(expected | found)
     }
-    return Scores(gold.total(), found.total(), correct.total(), by_type, words, correct_words)
+    return Scores(expected.total(), found.total(), correct.total(), by_type, words, correct_words)
+
+
+def strict_spans_of(tags: Sequence[str], marks_ends: bool) -> list[Span]:
+    """Only the well-formed entities: of IOBES or BILOU if `marks_ends`, otherwise of IOB2."""
+
+    def is_well_formed(span: Span) -> bool:
+        first, last = tags[span.start][0], tags[span.stop - 1][0]
+        return first in "SU" or (first == "B" and (last in "EL" or not marks_ends))
+
+    return list(filter(is_well_formed, spans_of(tags)))

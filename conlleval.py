@@ -1,0 +1,180 @@
+#!/usr/bin/env python3
+"""Score a prediction file as the CoNLL shared tasks' Perl script does.
+
+Each line ends with a gold and a predicted tag, and a blank line ends a sentence.
+A last column of confidences is ignored.
+"""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import IO, NamedTuple
+
+from cmvner.console import Parser, exit_status, warn
+from cmvner.corpus.prediction_layout import Dialect
+from cmvner.corpus.predictions import Predictions, parse_predictions, read_predictions
+from cmvner.corpus.spans import spans_of
+from cmvner.scoring import Average, Counts, Scores, f1_of, score, strict_spans_of
+
+# The original's name for "no delimiter given".
+ANY_SPACE = "<SPACE>"
+
+
+class Metrics(NamedTuple):
+    tp: int
+    fp: int
+    fn: int
+    prec: float
+    rec: float
+    fscore: float
+
+
+def evaluate(iterable: Iterable[str], options: argparse.Namespace | None = None) -> Scores:
+    """Count the entities in the lines of a prediction file. `options` are from `parse_args`.
+
+    >>> overall, by_type = metrics(evaluate(["Oslo B-LOC B-LOC", "Ada B-PER O"]))
+    >>> overall.rec, by_type["LOC"].fscore
+    (0.5, 1.0)
+    """
+    # A namespace made for the original has only the original's three options.
+    options = argparse.Namespace(**vars(parse_args([])) | (vars(options) if options else {}))
+    name = str(getattr(iterable, "name", "input"))
+    return _score(parse_predictions(iterable, name, _dialect(options)), options.strict)
+
+
+def metrics(counts: Scores) -> tuple[Metrics, dict[str, Metrics]]:
+    """The figures of all entities together, and those of each type."""
+
+    def of(c: Counts) -> Metrics:
+        return Metrics(
+            c.correct, c.found - c.correct, c.gold - c.correct, c.precision, c.recall, c.f1
+        )
+
+    return of(counts), {kind: of(each) for kind, each in counts.by_type.items()}
+
+
+def report(
+    counts: Scores, out: IO[str] | None = None, latex: bool = False, macro: bool = False
+) -> None:
+    """Write the Perl script's report to `out`, or to standard output."""
+    lines = _latex_lines(counts, macro) if latex else _text_lines(counts, macro)
+    print(*lines, sep="\n", file=out)
+
+
+def _score(file: Predictions, strict: bool) -> Scores:
+    gold_column = file.gold or []
+    gold, predicted = file.sentences(gold_column), file.sentences(file.predicted)
+    if not strict:
+        return score(gold, predicted)
+    marks_ends = any(tag[0] in "ELSU" for tag in {*gold_column, *file.predicted})
+    scores = score(gold, predicted, partial(strict_spans_of, marks_ends=marks_ends))
+    if ill_formed := sum(len(spans_of(tags)) for tags in gold) - scores.gold:
+        warn(
+            f"{file.name}: --strict leaves out {ill_formed} of the gold entities, which are not "
+            f"well-formed {'IOBES or BILOU' if marks_ends else 'IOB2'}"
+        )
+    return scores
+
+
+def _text_lines(scores: Scores, macro: bool) -> Iterator[str]:
+    figures = "precision: {:6.2f}%; recall: {:6.2f}%; FB1: {:6.2f}".format
+    yield (
+        f"processed {scores.words} tokens with {scores.gold} phrases; "
+        f"found: {scores.found} phrases; correct: {scores.correct}."
+    )
+    if scores.words:
+        accuracy = 100 * scores.correct_words / scores.words
+        yield f"accuracy: {accuracy:6.2f}%; {figures(*_percentages(scores))}"
+    for kind, counts in _type_rows(scores):
+        yield f"{_padding(kind, 17)}{kind}: {figures(*_percentages(counts))}  {counts.found}"
+    if macro:
+        yield f"{'macro average':>17}: {figures(*(100 * mean for mean in scores.macro))}"
+
+
+def _latex_lines(scores: Scores, macro: bool) -> list[str]:
+    def row(name: str, percentages: Iterable[float]) -> str:
+        figures = r"{:6.2f}\% & {:6.2f}\% & {:6.2f}".format(*percentages)
+        return rf"{name}{_padding(name, 7)} &  {figures} \\"
+
+    # The header lacks its closing $ in the Perl script too.
+    lines = [r"        & Precision &  Recall  & F$_{\beta=1} \\\hline"]
+    lines += [row(kind, _percentages(counts)) for kind, counts in _type_rows(scores)]
+    lines[-1] += r"\hline"
+    lines.append(row("Overall", _percentages(scores)) + r"\hline")
+    if macro:
+        lines.append(row("Macro", (100 * mean for mean in scores.macro)) + r"\hline")
+    return lines
+
+
+def _type_rows(scores: Scores) -> Iterator[tuple[str, Counts]]:
+    for kind, counts in scores.by_type.items():
+        yield kind, counts
+        if not kind and counts.gold and counts.found:
+            # The Perl script prints the row of untyped tags once for each column that has them.
+            yield kind, counts
+
+
+def _percentages(counts: Counts) -> Average:
+    # Multiply first, as the Perl script does: 100 * f1 can round to another last digit.
+    precision = 100 * counts.correct / counts.found if counts.found else 0.0
+    recall = 100 * counts.correct / counts.gold if counts.gold else 0.0
+    return Average(precision, recall, f1_of(precision, recall))
+
+
+def _padding(text: str, width: int) -> str:
+    # Perl counts bytes.
+    return " " * (width - len(text.encode()))
+
+
+def _dialect(options: argparse.Namespace) -> Dialect:
+    delimiter = None if options.delimiter == ANY_SPACE else options.delimiter
+    return Dialect(delimiter, options.boundary, options.otag, options.raw, gold_required=True)
+
+
+def parse_args(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = Parser(prog="conlleval.py", description=__doc__)
+    add = parser.add_argument
+    add("file", nargs="?", default="-", metavar="FILE", help="default: standard input")
+    add("-d", "--delimiter", default=ANY_SPACE, metavar="TEXT", help="default: tabs, else spaces")
+    add("-b", "--boundary", default="-X-", metavar="WORD", help="ends a sentence (default: -X-)")
+    add("-o", "--otag", default="O", metavar="TAG", help="the outside tag (default: O)")
+    add("-r", "--raw", action="store_true", help="tags have no prefix; each word is an entity")
+    add("--strict", action="store_true", help="count only well-formed entities")
+    add("--macro", action="store_true", help="add the unweighted means over the types")
+    add("--encoding", metavar="NAME", help="default: worked out from the file")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("-l", "--latex", action="store_true", help="print the rows of a LaTeX table")
+    form.add_argument("--json", action="store_true", help="print every figure, unrounded, as JSON")
+    return parser.parse_args(list(_with_values_attached(arguments)))
+
+
+def _with_values_attached(arguments: Iterable[str]) -> Iterator[str]:
+    """Let `-b -DOCSTART-` through, whose value argparse would take for another option."""
+    long_names = {"-b": "--boundary", "-d": "--delimiter", "-o": "--otag"}
+    remaining = iter(arguments)
+    for argument in remaining:
+        name = long_names.get(argument, argument)
+        value = next(remaining, None) if name in long_names.values() else None
+        yield argument if value is None else f"{name}={value}"
+
+
+def _run(arguments: Sequence[str]) -> None:
+    options = parse_args(arguments)
+    file = read_predictions(options.file, _dialect(options), options.encoding)
+    scores = _score(file, options.strict)
+    if options.json:
+        totals = {"tokens": scores.words, "accuracy": scores.accuracy}
+        figures = {**totals, **scores.as_dict(), "macro": scores.macro._asdict()}
+        print(json.dumps(figures, indent=2, ensure_ascii=False))
+    else:
+        report(scores, latex=options.latex, macro=options.macro)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    return exit_status(lambda: _run(sys.argv[1:] if arguments is None else arguments))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,87 @@
+"""Combine several systems' prediction files by voting on each word.
+
+The result goes to standard output, and the scores to standard error.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from cmvner import ensemble
+from cmvner.console import Parser, notice
+from cmvner.corpus.prediction_alignment import align
+from cmvner.corpus.predictions import Predictions, read_predictions, write_predictions
+from cmvner.score_tables import format_table, percent
+from cmvner.scoring import score
+
+
+def main(arguments: list[str]) -> None:
+    parser = _parser()
+    flags = parser.parse_intermixed_args(arguments)
+    count = len(flags.files)
+    if count < 2:
+        parser.error("a vote needs at least two files")
+    if flags.files.count("-") > 1:
+        parser.error("only one FILE can be standard input")
+    min_agreement = count // 2 + 1 if flags.min_agreement is None else flags.min_agreement
+    if not 1 <= min_agreement <= count:
+        parser.error(f"with {count} files, --min_agreement must be from 1 to {count}")
+    backoff = _backoff(flags, parser)
+
+    systems = align([read_predictions(path, encoding=flags.encoding) for path in flags.files])
+    result = ensemble.vote(systems, min_agreement, backoff)
+    write_predictions(result.predictions, sys.stdout)
+    sys.stdout.flush()
+    words = len(result.predictions.words)
+    notice(
+        f"words: {words}; agreed by at least {min_agreement} of {count} systems: "
+        f"{words - result.backed_off}; backed off: {result.backed_off}; "
+        f"I- repaired to B-: {result.repaired}"
+    )
+    notice(_score_table([*systems, result.predictions]))
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="ner.py vote", description=__doc__)
+    add = parser.add_argument
+    add("files", nargs="+", metavar="FILE", help="prediction files for the same words")
+    add(
+        "--min_agreement",
+        type=int,
+        metavar="K",
+        help="how many systems must agree on a label (default: more than half)",
+    )
+    add(
+        "--backoff",
+        choices=("none", "trust", "probability"),
+        help="without agreement take O, the label of --trust, or the label with the highest "
+        "summed confidence (default: none, or trust with --trust)",
+    )
+    add("--trust", metavar="FILE", help="the one of the files that --backoff trust follows")
+    add("--encoding", metavar="NAME", help="of all files (default: worked out for each)")
+    return parser
+
+
+def _backoff(flags: argparse.Namespace, parser: Parser) -> ensemble.Backoff:
+    if flags.trust is None:
+        if flags.backoff == "trust":
+            parser.error("--backoff trust needs --trust FILE, one of the files that vote")
+        return ensemble.most_probable if flags.backoff == "probability" else ensemble.no_entity
+    if flags.backoff not in (None, "trust"):
+        parser.error(f"--trust has no effect with --backoff {flags.backoff}; drop one of them")
+    voters = [Path(path).resolve() for path in flags.files]
+    if (trusted := Path(flags.trust).resolve()) not in voters:
+        parser.error(f"--trust {flags.trust} is not one of the files that vote; add it to them")
+    return ensemble.trust(voters.index(trusted))
+
+
+def _score_table(systems: Sequence[Predictions]) -> str:
+    rows = [["system", "precision", "recall", "micro F1", "macro F1"]]
+    for system in systems:
+        if system.gold is None:
+            return "no file has gold tags, so there are no scores"
+        scores = score(system.sentences(system.gold), system.sentences(system.predicted))
+        figures = (scores.precision, scores.recall, scores.f1, scores.macro.f1)
+        rows.append([system.name, *map(percent, figures)])
+    return format_table(rows)

@@ -1,0 +1,208 @@
+"""Words to pieces. Each word is tokenized alone, so its pieces never depend on its neighbours."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import tokenizers
+
+from cmvner.console import warn
+from cmvner.errors import InputError
+from cmvner.files import StrPath, read_json
+from cmvner.hub import model_folder
+
+ROBERTA_TYPES = ("roberta", "xlm-roberta")
+# Google's limit. Hugging Face's tokenizers give up on a word at 100 characters.
+LONGEST_SPLIT_WORD = 200
+
+
+class Tokenizer(ABC):
+    cls_token: str
+    sep_token: str
+    pad_token: str
+    unk_token: str
+    do_lower_case = False
+
+    def __init__(self, backend: tokenizers.Tokenizer, vocabulary_file: Path) -> None:
+        self.vocabulary_file = vocabulary_file
+        self.vocab: dict[str, int] = backend.get_vocab()
+        self._backend = backend
+        self._pieces = {index: piece for piece, index in self.vocab.items()}
+        # Text must never turn into a piece that structures a window.
+        for special in (self.cls_token, self.sep_token, self.pad_token):
+            self._pieces[self.vocab[special]] = self.unk_token
+
+    def tokenize(self, word: str) -> list[str]:
+        return self.tokenize_words([word])[word]
+
+    def tokenize_words(self, words: Iterable[str]) -> dict[str, list[str]]:
+        """The pieces of each distinct word. An invisible word is one unknown piece."""
+        distinct = list(dict.fromkeys(words))
+        encodings = self._backend.encode_batch_fast(
+            [self._prepare(word) for word in distinct], add_special_tokens=False
+        )
+        return {
+            word: [self._pieces[index] for index in encoding.ids] or [self.unk_token]
+            for word, encoding in zip(distinct, encodings, strict=True)
+        }
+
+    def convert_tokens_to_ids(self, pieces: Iterable[str]) -> list[int]:
+        return list(map(self.vocab.__getitem__, pieces))
+
+    def _prepare(self, word: str) -> str:
+        # The backend takes no lone surrogate, and would lower a final Σ to σ, not to ς.
+        word = word.encode("utf-8", "replace").decode("utf-8")
+        return word.lower() if self.do_lower_case else word
+
+    @abstractmethod
+    def continues_word(self, piece: str) -> bool:
+        """Whether a cut before this piece would fall inside a word."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write the files that both we and transformers load."""
+
+
+class WordPieceTokenizer(Tokenizer):
+    """Google's BERT rules, under which a literal "[SEP]" in the text is text."""
+
+    cls_token, sep_token, pad_token, unk_token = "[CLS]", "[SEP]", "[PAD]", "[UNK]"
+
+    def __init__(self, vocabulary_file: Path, lower_flag: bool | None, stated: dict[str, Any]):
+        self._lines = _read_vocabulary(vocabulary_file)
+        vocab = {piece: index for index, piece in enumerate(self._lines)}
+        for special in (self.cls_token, self.sep_token, self.pad_token, self.unk_token):
+            if special not in vocab:
+                raise InputError(
+                    f"{vocabulary_file}: has no {special}; give a BERT model's vocab.txt"
+                )
+        self.do_lower_case = _settle_casing(
+            vocabulary_file, _is_uncased(self._lines), lower_flag, stated.get("do_lower_case")
+        )
+        self._strip_accents = stated.get("strip_accents")
+        self._split_chinese = stated.get("tokenize_chinese_chars", True)
+
+        backend = tokenizers.Tokenizer(
+            tokenizers.models.WordPiece(
+                vocab, unk_token=self.unk_token, max_input_chars_per_word=LONGEST_SPLIT_WORD
+            )
+        )
+        backend.normalizer = tokenizers.normalizers.BertNormalizer(
+            lowercase=self.do_lower_case,
+            strip_accents=self._strip_accents,
+            handle_chinese_chars=self._split_chinese,
+        )
+        backend.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
+        super().__init__(backend, vocabulary_file)
+
+    def continues_word(self, piece: str) -> bool:
+        return piece.startswith("##")
+
+    def save(self, folder: Path) -> None:
+        import_transformers().BertTokenizer(
+            vocab=self.vocab,
+            do_lower_case=self.do_lower_case,
+            strip_accents=self._strip_accents,
+            tokenize_chinese_chars=self._split_chinese,
+            split_special_tokens=True,
+        ).save_pretrained(folder)
+        (folder / "vocab.txt").write_bytes("".join(f"{line}\n" for line in self._lines).encode())
+
+
+class RobertaTokenizer(Tokenizer):
+    """RoBERTa's byte pairs and XLM-RoBERTa's sentence pieces, which mark a word's *start*."""
+
+    cls_token, sep_token, pad_token, unk_token = "<s>", "</s>", "<pad>", "<unk>"
+
+    def __init__(self, folder: Path) -> None:
+        files = [folder / "tokenizer.json", folder / "vocab.json"]
+        vocabulary_file = next(filter(Path.is_file, files), None)
+        if vocabulary_file is None:
+            raise InputError(f"{folder}: has no tokenizer.json; add the model's tokenizer files")
+        try:
+            # Without the space, a word alone would get the pieces of the middle of a word.
+            self._pretrained = import_transformers().AutoTokenizer.from_pretrained(
+                folder, add_prefix_space=True, split_special_tokens=True, trust_remote_code=False
+            )
+        except Exception as error:  # The Rust backend raises plain Exception.
+            raise InputError(f"{vocabulary_file}: unreadable ({error}); fetch it again") from error
+        backend = self._pretrained.backend_tokenizer
+        backend.encode_special_tokens = True
+        backend.no_padding()
+        backend.no_truncation()
+        super().__init__(backend, vocabulary_file)
+
+    def continues_word(self, piece: str) -> bool:
+        return not piece.startswith(("Ġ", "▁"))
+
+    def save(self, folder: Path) -> None:
+        self._pretrained.save_pretrained(folder)
+
+
+def load_tokenizer(source: StrPath, do_lower_case: bool | None = None) -> Tokenizer:
+    """The tokenizer of a hub name, a model folder or a vocab.txt.
+
+    With `do_lower_case` None, casing follows the model's files, or else its vocabulary.
+    """
+    if Path(source).is_file():
+        return WordPieceTokenizer(Path(source), do_lower_case, {})
+    folder = model_folder(source, weights=False)
+    stated: dict[str, Any] = {}
+    for file in filter(Path.is_file, [folder / "tokenizer_config.json", folder / "config.json"]):
+        stated |= read_json(file)
+
+    if stated.get("model_type") in ROBERTA_TYPES:
+        if do_lower_case:
+            raise InputError(f"{source}: RoBERTa vocabularies are cased; drop --do_lower_case")
+        return RobertaTokenizer(folder)
+    for file in filter(Path.is_file, [folder / "vocab.txt", folder / "tokenizer.json"]):
+        return WordPieceTokenizer(file, do_lower_case, stated)
+    raise InputError(f"{source}: has no vocab.txt or tokenizer.json; add the model's vocabulary")
+
+
+def import_transformers() -> ModuleType:
+    """transformers takes seconds to import, and warns of a PyTorch that we do not need."""
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    import transformers
+
+    return transformers
+
+
+def _read_vocabulary(file: Path) -> list[str]:
+    try:
+        if file.suffix == ".json":
+            vocab = read_json(file)["model"]["vocab"]
+            return sorted(vocab, key=vocab.get)
+        # Not splitlines: some vocabularies hold U+0085 or U+2028 as a piece.
+        lines = file.read_bytes().decode("utf-8-sig").removesuffix("\n").split("\n")
+    except (UnicodeDecodeError, KeyError, AttributeError) as error:
+        raise InputError(f"{file}: not a WordPiece vocabulary; give a BERT vocab.txt") from error
+    return [line.rstrip("\r") for line in lines]
+
+
+def _is_uncased(pieces: list[str]) -> bool | None:
+    """None where the vocabulary has too few letters with case to tell."""
+    with_case = [piece for piece in pieces if piece[:1] not in "[<" and piece.swapcase() != piece]
+    if len(with_case) < 10:
+        return None
+    return sum(piece != piece.lower() for piece in with_case) < 0.01 * len(with_case)
+
+
+def _settle_casing(file: Path, uncased: bool | None, flag: bool | None, stated: Any) -> bool:
+    if flag is not None:
+        if uncased is not None and flag != uncased:
+            kind, cure = ("uncased", "add") if uncased else ("cased", "drop")
+            raise InputError(f"{file}: this vocabulary is {kind}; {cure} --do_lower_case")
+        return flag
+    if stated is None:
+        return bool(uncased)
+    if uncased is not None and bool(stated) != uncased:
+        # A trained head has learnt from text prepared the stated way, so that way stays.
+        warn(
+            f"{file}: the model's settings say do_lower_case={bool(stated)}, which does not fit "
+            "this vocabulary; following the settings"
+        )
+    return bool(stated)

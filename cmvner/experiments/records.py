@@ -1,0 +1,45 @@
+"""What a run leaves in results/: the original's CSV file, and a JSON record of everything."""
+
+import csv
+import os
+import platform
+from collections.abc import Iterable, Sequence
+from importlib import metadata
+from typing import Any
+
+from cmvner.errors import InputError
+from cmvner.files import StrPath, atomic_file, read_json, require_known_format, write_json
+
+FORMAT_VERSION = 1
+LIBRARIES = (
+    *("cmv-ner", "tensorflow", "tensorflow-cpu", "keras", "tensorflow-addons", "numpy"),
+    *("transformers", "tokenizers", "python-crfsuite"),
+)
+
+
+def write_record(path: StrPath, content: dict[str, Any]) -> None:
+    surroundings = {"versions": _versions(), "slurm_job_id": os.environ.get("SLURM_JOB_ID")}
+    write_json(path, {"format_version": FORMAT_VERSION, **content, **surroundings})
+
+
+def read_record(path: StrPath) -> dict[str, Any]:
+    record = read_json(path)
+    if not {"format_version", "settings", "scores"} <= record.keys():
+        raise InputError(f"{path}: not a run record; move it out of the results")
+    require_known_format(path, record["format_version"], FORMAT_VERSION)
+    return record
+
+
+def write_rows(path: StrPath, rows: Iterable[Sequence[object]]) -> None:
+    with atomic_file(path) as file:
+        csv.writer(file, lineterminator="\n").writerows(rows)
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for library in LIBRARIES:
+        try:
+            versions[library] = metadata.version(library)
+        except metadata.PackageNotFoundError:
+            continue
+    return versions

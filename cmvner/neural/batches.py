@@ -1,0 +1,84 @@
+"""Laying windows out in rows so that no arithmetic is spent on their padding.
+
+Short windows share a row. Each keeps its own positions and attends only to itself, so the
+network's outputs are those of padded windows.
+"""
+
+import heapq
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+Rows = list[list[int]]  # the numbers of the windows in each row
+
+# The row width at which attention costs as much as all the dense layers, in BERT Base.
+ATTENTION_BREAK_EVEN = 4608
+
+
+class Batch(NamedTuple):
+    token_ids: np.ndarray  # [rows, width]
+    positions: np.ndarray  # [rows, width], each piece's place in its own window
+    owners: np.ndarray  # [rows, width], each piece's window; -1 where a row has room left
+    starts: np.ndarray  # [windows], where each window begins in the flattened rows
+
+
+def without_padding(token_ids: np.ndarray, pad_id: int) -> list[np.ndarray]:
+    """Each window up to its last piece. A [PAD] inside a window stays."""
+    lengths = token_ids.shape[1] - (token_ids[:, ::-1] != pad_id).argmax(axis=1)
+    return [row[:length] for row, length in zip(token_ids, lengths, strict=True)]
+
+
+def round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
+
+
+def lay_out(windows: Sequence[np.ndarray], rows: Rows, width: int, pad_id: int) -> Batch:
+    """Write `windows` into the given rows."""
+    token_ids = np.full((len(rows), width), pad_id, np.int32)
+    positions, owners = np.zeros_like(token_ids), np.full_like(token_ids, -1)
+    starts = np.zeros(len(windows), np.int32)
+    for row, members in enumerate(rows):
+        start = 0
+        for member in members:
+            stop = start + len(windows[member])
+            token_ids[row, start:stop] = windows[member]
+            positions[row, start:stop] = np.arange(stop - start)
+            owners[row, start:stop] = member
+            starts[member], start = row * width + start, stop
+    return Batch(token_ids, positions, owners, starts)
+
+
+def cheapest_rows(lengths: Sequence[int], multiple: int) -> tuple[Rows, int]:
+    """Rows, and their width, that hold a training batch for the least arithmetic."""
+
+    def cost(plan: tuple[Rows, int]) -> int:
+        rows, width = plan
+        return len(rows) * width * (ATTENTION_BREAK_EVEN + width)
+
+    counts = {len(lengths), *(2**power for power in range(len(lengths).bit_length()))}
+    return min((_even_rows(lengths, count, multiple) for count in sorted(counts)), key=cost)
+
+
+def _even_rows(lengths: Sequence[int], count: int, multiple: int) -> tuple[Rows, int]:
+    rows: Rows = [[] for _ in range(count)]
+    fills = [(0, row) for row in range(count)]
+    for member in sorted(range(len(lengths)), key=lambda member: -lengths[member]):
+        fill, row = fills[0]
+        rows[row].append(member)
+        heapq.heapreplace(fills, (fill + lengths[member], row))
+    return rows, round_up(max(fills)[0], multiple)
+
+
+def full_rows(lengths: Sequence[int], width: int) -> Iterator[list[int]]:
+    """Rows of a fixed width, each filled with the longest windows that still fit."""
+    chunk = 4096  # Sorting in chunks keeps the time linear in the number of windows.
+    for first in range(0, len(lengths), chunk):
+        waiting = sorted(range(first, min(first + chunk, len(lengths))), key=lengths.__getitem__)
+        while waiting:
+            row, room = [], width
+            while fitting := bisect_right(waiting, room, key=lengths.__getitem__):
+                row.append(waiting.pop(fitting - 1))
+                room -= lengths[row[-1]]
+            yield row

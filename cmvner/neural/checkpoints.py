@@ -1,0 +1,91 @@
+"""A training run's whole state in one file, which is replaced whole or not at all.
+
+The file is a NumPy archive, written an array at a time so that saving needs little memory. Data
+order and dropout follow from the seed and the step, so no random state is stored.
+"""
+
+import json
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cmvner.errors import InputError
+from cmvner.files import StrPath, atomic_file, require_known_format
+from cmvner.signals import StopSignals
+
+FORMAT_VERSION = 1
+HEADER = "header.json"
+
+
+@dataclass(frozen=True)
+class Header:
+    """`identity` holds all that decides the course of a run, by the names a user knows."""
+
+    identity: dict[str, Any]
+    step: int
+    seconds: float
+    loss_scale: float
+    steps_at_scale: int
+    format_version: int = FORMAT_VERSION
+
+
+class Checkpoint:
+    def __init__(self, folder: StrPath) -> None:
+        self.path = Path(folder) / "checkpoint.npz"
+
+    def header(self) -> Header | None:
+        if not self.path.exists():
+            return None
+        with self._archive() as archive:
+            stored = json.loads(archive.read(HEADER))
+            require_known_format(self.path, stored.get("format_version"), FORMAT_VERSION)
+            return Header(**stored)
+
+    def require_identity(self, identity: Mapping[str, Any]) -> None:
+        """Refuse a checkpoint of another run. A key that it predates cannot have differed."""
+        header = self.header()
+        for key, stored in header.identity.items() if header else ():
+            if key in identity and identity[key] != stored:
+                detail = f" ({stored}, now {identity[key]})" if key.startswith("--") else ""
+                raise InputError(
+                    f"{self.path}: belongs to a run with other {key}{detail}; "
+                    "repeat that run's command, or choose another --checkpoint_dir"
+                )
+
+    def save(self, header: Header, variables: Mapping[str, Any]) -> None:
+        with atomic_file(self.path, binary=True) as file, zipfile.ZipFile(file, "w") as archive:
+            archive.writestr(HEADER, json.dumps(asdict(header), indent=2))
+            for name, variable in variables.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, variable.numpy(), allow_pickle=False)
+
+    def restore(self, variables: Mapping[str, Any]) -> None:
+        with self._archive() as archive:
+            for name, variable in variables.items():
+                with archive.open(f"{name}.npy") as member:
+                    variable.assign(np.lib.format.read_array(member, allow_pickle=False))
+
+    @contextmanager
+    def _archive(self) -> Iterator[zipfile.ZipFile]:
+        try:
+            with zipfile.ZipFile(self.path) as archive:
+                yield archive
+        except (zipfile.BadZipFile, OSError, KeyError, TypeError, ValueError) as error:
+            raise InputError(
+                f"{self.path}: damaged ({error}); restore it, or remove it to train from the start"
+            ) from error
+
+
+@dataclass(frozen=True)
+class Resumable:
+    """Where and how often a run saves itself, and what tells it to stop."""
+
+    checkpoint: Checkpoint
+    every: int
+    identity: dict[str, Any]
+    signals: StopSignals

@@ -1,0 +1,110 @@
+"""A network with its weights, on its devices, ready to label the pieces of windows."""
+
+import threading
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from cmvner.neural import crf
+from cmvner.neural.batches import full_rows, lay_out, round_up, without_padding
+from cmvner.neural.config import Task
+from cmvner.neural.devices import Devices, one_device
+from cmvner.neural.network import Network
+from cmvner.neural.sources import ModelSource
+from cmvner.neural.stack import tf, tf_variable
+from cmvner.progress import Progress
+
+# Pieces in one prediction batch: what stays in a CPU's cache, and what keeps a GPU busy.
+CPU_BATCH_PIECES, GPU_BATCH_PIECES = 512, 8192
+# Below this many weights in the blocks, XLA takes longer to compile than it saves on a CPU.
+XLA_WORTHWHILE_WEIGHTS = 5_000_000
+
+ROWS_SIGNATURE = (tf.TensorSpec([None, None], tf.int32),) * 3
+
+
+class Classifier:
+    def __init__(
+        self,
+        source: ModelSource,
+        task: Task,
+        devices: Devices | None = None,
+        *,
+        seed: int = 0,
+        dropout: float = 0.1,
+        mixed_precision: bool = False,
+        xla: bool | None = None,
+    ) -> None:
+        """Load `source`. If it has no head for the task's labels, `seed` draws a new one."""
+        source.check()
+        self.config, self.tokenizer, self.task = source.config, source.tokenizer, task
+        self.devices, self.mixed_precision = devices or one_device(), mixed_precision
+        self.pad_id = self.tokenizer.vocab[self.tokenizer.pad_token]
+        block_weights = 12 * self.config.hidden_size**2 * self.config.num_hidden_layers
+        worthwhile = self.devices.on_gpu or block_weights > XLA_WORTHWHILE_WEIGHTS
+        self.xla = worthwhile if xla is None else xla
+        self.show_progress = False
+
+        with self.devices.strategy.scope():
+            self.network = Network(self.config, task, self.pad_id, dropout, mixed_precision)
+        self.weights = dict(self.network.named_weights())
+        for name, array in source.tensors(task, seed):
+            tf_variable(self.weights[name]).assign(array)
+
+        self._logits = self.devices.on_shares(
+            lambda rows: self.network(rows), ROWS_SIGNATURE, xla=self.xla, gather=True
+        )
+        # One batch already uses the whole device; the lock also keeps tracing to one thread.
+        self._turn = threading.Lock()
+
+    def arrays(self) -> Iterator[tuple[str, np.ndarray]]:
+        return ((name, weight.numpy()) for name, weight in self.weights.items())
+
+    def predict(self, token_ids: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """Yield each window's number, label ids [length] and probabilities [length, labels].
+
+        The order is that of the batches, and the outputs end where the window's padding begins.
+        """
+        windows = without_padding(token_ids, self.pad_id)
+        alike: dict[bytes, list[int]] = {}
+        for index, window in enumerate(windows):
+            alike.setdefault(window.tobytes(), []).append(index)
+        groups = list(alike.values())
+        distinct = [windows[group[0]] for group in groups]
+
+        transitions = self.weights["crf.transitions"].numpy() if self.task.crf else None
+        with Progress("predicting", len(distinct), "windows", shown=self.show_progress) as progress:
+            for number, logits in self._all_logits(distinct, round_up(token_ids.shape[1], 8)):
+                label_ids, probabilities = _decode(logits, transitions)
+                for index in groups[number]:
+                    yield index, label_ids, probabilities
+                progress.advance()
+
+    def _all_logits(
+        self, windows: list[np.ndarray], width: int
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """Every batch has one shape, so XLA compiles once."""
+        height = max(1, (GPU_BATCH_PIECES if self.devices.on_gpu else CPU_BATCH_PIECES) // width)
+        replicas = self.devices.replicas
+        waiting = full_rows([len(window) for window in windows], width)
+        while rows := list(islice(waiting, height * replicas)):
+            members = [member for row in rows for member in row]
+            places = iter(range(len(members)))
+            renumbered = [list(islice(places, len(row))) for row in rows]
+            renumbered += [[]] * (height * replicas - len(rows))
+            batch = lay_out([windows[m] for m in members], renumbered, width, self.pad_id)
+            shares = list(zip(*(np.split(array, replicas) for array in batch[:3]), strict=True))
+            with self._turn:
+                logits = self._logits(shares).numpy()
+            for member, start in zip(members, batch.starts, strict=True):
+                yield member, logits[start : start + len(windows[member])]
+
+
+def _decode(logits: np.ndarray, transitions: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    probabilities = np.exp(logits - logits.max(axis=1, keepdims=True))
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
+    label_ids = probabilities.argmax(axis=1)
+    if transitions is not None:  # The chain begins after [CLS].
+        label_ids[1:] = crf.viterbi(logits[1:], transitions)
+        probabilities[1:] = crf.marginals(logits[1:], transitions)
+    return label_ids, probabilities

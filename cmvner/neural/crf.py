@@ -1,0 +1,58 @@
+"""A linear-chain conditional random field over the head's logits (thesis 5.2.2).
+
+`transitions[i, j]` scores label j directly after label i.
+"""
+
+import numpy as np
+
+from cmvner.neural.stack import tf
+
+
+def log_likelihood(
+    logits: tf.Tensor, label_ids: tf.Tensor, mask: tf.Tensor, transitions: tf.Tensor
+) -> tf.Tensor:
+    """Of each labelling, [windows], from `logits` [windows, length, labels].
+
+    `mask` [windows, length] is 1 up to each window's end, and 0 after it.
+    """
+    labels = tf.one_hot(label_ids, logits.shape[-1]) * mask[..., None]
+    gold_score = tf.reduce_sum(labels * logits, [1, 2]) + tf.einsum(
+        "wti,ij,wtj->w", labels[:, :-1], transitions, labels[:, 1:]
+    )
+
+    def advance(forward: tf.Tensor, step: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
+        emitted, present = step
+        advanced = tf.reduce_logsumexp(forward[:, :, None] + transitions, 1) + emitted
+        return tf.where(present[:, None] > 0, advanced, forward)
+
+    by_time = (tf.transpose(logits, [1, 0, 2])[1:], tf.transpose(mask)[1:])
+    forward = tf.scan(advance, by_time, logits[:, 0])[-1]
+    return gold_score - tf.reduce_logsumexp(forward, 1) * mask[:, 0]
+
+
+def viterbi(logits: np.ndarray, transitions: np.ndarray) -> np.ndarray:
+    """The best labelling, [length], of one window's `logits` [length, labels]."""
+    best, pointers = logits[0].astype(np.float64), []
+    for emitted in logits[1:]:
+        candidates = best[:, None] + transitions
+        pointers.append(candidates.argmax(axis=0))
+        best = candidates.max(axis=0) + emitted
+    path = [best.argmax()]
+    for pointer in reversed(pointers):
+        path.append(pointer[path[-1]])
+    return np.array(path[::-1])
+
+
+def marginals(logits: np.ndarray, transitions: np.ndarray) -> np.ndarray:
+    """Each label's probability at each position, [length, labels], over all labellings."""
+    emitted = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
+    moved = np.exp(transitions - transitions.max(), dtype=np.float64)
+    forward, backward = emitted.copy(), np.ones_like(emitted)
+    # Each step is scaled to sum to 1, which prevents underflow and cancels out below.
+    for time in range(1, len(logits)):
+        forward[time] *= forward[time - 1] @ moved
+        forward[time] /= forward[time].sum()
+        backward[-1 - time] = moved @ (backward[-time] * emitted[-time])
+        backward[-1 - time] /= backward[-1 - time].sum()
+    joint = forward * backward
+    return joint / joint.sum(axis=1, keepdims=True)

@@ -1,0 +1,52 @@
+"""What a training run does at each step: which windows, at what rate."""
+
+import hashlib
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Examples(NamedTuple):
+    """Encoded windows. Each array is [windows, max_seq_length]."""
+
+    token_ids: np.ndarray
+    label_ids: np.ndarray
+    weights: np.ndarray
+
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for array in self:
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: Sequence[range]  # the windows of each epoch
+    batch_size: int
+    learning_rate: float
+    warmup_proportion: float
+
+    @property
+    def steps(self) -> int:
+        return sum(math.ceil(len(epoch) / self.batch_size) for epoch in self.epochs)
+
+    @property
+    def warmup_steps(self) -> int:
+        return int(self.steps * self.warmup_proportion)
+
+    def rate(self, step: int) -> float:
+        """Linear warm-up, then linear decay from where it would be without one. Steps are 1…T."""
+        if step <= self.warmup_steps:
+            return self.learning_rate * step / self.warmup_steps
+        return self.learning_rate * (1 - step / self.steps)
+
+    def batches(self, seed: int) -> Iterator[np.ndarray]:
+        """The windows of each step. An epoch's last batch may be short."""
+        for number, epoch in enumerate(self.epochs):
+            order = epoch.start + np.random.default_rng([seed, number]).permutation(len(epoch))
+            for start in range(0, len(order), self.batch_size):
+                yield order[start : start + self.batch_size]

@@ -1,0 +1,89 @@
+"""The training loop: steps, progress, checkpoints and resuming."""
+
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from itertools import islice
+
+from cmvner.console import notice
+from cmvner.errors import InputError
+from cmvner.neural.checkpoints import Header, Resumable
+from cmvner.neural.classifier import Classifier
+from cmvner.neural.schedule import Examples, Schedule
+from cmvner.neural.shares import Share
+from cmvner.neural.step import TrainingStep
+from cmvner.progress import Progress
+
+
+def train(
+    classifier: Classifier,
+    examples: Examples,
+    schedule: Schedule,
+    seed: int,
+    accumulation_steps: int = 1,
+    resumable: Resumable | None = None,
+    log_steps: int = 0,
+) -> float:
+    """Fine-tune the classifier, and return the seconds that it took, over all sittings."""
+    step = TrainingStep(classifier, seed, accumulation_steps)
+    is_chief = classifier.devices.is_chief
+    done, earlier_seconds = _resume(step, classifier, schedule, resumable) if resumable else (0, 0)
+    started = time.monotonic() - earlier_seconds
+
+    with (
+        resumable.signals.deferred() if resumable else nullcontext(),
+        Progress("training", schedule.steps, "steps", done, log_steps, is_chief) as progress,
+    ):
+        asked_to_stop = resumable.signals.received if resumable else bool
+        for number, passes in _prefetched(step, examples, schedule, seed, done):
+            loss, stop = step.take(number, schedule.rate(number), passes, asked_to_stop)
+            progress.advance(loss)
+            if not resumable:
+                continue
+            if is_chief and (stop or number % resumable.every == 0 or number == schedule.steps):
+                seconds = time.monotonic() - started
+                scaling = step.loss_scale, step.steps_at_scale
+                header = Header(resumable.identity, number, seconds, *scaling)
+                resumable.checkpoint.save(header, step.state())
+            if stop:
+                # srun ends every task when the first one exits, so all wait for the chief's save.
+                classifier.devices.chiefs(number)
+                saved = f" and saved after step {number} of {schedule.steps}"
+                raise resumable.signals.interruption(saved)
+    return time.monotonic() - started
+
+
+def _resume(
+    step: TrainingStep, classifier: Classifier, schedule: Schedule, resumable: Resumable
+) -> tuple[int, float]:
+    checkpoint = resumable.checkpoint
+    header = checkpoint.header()
+    done = header.step if header else 0
+    if classifier.devices.chiefs(done) != done:
+        raise InputError(
+            f"{checkpoint.path}: is not the chief's checkpoint; "
+            "put --checkpoint_dir on a file system that all the nodes share"
+        )
+    if header is None:
+        return 0, 0.0
+    if classifier.devices.is_chief:
+        notice(f"resuming after step {done} of {schedule.steps}, from {checkpoint.path}")
+    checkpoint.restore(step.state())
+    step.loss_scale, step.steps_at_scale = header.loss_scale, header.steps_at_scale
+    return done, header.seconds
+
+
+def _prefetched(
+    step: TrainingStep, examples: Examples, schedule: Schedule, seed: int, done: int
+) -> Iterator[tuple[int, list[list[Share]]]]:
+    """Each remaining step's number and input, prepared while the step before it runs."""
+    prepared = (
+        (number, step.prepare(number, Examples(*(array[windows] for array in examples))))
+        for number, windows in islice(enumerate(schedule.batches(seed), 1), done, None)
+    )
+    with ThreadPoolExecutor(1) as helper:
+        coming = helper.submit(next, prepared, None)
+        while current := coming.result():
+            coming = helper.submit(next, prepared, None)
+            yield current

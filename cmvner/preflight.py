@@ -1,0 +1,71 @@
+"""Checks that a run will find its inputs, and be able to keep its results, before it starts."""
+
+from collections.abc import Collection, Sequence
+from itertools import chain
+from pathlib import Path
+
+from cmvner.console import notice, warn
+from cmvner.corpus.documents import document_ranges
+from cmvner.errors import InputError
+from cmvner.files import recover_folder, require_file, require_writable_folder
+from cmvner.hub import DESCRIPTION_FILES
+from cmvner.options import Settings
+
+# Saving replaces the whole folder, so it may hold nothing but an earlier model.
+MODEL_FILES = {
+    *DESCRIPTION_FILES,
+    *("model.safetensors", "model.hdf5", "added_tokens.json", "sentencepiece.bpe.model"),
+    *("features.json", "weights.npz", "lexicons.json", ".DS_Store"),
+}
+
+
+def check_paths(settings: Settings) -> None:
+    for part, path in data_files(settings).items():
+        require_file(path, f"--{part}_data")
+    for folder in ("output", "results"):
+        require_writable_folder(Path(settings.output_dir, folder), "--output_dir")
+    if settings.checkpoint_dir:
+        require_writable_folder(settings.checkpoint_dir, "--checkpoint_dir")
+    if settings.ner_model_dir and not settings.use_ner_model:
+        _check_model_destination(settings, settings.ner_model_dir)
+
+
+def data_files(settings: Settings) -> dict[str, str]:
+    """The corpora that the run reads: "train", "dev" and "test", or some of them."""
+    files = {"train": settings.train_data, "dev": settings.dev_data, "test": settings.test_data}
+    if settings.use_ner_model:
+        files["train"] = None
+    return {part: path for part, path in files.items() if path}
+
+
+def _check_model_destination(settings: Settings, folder: str) -> None:
+    recover_folder(folder)
+    target = Path(folder).resolve()
+    for written in (target, target.parent):  # The new model is drafted beside the old one.
+        require_writable_folder(written, "--ner_model_dir")
+    if target.is_mount():
+        raise InputError(f"{folder}: is a mount point; give --ner_model_dir a folder inside it")
+    for flag in ("output_dir", "checkpoint_dir", "bert_model"):
+        other = getattr(settings, flag)
+        if other and Path(other).resolve().is_relative_to(target):
+            raise InputError(
+                f"--{flag} {other} is inside --ner_model_dir {folder}, which saving replaces; "
+                "give the model a folder of its own"
+            )
+    present = {path.name for path in target.iterdir()} if target.is_dir() else set()
+    foreign = present - MODEL_FILES if "labels.txt" in present else present
+    if foreign:
+        raise InputError(
+            f"{folder}: holds {min(foreign)}, which saving a model there would remove; "
+            "move it, or choose another --ner_model_dir"
+        )
+
+
+def note_single_document(path: str, words: Sequence[Sequence[str]]) -> None:
+    if len(document_ranges(words)) == 1:
+        notice(f"{path}: no -DOCSTART- divides it, so --documentwise takes it as one document")
+
+
+def warn_of_unseen_tags(path: str, tags: Sequence[Sequence[str]], labels: Collection[str]) -> None:
+    if unseen := sorted(set(chain.from_iterable(tags)) - {"O", *labels}):
+        warn(f"{path}: the model has no label {', '.join(unseen)}; these will count as misses")

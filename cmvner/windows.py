@@ -1,0 +1,95 @@
+"""What a window holds, and two ways of making do with fewer windows than the thesis does."""
+
+import random
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cmvner.options import Settings
+
+# For `predict`, `serve` and `ner.load`; docs/speed.md has the measurement behind it.
+DEFAULT_VOTES = 4
+
+
+class Placement(NamedTuple):
+    """A segment in a window. Offsets count from the piece after [CLS]."""
+
+    segment: int
+    offset: int
+
+
+class Window(NamedTuple):
+    """One input sample.
+
+    `placements` are its whole segments from left to right, the focus among them; they vote.
+    `fringe` are those that its edges cut, which are context only. `length` is its number of
+    pieces after [CLS].
+    """
+
+    focus: Placement
+    placements: tuple[Placement, ...]
+    length: int
+    fringe: tuple[Placement, ...] = ()
+
+
+def thin_windows(windows: Sequence[Window], votes: int) -> list[Window]:
+    """Just enough of the windows to give each segment about `votes` votes, and at least one.
+
+    Where a window holds n segments, a segment stands in about n windows, so we take `votes` in
+    every n.
+    """
+    chosen = []
+    covered: set[int] = set()
+    credit = 0.0
+    for window in windows:
+        credit += votes / len(window.placements)
+        if credit >= 1 or window.focus.segment not in covered:
+            chosen.append(window)
+            covered.update(segment for segment, _ in window.placements)
+            credit = min(max(credit - 1, 0.0), 1.0)
+    return chosen
+
+
+def plan_epochs(
+    windows: Sequence[Window], documents: Sequence[range], settings: Settings, seed: int
+) -> tuple[Sequence[Window], list[range]]:
+    """The windows to train on, and which of them each epoch takes."""
+    if not settings.packed:
+        return windows, [range(len(windows))] * settings.num_train_epochs
+    loops = documents if settings.documentwise else [range(len(windows))]
+    chance = random.Random(seed)
+    packed: list[Window] = []
+    epochs = []
+    for _ in range(settings.num_train_epochs):
+        start = len(packed)
+        packed += pack_windows(windows, loops, settings.packed_overlap, chance)
+        epochs.append(range(start, len(packed)))
+    return packed, epochs
+
+
+def pack_windows(
+    windows: Sequence[Window], loops: Sequence[range], overlap: float, chance: random.Random
+) -> list[Window]:
+    """One epoch's windows, which without `overlap` hold each segment exactly once.
+
+    `windows[i]` begins with segment i, and `loops` are the ranges within which windows wrap
+    around. Each loop is entered at a random segment.
+    """
+    packed = []
+    for loop in loops:
+        entry, done = chance.randrange(len(loop)), 0
+        while done < len(loop):
+            window = windows[loop[(entry + done) % len(loop)]]
+            count = min(len(window.placements), len(loop) - done)
+            # Full windows from different entries soon fall into step. A short one now and then
+            # keeps the boundaries of different epochs apart.
+            if chance.random() < 0.25 and count < len(loop) - done:
+                count = chance.randint((count + 1) // 2, count)
+            packed.append(_first_segments(window, count))
+            done += count if done + count == len(loop) else max(1, round(count * (1 - overlap)))
+    return packed
+
+
+def _first_segments(window: Window, count: int) -> Window:
+    beyond = (*window.placements[count:], *window.fringe)
+    length = beyond[0].offset - 1 if beyond else window.length
+    return Window(window.focus, window.placements[:count], length)

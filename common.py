@@ -1,0 +1,416 @@
+"""The method of the thesis: sentences become windows, and the windows vote on each word.
+
+A *piece* is a WordPiece. A *segment* is a sentence, or a part of one that is too long for a
+window. Every segment is the *focus* of one window and context in others.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, chain, islice, pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from cmvner.console import notice
+from cmvner.corpus.documents import document_ranges
+from cmvner.corpus.reading import ReadOptions, read_corpus
+from cmvner.corpus.tokenizers import Tokenizer, load_tokenizer
+from cmvner.errors import InputError
+from cmvner.files import StrPath, atomic_file
+from cmvner.neural.saving import save_model
+from cmvner.tagger import Prediction, Tagger
+from cmvner.windows import Placement, Window, thin_windows
+
+if TYPE_CHECKING:
+    from cmvner.neural.classifier import Classifier
+
+__all__ = [
+    "Ballots",
+    "BertTagger",
+    "Sentences",
+    "encode",
+    "get_labels",
+    "get_predictions",
+    "label_encode",
+    "load_tokenizer",
+    "process_sentences",
+    "read_conll",
+    "tokenize_and_split",
+    "write_result",
+    "write_sentences",
+]
+
+Text = Sequence[Sequence[str]]  # a string for each word, or each piece, of each sentence
+Predictions = list[list[Prediction]]
+
+# What stands in `combined_labels` where a window has a separator or padding.
+SEP_LABEL, PAD_LABEL = "[SEP]", "[PAD]"
+
+
+# Preprocessing (thesis 5.2.1)
+
+
+def read_conll(
+    path: StrPath, options: ReadOptions | None = None
+) -> tuple[list[list[str]], list[list[str]]]:
+    """The words and the IOB2 tags of each sentence. Says what form the file turned out to have."""
+    corpus = read_corpus(path, options or ReadOptions())
+    notice(corpus.description)
+    return corpus.words, corpus.tags
+
+
+@dataclass(frozen=True)
+class Sentences:
+    """A text as segments, and the windows that are laid over them."""
+
+    words: Text
+    tokens: list[list[str]]  # the pieces of each segment
+    labels: list[list[str]]  # the label of each of those pieces
+    lengths: list[int]  # the number of pieces in each word of the text
+    documents: list[range]  # the segments of each document
+    tokenizer: Tokenizer
+    windows: Sequence[Window] = ()
+
+    @cached_property
+    def combined_tokens(self) -> list[list[str]]:
+        """The pieces of each window, without its [CLS]."""
+        sep, pad = self.tokenizer.sep_token, self.tokenizer.pad_token
+        return [_lay_out(window, self.tokens, sep, pad) for window in self.windows]
+
+    @cached_property
+    def combined_labels(self) -> list[list[str]]:
+        return [_lay_out(window, self.labels, SEP_LABEL, PAD_LABEL) for window in self.windows]
+
+    @cached_property
+    def sentence_numbers(self) -> list[list[int]]:
+        """The whole segments in each window."""
+        return [[segment for segment, _ in window.placements] for window in self.windows]
+
+    @cached_property
+    def sentence_starts(self) -> list[list[int]]:
+        """The offsets of those segments."""
+        return [[offset for _, offset in window.placements] for window in self.windows]
+
+
+def tokenize_and_split(
+    words: Text, tags: Text | None, tokenizer: Tokenizer, max_seq_len: int
+) -> Sentences:
+    """Split words into pieces, and sentences into segments that fit a window."""
+    pieces_of = tokenizer.tokenize_words(chain.from_iterable(words))
+    if tags is None:
+        tags = [["O"] * len(sentence) for sentence in words]
+
+    tokens, labels, lengths, first_segments = [], [], [], [0]
+    for sentence, sentence_tags in zip(words, tags, strict=True):
+        pieces: list[str] = []
+        piece_labels: list[str] = []
+        for word, tag in zip(sentence, sentence_tags, strict=True):
+            length = len(pieces_of[word])
+            lengths.append(length)
+            pieces += pieces_of[word]
+            piece_labels.append(tag)
+            if length > 1:
+                piece_labels += ["I" + tag[1:] if tag.startswith("B-") else tag] * (length - 1)
+        for start, stop in pairwise(_cuts(pieces, max_seq_len - 2, tokenizer)):
+            tokens.append(pieces[start:stop])
+            labels.append(piece_labels[start:stop])
+        first_segments.append(len(tokens))
+
+    documents = [
+        range(first_segments[sentences.start], first_segments[sentences.stop])
+        for sentences in document_ranges(words)
+    ]
+    return Sentences(words, tokens, labels, lengths, documents, tokenizer)
+
+
+def _cuts(pieces: list[str], longest: int, tokenizer: Tokenizer) -> Iterator[int]:
+    """The bounds of a sentence's segments: between words, unless one word fills a segment."""
+    start = 0
+    yield start
+    while len(pieces) - start > longest:
+        latest = start + longest
+        between_words = (
+            cut for cut in range(latest, start, -1) if not tokenizer.continues_word(pieces[cut])
+        )
+        start = next(between_words, latest)
+        yield start
+    if pieces:
+        yield len(pieces)
+
+
+def process_sentences(
+    words: Text,
+    tags: Text | None,
+    tokenizer: Tokenizer,
+    max_seq_len: int,
+    seq_start: int = 0,
+    documentwise: bool = False,
+    nocontext: bool = False,
+) -> Sentences:
+    """Tokenize a text, and build one window for each of its segments."""
+    data = tokenize_and_split(words, tags, tokenizer, max_seq_len)
+    sizes = [len(segment) for segment in data.tokens]
+    if nocontext:
+        windows = [_single_window(focus, sizes) for focus in range(len(sizes))]
+    elif documentwise:
+        windows = [
+            _document_window(focus, sizes, max_seq_len, document)
+            for document in data.documents
+            for focus in document
+        ]
+    else:
+        windows = [
+            _context_window(focus, sizes, max_seq_len, seq_start) for focus in range(len(sizes))
+        ]
+    return replace(data, windows=windows)
+
+
+def _single_window(focus: int, sizes: list[int]) -> Window:
+    """Single (4.2): the focus alone."""
+    alone = Placement(focus, 0)
+    return Window(alone, (alone,), sizes[focus])
+
+
+def _document_window(focus: int, sizes: list[int], max_seq_len: int, document: range) -> Window:
+    """Documentwise (4.4): the focus, then whole segments around and around its document."""
+    placements = [Placement(focus, 0)]
+    used = sizes[focus]
+    while True:
+        following = document[(focus - document.start + len(placements)) % len(document)]
+        if used + sizes[following] >= max_seq_len - 2:
+            return Window(placements[0], tuple(placements), used)
+        placements.append(Placement(following, used + 1))
+        used += 1 + sizes[following]
+
+
+def _context_window(focus: int, sizes: list[int], max_seq_len: int, seq_start: int) -> Window:
+    """Sentence in context (4.3): the focus at `seq_start`, in a window that is filled both ways."""
+    capacity = max_seq_len - 1
+    centre = Placement(focus, min(seq_start, capacity - sizes[focus] - 1))
+    placements = [centre]
+
+    used, following = centre.offset + sizes[focus], (focus + 1) % len(sizes)
+    while used + sizes[following] < capacity - 1:
+        placements.append(Placement(following, used + 1))
+        used, following = used + 1 + sizes[following], (following + 1) % len(sizes)
+    fringe = [Placement(following, used + 1)]
+
+    room, previous = centre.offset, (focus - 1) % len(sizes)
+    while sizes[previous] + 1 <= room:
+        room -= sizes[previous] + 1
+        placements.insert(0, Placement(previous, room))
+        previous = (previous - 1) % len(sizes)
+    if room > 2:
+        fringe.insert(0, Placement(previous, room - sizes[previous] - 1))
+
+    return Window(centre, tuple(placements), capacity, tuple(fringe))
+
+
+def _lay_out(window: Window, segments: list[list[str]], sep: str, pad: str) -> list[str]:
+    """Write a window's segments in a row, with separators between them, and trim the ends."""
+    placements = sorted(window.placements + window.fringe, key=lambda placed: placed.offset)
+    first_offset = placements[0].offset
+    row = [pad] * first_offset
+    for segment, _ in placements:
+        row += segments[segment]
+        row.append(sep)
+    overhang = max(0, -first_offset)
+    return row[overhang : overhang + window.length]
+
+
+def get_labels(piece_labels: Text) -> list[str]:
+    """The label of each id. Ties go to the lowest id, so this order is part of the method."""
+    return sorted({"O", *chain.from_iterable(piece_labels)}, reverse=True)
+
+
+def encode(
+    combined_tokens: Text, tokenizer: Tokenizer, max_seq_len: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Token ids and segment ids, each [windows, max_seq_len]. No [SEP] closes a window."""
+    shape = (len(combined_tokens), max_seq_len)
+    token_ids = np.full(shape, tokenizer.vocab[tokenizer.pad_token], np.int32)
+    token_ids[:, 0] = tokenizer.vocab[tokenizer.cls_token]
+    for row, pieces in zip(token_ids, combined_tokens, strict=True):
+        row[1 : 1 + len(pieces)] = tokenizer.convert_tokens_to_ids(pieces)
+    return token_ids, np.zeros(shape, np.int32)
+
+
+def label_encode(
+    combined_labels: Text, tag_map: Mapping[str, int], max_seq_len: int, exclude_sep: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Label ids and their weights in the loss, each [windows, max_seq_len].
+
+    [CLS] and the padding at the end weigh nothing. A [SEP] counts as O, as in the code behind
+    the published figures; `exclude_sep` follows the thesis's text instead.
+    """
+    separator = -1
+    ids = {**tag_map, SEP_LABEL: separator, PAD_LABEL: tag_map["O"]}
+    shape = (len(combined_labels), max_seq_len)
+    label_ids, weights = np.full(shape, tag_map["O"], np.int32), np.zeros(shape, np.float32)
+    for window, labels in enumerate(combined_labels):
+        label_ids[window, 1 : 1 + len(labels)] = list(map(ids.__getitem__, labels))
+        weights[window, 1 : 1 + len(labels)] = 1
+    separators = label_ids == separator
+    label_ids[separators] = tag_map["O"]
+    weights[separators] = not exclude_sep
+    return label_ids, weights
+
+
+# Predictions (thesis 5.2.3)
+
+
+class Verdict(NamedTuple):
+    """What a method concludes for each piece of a text."""
+
+    label_ids: np.ndarray  # [pieces]
+    probabilities: np.ndarray  # [pieces, labels], summed over the votes
+    votes: np.ndarray  # [pieces, labels]
+
+
+class Ballots:
+    """A running count of what the windows say, so that no window's output has to be kept."""
+
+    def __init__(self, data: Sentences, label_count: int) -> None:
+        self._starts = [0, *accumulate(len(segment) for segment in data.tokens)]
+        shape = (self._starts[-1], label_count)
+        self._votes, self._summed = np.zeros(shape, np.int32), np.zeros(shape, np.float64)
+        self._focus_labels = np.zeros(shape[0], np.int64)
+        self._focus_probabilities = np.zeros(shape, np.float32)
+
+    def count(self, window: Window, label_ids: np.ndarray, probabilities: np.ndarray) -> None:
+        """Add one window's `label_ids` [length] and `probabilities` [length, labels]."""
+        for placement in window.placements:
+            start, stop = self._starts[placement.segment], self._starts[placement.segment + 1]
+            place = slice(1 + placement.offset, 1 + placement.offset + stop - start)
+            self._votes[np.arange(start, stop), label_ids[place]] += 1
+            self._summed[start:stop] += probabilities[place]
+            if placement == window.focus:
+                self._focus_labels[start:stop] = label_ids[place]
+                self._focus_probabilities[start:stop] = probabilities[place]
+
+    def majority(self) -> Verdict:
+        """CMV (4.4): the label with the most votes."""
+        return Verdict(self._votes.argmax(axis=1), self._summed, self._votes)
+
+    def most_probable(self) -> Verdict:
+        """CMV-P (4.4): the label with the highest summed probability."""
+        return Verdict(self._summed.argmax(axis=1), self._summed, self._votes)
+
+    def focus(self) -> Verdict:
+        """Single, First and Sentence in context: the label in the segment's own window."""
+        one_vote = np.eye(self._votes.shape[1], dtype=np.int32)[self._focus_labels]
+        return Verdict(self._focus_labels, self._focus_probabilities, one_vote)
+
+
+def get_predictions(data: Sentences, verdict: Verdict, labels: Sequence[str]) -> Predictions:
+    """Give each word the label of its first piece. Nothing repairs broken IOB2."""
+    first_pieces = np.cumsum([0, *data.lengths])[:-1]
+    label_ids, votes = verdict.label_ids[first_pieces], verdict.votes[first_pieces]
+    confidences = verdict.probabilities[first_pieces, label_ids] / votes.sum(axis=1)
+    predictions = (
+        Prediction(labels[label], confidence, {labels[i]: n for i, n in enumerate(counts) if n})
+        for label, confidence, counts in zip(
+            label_ids.tolist(), confidences.tolist(), votes.tolist(), strict=True
+        )
+    )
+    return [list(islice(predictions, len(sentence))) for sentence in data.words]
+
+
+def write_sentences(
+    path: StrPath, words: Text, tags: Text, predictions: Text, confidences: Text | None = None
+) -> list[str]:
+    """Write word, gold tag and predicted tag for conlleval, and return the lines."""
+    columns = [words, tags, predictions, *([confidences] if confidences else [])]
+    lines = []
+    for sentence in zip(*columns, strict=True):
+        lines += ["\t".join(row) for row in zip(*sentence, strict=True)]
+        lines.append("")
+    with atomic_file(path) as file:
+        file.writelines(f"{line}\n" for line in lines)
+    return lines
+
+
+write_result = write_sentences
+
+
+class BertTagger(Tagger):
+    """A fine-tuned BERT with the thesis's ways of applying it.
+
+    `votes` thins the windows to about that many for each sentence; 0 keeps them all.
+    """
+
+    def __init__(self, classifier: "Classifier", votes: int = 0) -> None:
+        self.classifier, self.votes = classifier, votes
+        self.tokenizer, self.max_seq_len = classifier.tokenizer, classifier.task.max_seq_length
+        self.labels = classifier.task.labels
+        self.methods = ("CMV", "CMVP", "First", "Single")
+        if classifier.task.nocontext:  # It has never seen a [SEP], or a second sentence.
+            self.methods = ("Single", "CMV", "CMVP", "First")
+
+    def tag_document(self, sentences: Text, method: str | None = None) -> Predictions:
+        method = method or self.methods[0]
+        if method not in self.methods:
+            raise InputError(f'"{method}" is not a method; choose from {", ".join(self.methods)}')
+        data = self._process(sentences, documentwise=True, nocontext=method == "Single")
+        if method in ("First", "Single"):
+            return get_predictions(data, self._poll(data).focus(), self.labels)
+        ballots = self._poll(self._thinned(data))
+        verdict = ballots.majority() if method == "CMV" else ballots.most_probable()
+        return get_predictions(data, verdict, self.labels)
+
+    def evaluate(
+        self, words: Text, kinds: Iterable[str], seq_start: int = 0, sweep: bool = False
+    ) -> Iterator[tuple[str, Predictions]]:
+        """Yield each method's name and predictions (5.2.4).
+
+        `kinds` are "single", "documentwise" or "context" windows; `sweep` adds Sentence in
+        context at every position.
+        """
+        polled: Sequence[Window] = ()
+        for kind in kinds:
+            data = self._process(words, seq_start, kind == "documentwise", kind == "single")
+            if kind == "single":
+                ballots = self._poll(data)
+                verdicts = {"NC": ballots.focus()}
+            else:
+                data = self._thinned(data)
+                ballots = self._poll(data)
+                verdicts = {"CMV": ballots.majority(), "CMVP": ballots.most_probable()}
+                if not self.votes:  # First needs every segment's own window.
+                    verdicts["F"] = verdicts["FP"] = ballots.focus()
+            prefix = "D-" if kind == "documentwise" else ""
+            for method, verdict in verdicts.items():
+                yield prefix + method, get_predictions(data, verdict, self.labels)
+            polled = data.windows
+
+        for position in (1, *range(32, self.max_seq_len + 1, 32)) if sweep else ():
+            data = self._process(words, seq_start=position - 1)
+            # A focus keeps its labels while its window stays the same: at position 1, which is
+            # First, and once it has reached the window's end.
+            known = set(polled)
+            changed = [window for window in data.windows if window not in known]
+            ballots = self._poll(replace(data, windows=changed), ballots if polled else None)
+            yield str(position), get_predictions(data, ballots.focus(), self.labels)
+            polled = data.windows
+
+    def save(self, folder: StrPath) -> None:
+        classifier = self.classifier
+        save_model(folder, classifier.config, classifier.task, self.tokenizer, classifier.arrays())
+
+    def _process(
+        self, words: Text, seq_start: int = 0, documentwise: bool = False, nocontext: bool = False
+    ) -> Sentences:
+        return process_sentences(
+            words, None, self.tokenizer, self.max_seq_len, seq_start, documentwise, nocontext
+        )
+
+    def _thinned(self, data: Sentences) -> Sentences:
+        return replace(data, windows=thin_windows(data.windows, self.votes)) if self.votes else data
+
+    def _poll(self, data: Sentences, ballots: Ballots | None = None) -> Ballots:
+        ballots = ballots or Ballots(data, len(self.labels))
+        token_ids, _ = encode(data.combined_tokens, self.tokenizer, self.max_seq_len)
+        for index, label_ids, probabilities in self.classifier.predict(token_ids):
+            ballots.count(data.windows[index], label_ids, probabilities)
+        return ballots

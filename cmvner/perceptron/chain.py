@@ -51,6 +51,11 @@ class Chain:
         through = forward + backward
         return np.exp(through - np.logaddexp.reduce(through, axis=1, keepdims=True))
 
+    def margins(self, scores: np.ndarray) -> np.ndarray:
+        """By how much each word's best label leads its second best. Needs two labels."""
+        ranked = np.sort(scores, axis=1)
+        return ranked[:, -1] - ranked[:, -2]
+
     def _known_rows(self, features: Sequence[str]) -> list[int]:
         return [row for row in map(self.rows.get, features) if row is not None]
 

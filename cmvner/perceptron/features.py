@@ -3,24 +3,25 @@
 Saved weights are keyed by these strings, so any change to them needs a new format version.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import groupby
 
 from cmvner.perceptron.lexicons import Clusters, Lexicons
 
 REACH = 2  # A window of five words.
 AFFIX_LENGTHS = (1, 2, 3, 4)
-NGRAM_LENGTHS = (2, 3, 4, 5)
+NGRAM_LENGTHS = (3, 4, 5)
 BROWN_PREFIX_LENGTHS = (4, 6, 10, 20)
 # The first and last offset of each bigram and trigram.
 PHRASES = ((-1, 0), (0, 1), (-2, 0), (0, 2))
-EDGE = ""
+# In a shape, two capitals tell an acronym from an initial, and four digits mark a year.
+LONGEST_RUNS = {"X": 2, "9": 4}
 
 
 def sentence_features(words: Sequence[str], lexicons: Lexicons) -> Iterator[list[str]]:
-    """Yield a list of features for each word. No list is empty."""
-    margin = [EDGE] * REACH
+    """Yield a list of features for each word."""
+    margin = [""] * REACH
     tokens = [*margin, *words, *margin]
     shapes = [*margin, *map(shape_of, words), *margin]
     edge = [["edge"]] * REACH
@@ -40,12 +41,10 @@ def sentence_features(words: Sequence[str], lexicons: Lexicons) -> Iterator[list
 @lru_cache(maxsize=1 << 14)
 def shape_of(word: str) -> str:
     """The word's kinds of characters, with runs cut short: `McCain` is XxXx, `1994an` is 9999x."""
-    kinds = "".join(map(_kind_of, word))
-    return re.sub(r"(X)X+|(9999)9+|([^X9])\3+", lambda run: _shortened(run), kinds)
-
-
-def _shortened(run: re.Match[str]) -> str:
-    return "XX" if run[1] else run[2] or run[3]
+    kinds = map(_kind_of, word)
+    return "".join(
+        kind * min(len(list(run)), LONGEST_RUNS.get(kind, 1)) for kind, run in groupby(kinds)
+    )
 
 
 def _kind_of(character: str) -> str:

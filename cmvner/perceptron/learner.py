@@ -8,12 +8,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pycrfsuite
 
+from cmvner.errors import CommandError
 from cmvner.perceptron.chain import Chain
 
+# One perceptron's F1 can move by a point with the order of the sentences, and more epochs do not
+# settle it. The mean of several is steadier.
+RUNS = 3
 # CRFsuite shuffles with C's rand(), whose one state belongs to the whole process.
 _C_RANDOM_LOCK = threading.Lock()
 
@@ -37,28 +42,45 @@ class Learner:
         )
 
     def learn(self, epochs: int, seed: int) -> Chain:
+        """The mean of several perceptrons, each of which sees the sentences in its own order."""
         self._trainer.set_params(
             {"max_iterations": epochs, "epsilon": 0, "feature.possible_transitions": True}
         )
-        with tempfile.TemporaryDirectory() as folder:
-            model = str(Path(folder) / "model.crfsuite")
-            with _C_RANDOM_LOCK:
-                # Not the seed itself, since srand takes 0 for 1.
-                ctypes.CDLL(None).srand(random.Random(seed).getrandbits(31))
-                self._trainer.train(model)
-            return self._read_chain(model)
-
-    def _read_chain(self, model: str) -> Chain:
-        with pycrfsuite.Tagger().open(model) as tagger:
-            dump = tagger.info()
         size = len(self._labels)
+        weights = np.zeros((len(self._feature_ids), size), np.float32)
         transitions = np.zeros((size, size), np.float32)
-        for (previous, label), weight in dump.transitions.items():
-            transitions[int(previous), int(label)] = weight
-        # The dump leaves out the features that no mistake ever touched, which is most of them.
-        names = list(self._feature_ids)
-        rows: dict[str, int] = {}
-        weights = np.zeros((len(dump.attributes), size), np.float32)
-        for (feature_id, label), weight in dump.state_features.items():
-            weights[rows.setdefault(names[int(feature_id)], len(rows)), int(label)] = weight
-        return Chain(self._labels, rows, weights[: len(rows)], transitions)
+        seeds = random.Random(seed)
+        for _ in range(RUNS):
+            dump = self._run(seeds.getrandbits(31))
+            for table, learned in ((weights, dump.state_features), (transitions, dump.transitions)):
+                for (row, label), weight in learned.items():
+                    table[int(row), int(label)] += weight / RUNS
+        # Most features never took part in a mistake, and have no weight to keep.
+        used = np.flatnonzero(weights.any(axis=1))
+        features = list(self._feature_ids)
+        rows = {features[feature_id]: row for row, feature_id in enumerate(used)}
+        return Chain(self._labels, rows, weights[used], transitions)
+
+    def _run(self, seed: int) -> Any:
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                model = Path(folder) / "model.crfsuite"
+                with _C_RANDOM_LOCK:
+                    ctypes.CDLL(None).srand(seed)
+                    self._trainer.train(str(model))
+                _require_whole(model)
+                with pycrfsuite.Tagger().open(str(model)) as tagger:
+                    return tagger.info()
+        except (OSError, RuntimeError) as error:
+            raise CommandError(
+                f"CRFsuite could not write its temporary files ({error}); "
+                "free some disk space, or set TMPDIR to another folder"
+            ) from error
+
+
+def _require_whole(model: Path) -> None:
+    """CRFsuite ignores a failed write, and would then crash on reading its own file."""
+    with model.open("rb") as file:
+        stated_size = int.from_bytes(file.read(8)[4:], "little")
+    if not 0 < stated_size == model.stat().st_size:
+        raise OSError("the model was cut short")

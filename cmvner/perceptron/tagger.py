@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from cmvner.corpus.spans import spans_of, tags_of
 from cmvner.errors import InputError
 from cmvner.files import StrPath
@@ -12,7 +14,11 @@ from cmvner.perceptron.lexicons import Lexicons
 from cmvner.perceptron.storage import read_model, write_model
 from cmvner.tagger import Prediction, Tagger
 
-DEFAULT_EPOCHS = 20
+DEFAULT_EPOCHS = 10
+# The lead of a typical word's best label over its second, once scores are log probabilities.
+# Chosen by the likelihood of the Spanish and Dutch development data of CoNLL-2002.
+_MEDIAN_LOG_ODDS = 5.5
+_SAMPLE_SENTENCES = 500
 
 
 class PerceptronTagger(Tagger):
@@ -36,8 +42,7 @@ class PerceptronTagger(Tagger):
     def tag_document(
         self, sentences: Sequence[Sequence[str]], method: str | None = None
     ) -> list[list[Prediction]]:
-        if method not in (None, *self.methods):
-            raise InputError(f"a perceptron model has no method {method}; its only one is AP")
+        self.choose_method(method)
         return [self._tag_sentence(words) if words else [] for words in sentences]
 
     def _tag_sentence(self, words: Sequence[str]) -> list[Prediction]:
@@ -56,8 +61,30 @@ def train_perceptron(
     epochs: int,
     seed: int,
 ) -> PerceptronTagger:
-    tags = [tags_of(spans_of(own), len(own)) for own in tags]
-    learner = Learner(sorted({"O"}.union(*tags), reverse=True))
-    for sentence, gold in zip(words, tags, strict=True):
+    """Learn from tagged sentences. The same arguments give the same weights."""
+    if epochs < 1:
+        raise InputError(f"the perceptron cannot train for {epochs} epochs; give at least 1")
+    sentences = [sentence for sentence in words if sentence]
+    if not sentences:
+        raise InputError("the training data has no words; check --train_data")
+    # The chain allows valid IOB2 alone, so a stray I- must be learned as the B- that it means.
+    golds = [tags_of(spans_of(gold), len(gold)) for gold in tags if gold]
+    learner = Learner(sorted({"O"}.union(*golds), reverse=True))
+    for sentence, gold in zip(sentences, golds, strict=True):
         learner.add(sentence_features(sentence, lexicons), gold)
-    return PerceptronTagger(learner.learn(epochs, seed), lexicons, 20.0)
+    chain = learner.learn(epochs, seed)
+    return PerceptronTagger(chain, lexicons, _temperature(chain, lexicons, sentences))
+
+
+def _temperature(chain: Chain, lexicons: Lexicons, sentences: Sequence[Sequence[str]]) -> float:
+    """The divisor that turns the chain's scores into log probabilities.
+
+    A perceptron's scores have no scale of their own. They grow with the data, the epochs and the
+    number of features, and undivided they give nearly every mistake a probability of 1.
+    """
+    if len(chain.labels) == 1:
+        return 1.0
+    sample = sentences[:: max(1, len(sentences) // _SAMPLE_SENTENCES)]
+    scores = [chain.word_scores(sentence_features(words, lexicons)) for words in sample]
+    margin = float(np.median(chain.margins(np.concatenate(scores))))
+    return margin / _MEDIAN_LOG_ODDS or 1.0

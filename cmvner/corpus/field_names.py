@@ -6,12 +6,13 @@ from collections.abc import Sequence
 # Each role has its patterns in order of preference.
 WORD = ("tokens?|words?|forms?|wordform|tokentext", "text|sana|wort|woord|palabra|mot")
 TAG = (
-    "(ner?|entity|bio|iob2?|gold|true)(tags?|labels?)?|entities",
+    "(ner?|entity|bio|iob2?|gold|true)(tags?|labels?)?",
     "tags?|labels?",
-    "class|annotation|luokka|etiqueta",
+    "entities|class|annotation|luokka|etiqueta",
 )
 SENTENCE = ("(sentence|sent)(id|idx|index|no|nr|num|number)", "sentence|sent|sid|lause|satz|zin")
 DOCUMENT = ("(document|doc)(id|idx|index|no|nr|num|number)?",)
+NOT_WORDS = ("[ux]?pos(tags?)?|chunk(tags?)?|lemma|id|index",)
 
 
 def named(names: Sequence[str], role: Sequence[str]) -> list[int]:

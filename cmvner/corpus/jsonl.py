@@ -8,7 +8,7 @@ from typing import Any
 from cmvner.corpus import field_names
 from cmvner.corpus.documents import starts_document
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.schemes import TagReader
+from cmvner.corpus.schemes import TagReader, standard_tag
 from cmvner.corpus.sentences import (
     LineError,
     Sentence,
@@ -19,14 +19,18 @@ from cmvner.corpus.sentences import (
 )
 from cmvner.errors import InputError
 
-_OPENING = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*" *:')
+_OPENING = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n\t]*" *:')
 _EXAMPLE = '{"tokens": ["Ada", "sang"], "ner_tags": ["B-PER", "O"]}'
 # Numbers stay as they are written, so that the word 1.50 does not become 1.5.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str)
 
 
 def is_json(first_lines: Sequence[str]) -> bool:
-    return bool(_OPENING.match("".join(first_lines[:100])))
+    """Whether an object opens the input, or follows a title."""
+    starts = [line[:200] for line in first_lines[:100] if line.strip()]
+    if any(standard_tag(line.rpartition("\t")[2]) for line in starts[:3]):
+        return False
+    return any(_OPENING.match("".join(starts[skipped:])) for skipped in range(3))
 
 
 class JsonLinesReader:
@@ -45,7 +49,8 @@ class JsonLinesReader:
         is_first = True
         for number, line in lines:
             # Files joined with cat have a byte order mark at each join.
-            if not (text := line.removeprefix("\ufeff").strip()):
+            text = line.removeprefix("\ufeff").strip()
+            if not text or text.startswith(("#", "//")):
                 continue
             try:
                 record = _parse(text)
@@ -73,7 +78,7 @@ class JsonLinesReader:
         return notes
 
     def _settle_keys(self, record: dict[str, Any]) -> None:
-        lists = [key for key, value in record.items() if isinstance(value, list)]
+        lists = [key for key, value in record.items() if _is_string_list(value)]
         self._word_key = self._word_key or _only_key(lists, field_names.WORD, "word")
         if self._tags:
             self._tag_key = self._tag_key or _only_key(lists, field_names.TAG, "tag")
@@ -97,6 +102,10 @@ class JsonLinesReader:
 
 
 def _parse(text: str) -> dict[str, Any]:
+    if text.startswith("["):
+        raise LineError(
+            "this is a JSON array, not JSON Lines; put each object on a line, as `jq -c '.[]'` does"
+        )
     try:
         record = _DECODER.decode(text)
     except json.JSONDecodeError as error:
@@ -107,7 +116,7 @@ def _parse(text: str) -> dict[str, Any]:
         if isinstance(record, dict):
             return record
         problem = "not a JSON object"
-    raise LineError(f"{problem}; put one object on each line, as `jq -c '.[]'` does with an array")
+    raise LineError(f"{problem}; write one whole object on each line")
 
 
 def _only_key(keys: list[str], role: Sequence[str], what: str) -> str:
@@ -128,7 +137,10 @@ def _only_key(keys: list[str], role: Sequence[str], what: str) -> str:
 def _strings(record: dict[str, Any], key: str | None) -> list[str]:
     if key not in record:
         raise LineError(f'the record has no "{key}"; add it, or name another key')
-    values = record[key]
-    if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
+    if not _is_string_list(record[key]):
         raise LineError(f'"{key}" is not a list of strings; write lines like {_EXAMPLE}')
-    return values
+    return record[key]
+
+
+def _is_string_list(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)

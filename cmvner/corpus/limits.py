@@ -2,7 +2,10 @@
 
 # Raw text may hold a whole book on one line; a long novel has 3 million characters.
 MAX_LINE_CHARACTERS = 10_000_000
+# A line of a column file: one word and its columns, or a comment.
+MAX_ROW_CHARACTERS = 100_000
 # The longest words of web text are addresses of a few hundred characters.
 MAX_WORD_CHARACTERS = 10_000
 # Reached only by a file without sentence breaks, which could not be streamed.
 MAX_SENTENCE_WORDS = 100_000
+MAX_COLUMNS = 100

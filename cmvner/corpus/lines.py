@@ -21,7 +21,8 @@ _BOM = "\ufeff"
 # Windows-1252 is Latin-1 with punctuation in place of most of the controls from 0x80 to 0x9f.
 _WINDOWS_1252 = {byte: bytes([byte]).decode("cp1252", "ignore") or byte for byte in range(128, 160)}
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
-_UTF8_READ_AS_LATIN1 = re.compile("[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]")
+# Windows-1252 can be valid UTF-8 by chance, as ß“ is, but not so as to give these characters.
+_SURELY_UTF8 = re.compile("[\x80-\xff\u2000-\u20ff]|[^\0-\x7f]{2}")
 
 
 def source_name(path: StrPath) -> str:
@@ -35,7 +36,8 @@ def open_lines(path: StrPath, encoding: str | None = None) -> Iterator["Lines"]:
     name = source_name(path)
     with ExitStack() as stack:
         with _reported(name):
-            raw = sys.stdin.buffer if path == "-" else stack.enter_context(io.FileIO(path))
+            is_file = os.fspath(path) != "-"
+            raw = stack.enter_context(io.FileIO(path)) if is_file else sys.stdin.buffer
             lines = Lines(raw, name, encoding)
         yield lines
 
@@ -92,21 +94,19 @@ class Lines:
         is_valid = not _UNDECODED_BYTE.search(line)
         self.encoding = self.encoding or ("UTF-8" if is_valid else "Latin-1")
         if self._is_open_question and self.encoding != "UTF-8":
-            latin1 = line.encode("utf-8", "surrogateescape").decode("latin-1")
-            if not (is_valid and _UTF8_READ_AS_LATIN1.search(latin1)):
+            if not (is_valid and _SURELY_UTF8.search(line)):
+                latin1 = line.encode("utf-8", "surrogateescape").decode("latin-1")
                 if (windows := latin1.translate(_WINDOWS_1252)) != latin1:
                     self.encoding = "Windows-1252"
                 return windows
         elif is_valid:
             return line
-        raise InputError(
-            f"{self.name}:{number}: this line is not {self.encoding}"
-            + (
-                "; check --encoding"
-                if self._is_given
-                else ", unlike those before it; save the whole file as UTF-8, or give --encoding"
-            )
+        cure = (
+            "check --encoding"
+            if self._is_given
+            else "the lines before it are, so save the whole file as UTF-8, or give --encoding"
         )
+        raise InputError(f"{self.name}:{number}: this line is not {self.encoding}; {cure}")
 
 
 class _Borrowed(io.RawIOBase):

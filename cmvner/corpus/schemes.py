@@ -1,9 +1,11 @@
 """Tags in their various spellings and schemes, and the way from each to IOB2."""
 
+import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
+from itertools import pairwise
 
 from cmvner.corpus.lines import open_lines
 from cmvner.corpus.read_options import ReadOptions
@@ -44,34 +46,37 @@ class TagReader:
     """Checks one file's tags, each distinct spelling once, and at the end converts them."""
 
     def __init__(self, name: str, options: ReadOptions) -> None:
-        self.known: dict[str, str] = {}
+        self._known: dict[str, str] = {}
         self._name = name
         self._scheme = options.tag_scheme
         self._labels = _read_label_list(options.label_list) if options.label_list else None
         self._first_lines: dict[str, int] = {}
-        self._bare: list[str] = []
+        self._bare: set[str] = set()
 
     def read(self, text: str, line: int) -> str:
-        if text not in self.known:
+        if text not in self._known:
             label = self._label_for(text.strip())
             tag = standard_tag(label)
             if tag is None:
                 if not is_bare_type(label):
                     raise LineError(_why_not_a_tag(label))
-                self._bare.append(text)
+                self._bare.add(text)
                 tag = f"I-{label}"
-            self.known[text] = tag
+            self._known[text] = tag
             self._first_lines[text] = line
-        return self.known[text]
+        return self._known[text]
 
     def to_iob2(self, tags: list[list[str]]) -> tuple[list[list[str]], str]:
         """All the file's tags in IOB2, and a note on the scheme that they were in."""
-        scheme = self._scheme or self._evident_scheme(tags)
+        begun = _beginnings(tags)
+        scheme = self._scheme or self._evident_scheme(tags, begun)
         self._check_fit(scheme)
         note = scheme.upper()
         if scheme != "iob2":
             tags = [tags_of(spans_of(sentence), len(sentence)) for sentence in tags]
             note += " converted to IOB2"
+        elif begun["I"]:
+            note += f" with {begun['I']:,} stray I- kept"
         return tags, ", ".join([note, *self._remarks()])
 
     def _label_for(self, text: str) -> str:
@@ -86,23 +91,31 @@ class TagReader:
             )
         return self._labels[int(number)]
 
-    def _evident_scheme(self, tags: Sequence[Sequence[str]]) -> str:
-        prefixes = {tag[0] for text, tag in self.known.items() if text not in self._bare}
-        if self._bare and prefixes == {"O"}:
+    def _evident_scheme(self, tags: list[list[str]], begun: Counter[str]) -> str:
+        prefixes = {tag[0] for text, tag in self._known.items() if text not in self._bare}
+        if self._bare and prefixes == {"O"} and not self._may_begin_with_header(tags):
             return "io"
         if prefixes & {"L", "U"}:
             return "bilou"
         if prefixes & {"E", "S"}:
             return "iobes"
-        return "iob1" if _is_iob1(tags) else "iob2"
+        # IOB1 has B- only to part two entities of one type, but files of either scheme have
+        # slips. The entities are the same whichever way this falls.
+        return "iob1" if begun["I"] > 10 * begun["B"] else "iob2"
+
+    def _may_begin_with_header(self, tags: list[list[str]]) -> bool:
+        """An unfamiliar column name would pass for a type that occurs only on the first row."""
+        first = tags[0][0]
+        return not first.isupper() and sum(sentence.count(first) for sentence in tags) == 1
 
     def _check_fit(self, scheme: str) -> None:
-        for text, tag in self.known.items():
+        for text, tag in self._known.items():
             place = f"{self._name}:{self._first_lines[text]}: {shown(text)}"
             if text in self._bare and scheme != "io":
                 raise InputError(
                     f"{place} is not a tag; write O, B-TYPE or I-TYPE, or give --tag_column if "
-                    "the tags are elsewhere, or --tag_scheme io if they have no prefixes"
+                    "the tags are elsewhere, --tag_scheme io if they have no prefixes, or "
+                    "--skip_lines if this is a header"
                 )
             if tag[0] not in "OBI" and scheme in ("iob1", "iob2", "io"):
                 raise InputError(f"{place} is not a tag of {scheme.upper()}; check --tag_scheme")
@@ -110,28 +123,24 @@ class TagReader:
     def _remarks(self) -> list[str]:
         remarks = [
             f"tags such as {shown(text)} read as {tag}"
-            for text, tag in self.known.items()
+            for text, tag in self._known.items()
             if text.strip() != tag and text not in self._bare
         ][:1]
         spellings: dict[str, str] = {}
-        for kind in sorted({tag[2:] for tag in self.known.values()}):
+        for kind in sorted({tag[2:] for tag in self._known.values()}):
             if (other := spellings.setdefault(kind.lower(), kind)) != kind:
                 remarks.append(f"{other} and {kind} kept as two types")
         return remarks
 
 
-def _is_iob1(tags: Sequence[Sequence[str]]) -> bool:
-    """IOB1 begins an entity with I-, and has B- only where it must part two of one type."""
-    begun_with_i = needless_b = 0
-    for sentence in tags:
-        previous = "O"
-        for tag in sentence:
-            if tag != "O" and tag[2:] != previous[2:]:
-                begun_with_i += tag[0] == "I"
-                needless_b += tag[0] == "B"
-            previous = tag
-    # Files of either scheme have slips. The entities are the same whichever way this falls.
-    return begun_with_i > 10 * needless_b
+def _beginnings(tags: Sequence[Sequence[str]]) -> Counter[str]:
+    """How often each prefix begins an entity that does not follow one of its type."""
+    return Counter(
+        tag[0]
+        for sentence in tags
+        for previous, tag in pairwise(["O", *sentence])
+        if tag != "O" and tag[2:] != previous[2:]
+    )
 
 
 def _why_not_a_tag(text: str) -> str:
@@ -149,7 +158,7 @@ def _read_label_list(value: str) -> list[str]:
     """The labels in a file, or in the flag's own value; either may be a printed list."""
     text = value
     if "," not in value:
-        if not Path(value).is_file():
+        if not os.access(value, os.R_OK):
             raise InputError(f"--label_list {value} is neither a file nor a list with commas")
         with open_lines(value) as lines:
             text = "".join(lines)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from cmvner.corpus.columns.markup import may_be_row
 from cmvner.corpus.read_options import SEPARATORS
 from cmvner.corpus.schemes import standard_tag
 from cmvner.corpus.sentences import LineError
@@ -68,6 +69,12 @@ def trimmed(cells: list[str]) -> list[str]:
     return cells[:end]
 
 
+def usual_width(rows: Iterable[list[str]], with_empty_cells: bool = False) -> int:
+    """In a tie the greater width wins, for a row is likelier to lose a cell than to gain one."""
+    counts = Counter(len(cells if with_empty_cells else trimmed(cells)) for cells in rows)
+    return max(counts, key=lambda width: (counts[width], width), default=0)
+
+
 def detect_separator(lines: Sequence[str]) -> str | None:
     """The separator that lines up the most tags, or failing that, gives rows of one width."""
     tables = {
@@ -75,7 +82,7 @@ def detect_separator(lines: Sequence[str]) -> str | None:
             Dialect(separator, separator in CSV_SEPARATORS).split_leniently(x) for x in lines
         ]
         for separator in SEPARATORS.values()
-        if any(separator in line for line in lines)
+        if any(_BLANKS.search(line) if separator == " " else separator in line for line in lines)
     }
     aligned = {separator: aligned_tags(rows) for separator, rows in tables.items()}
     if aligned and 2 * max(aligned.values()) >= len(lines):
@@ -83,10 +90,9 @@ def detect_separator(lines: Sequence[str]) -> str | None:
     for separator, rows in tables.items():
         width, count = Counter(map(len, rows)).most_common(1)[0]
         # Words can hold any other separator, so a few lines with one prove nothing.
-        if width > 1 and count >= (0.5 if separator == "\t" else 0.7) * len(rows):
-            has_words = any(len(row) > 1 and any(row) for row in rows)
-            if has_words:
-                return separator
+        is_usual = count >= (0.5 if separator == "\t" else 0.7) * len(rows)
+        if width > 1 and is_usual and any(len(row) > 1 and any(row) for row in rows):
+            return separator
     return "\t" if aligned.get("\t") else None
 
 
@@ -114,6 +120,8 @@ def is_quoted(lines: Iterable[str], separator: str | None) -> bool:
     for line in lines:
         if '"' not in line:
             has_bare_comma = has_bare_comma or "," in line
+            continue
+        if not may_be_row(line):
             continue
         line = line.strip(" \r\n")
         if separator == " ":

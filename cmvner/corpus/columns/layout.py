@@ -1,23 +1,20 @@
 """Work out a column file's layout from its first lines."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
 
-from cmvner.corpus import field_names
-from cmvner.corpus.columns.cells import Dialect, aligned_tags, detect_separator, is_quoted, trimmed
-from cmvner.corpus.columns.markup import is_marker, is_markup
+from cmvner.corpus.columns.cells import Dialect, detect_separator, is_quoted, trimmed, usual_width
+from cmvner.corpus.columns.markup import may_be_row
+from cmvner.corpus.columns.preamble import Rows, find_header, find_titles, has_tag
 from cmvner.corpus.columns.roles import Roles, assign_roles
+from cmvner.corpus.columns.sniffing import has_columns
 from cmvner.corpus.columns.tag_column import Content, content_of
+from cmvner.corpus.limits import MAX_COLUMNS
 from cmvner.corpus.read_options import SEPARATORS, ReadOptions
-from cmvner.corpus.schemes import standard_tag
 from cmvner.corpus.sentences import LineError, shown
 
-SAMPLE_LINES = 2000
-_MAX_TITLE_LINES = 10
-_MAX_COLUMNS = 1000
+SAMPLE_LINES = 1000
 
 
 @dataclass(frozen=True)
@@ -54,136 +51,73 @@ class Layout:
 
 def detect_layout(lines: Sequence[str], name: str, options: ReadOptions, labelled: bool) -> Layout:
     """The layout by the first `SAMPLE_LINES` rows. Further lines only settle what those cannot."""
-    sample = dict(islice(((i, x) for i, x in enumerate(lines) if _may_be_row(x)), SAMPLE_LINES))
-    sample = {place: line.rstrip("\r\n") for place, line in sample.items()}
-    if options.separator:
-        separator: str | None = SEPARATORS[options.separator]
-    else:
-        separator = detect_separator(list(sample.values()))
-        if separator is None and 2 * sum(" " in x.strip() for x in sample.values()) > len(sample):
-            if labelled or len(sample) > 1:
-                raise LineError(
-                    "this looks like running text, not a word on each line; "
-                    "if it has columns, give --separator"
-                )
-    quoted = options.quoting == "csv" if options.quoting else is_quoted(lines, separator)
-    dialect = Dialect(separator, quoted)
+    remaining = _candidate_rows(lines)
+    sample = dict(islice(remaining, SAMPLE_LINES))
+    dialect = _dialect(list(sample.values()), lines, options, labelled)
+    rows = {place: dialect.split_leniently(line) for place, line in sample.items()}
+    rows = {place: cells for place, cells in rows.items() if trimmed(cells)}
+    if usual_width(rows.values()) > MAX_COLUMNS:
+        raise LineError(f"has over {MAX_COLUMNS} columns; put each word on a line of its own")
+    # In a list of words, "Word" on the first line is a header only if the file calls itself CSV.
+    may_have_header = bool(dialect.separator) or name.lower().endswith((".csv", ".csv.gz"))
+    titles, header = _take_preamble(rows, dialect, options) if may_have_header else ({}, [])
 
-    rows = {
-        place: cells
-        for place, line in sample.items()
-        if any(cells := dialect.split_leniently(line))
-    }
-    is_csv_file = name.lower().removesuffix(".gz").endswith(".csv")
-    header_place = _header_place(rows, options) if separator or is_csv_file else None
-    header = [] if header_place is None else trimmed(rows.pop(header_place))
-    rows = {place: cells for place, cells in rows.items() if trimmed(cells) != header}
-    if header_place is not None:
-        title_places = [place for place in rows if place < header_place]
-    else:
-        title_places = _title_places(rows, lines, dialect)
-    titles = {place: " ".join(trimmed(rows.pop(place))) for place in title_places}
-
-    table = _without_comments(list(rows.values()))
-    width = _commonest(len(trimmed(cells)) for cells in table) or len(header) or 1
-    max_width = max(width, len(header), _commonest(map(len, table)))
-    if max_width > _MAX_COLUMNS:
-        raise LineError(f"has over {_MAX_COLUMNS} columns; put each word on a line of its own")
-    known_width = max(width, len(header))
-    columns = _columns(table, known_width)
-    if _needs_every_row(columns) and len(sample) == SAMPLE_LINES:
-        rest = (x.rstrip("\r\n") for x in lines[max(sample) + 1 :] if _may_be_row(x))
-        table += _without_comments([dialect.split_leniently(line) for line in rest])
-        columns = _columns(table, known_width)
-    if not table:
-        columns = [["?"]] * known_width
-    roles = assign_roles(columns, header, options)
-    if labelled and roles.tag is None:
-        # Reading the likeliest column as tags leads to a message with the line and the cell.
-        last = known_width - 1
-        roles = replace(roles, tag=last if last != roles.word else last + 1)
+    table = _without_comments([cells for cells in rows.values() if trimmed(cells) != header])
+    width = usual_width(table) or len(header) or 1
+    columns = _columns(table, max(width, len(header)))
+    if _needs_every_row(columns):
+        table += _without_comments([dialect.split_leniently(line) for _, line in remaining])
+        columns = _columns(table, len(columns))
+    max_width = max(len(columns), usual_width(table, with_empty_cells=True))
+    has_gaps = any(later > place + 1 for place, later in pairwise(rows))
+    roles = assign_roles(columns, header, options, labelled=labelled, has_blank_lines=has_gaps)
     return Layout(dialect, titles, header, width, max_width, roles)
 
 
-def is_header(cells: Sequence[str], options: ReadOptions) -> bool:
-    """Only known names make a header; any other first row might be a word with a faulty tag."""
-    if len(cells) > _MAX_COLUMNS or _has_tag(cells):
-        return False
-    flags = (options.word_column, options.tag_column, options.sentence_column)
-    given = {flag.lower() for flag in flags if flag and not flag.lstrip("-").isdecimal()}
-    if given & {cell.lower() for cell in cells}:
-        return True
-    if field_names.named(cells[1:], field_names.TAG):
-        return True
-    others_are_names = all(re.search(r"[^\W\d]{2}|#", cell) for cell in cells if cell)
-    return bool(field_names.named(cells, field_names.WORD)) and others_are_names
+def _candidate_rows(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
+    return ((place, line.rstrip("\r\n")) for place, line in enumerate(lines) if may_be_row(line))
 
 
-def _may_be_row(line: str) -> bool:
-    if not line.strip():
-        return False
-    if is_marker(line) or not line.startswith(("#", "<", '"', "-")):
-        return not is_marker(line)
-    return not is_markup(line)
+def _dialect(
+    sample: list[str], lines: Sequence[str], options: ReadOptions, labelled: bool
+) -> Dialect:
+    separator = SEPARATORS[options.separator] if options.separator else detect_separator(sample)
+    if separator is None:
+        is_prose = 2 * sum(" " in line.strip() for line in sample) > len(sample)
+    else:
+        # With no tags to check, a wrong guess would cut each line down to its first word.
+        is_guess = not (labelled or options.separator or options.word_column or separator == "\t")
+        is_prose = is_guess and not has_columns(sample)
+    if is_prose:
+        raise LineError(
+            "looks like running text, not a word on each line; if it has columns, give --separator"
+        )
+    quoted = options.quoting == "csv" if options.quoting else is_quoted(lines, separator)
+    return Dialect(separator, quoted)
 
 
-def _header_place(rows: dict[int, list[str]], options: ReadOptions) -> int | None:
-    width = _commonest(len(trimmed(cells)) for cells in rows.values())
-    has_tags = 2 * aligned_tags(rows.values()) >= len(rows)
-    for place, cells in islice(rows.items(), _MAX_TITLE_LINES + 1):
-        cells = trimmed(cells)
-        if len(cells) >= width and is_header(cells, options):
-            # A title can have the word "tags" in it too.
-            following = next((trimmed(rows[later]) for later in rows if later > place), [])
-            if not (
-                len(cells) > width and len(following) == width and is_header(following, options)
-            ):
-                return place
-        if _has_tag(cells) or (len(cells) == width and not has_tags):
-            break
-    return None
-
-
-def _title_places(rows: dict[int, list[str]], lines: Sequence[str], dialect: Dialect) -> list[int]:
-    """Without a header, a title must be too wordy to be a row that has lost its tag."""
-    if dialect.separator is None:
-        return []
-    width = _commonest(len(trimmed(cells)) for cells in rows.values())
-    places = []
-    for place, cells in islice(rows.items(), _MAX_TITLE_LINES):
-        words = " ".join(cells).split()
-        is_one_cell = len(trimmed(cells)) == 1
-        stands_apart = place + 1 not in rows and place + 1 < len(lines)
-        is_wordy = len(words) > width or (is_one_cell and stands_apart and len(words) > 1)
-        is_hint = lines[place].startswith("sep=")
-        if _has_tag(words) or not (
-            is_hint or (is_wordy and (is_one_cell or dialect.separator == " "))
-        ):
-            break
-        places.append(place)
-    return places if len(places) < len(rows) else []
-
-
-def _has_tag(cells: Sequence[str]) -> bool:
-    return any(map(standard_tag, cells))
+def _take_preamble(
+    rows: Rows, dialect: Dialect, options: ReadOptions
+) -> tuple[dict[int, str], list[str]]:
+    """Remove the titles and the header from the rows, and return them."""
+    if (header_place := find_header(rows, options)) is None:
+        header, places = [], find_titles(rows, dialect.separator)
+    else:
+        header, places = trimmed(rows.pop(header_place)), [i for i in rows if i < header_place]
+    return {place: " ".join(trimmed(rows.pop(place))) for place in places}, header
 
 
 def _without_comments(table: list[list[str]]) -> list[list[str]]:
-    return [
-        cells for cells in table if not cells[0].startswith("#") or _has_tag(cells[1:])
-    ] or table
-
-
-def _commonest(widths: Iterable[int]) -> int:
-    """In a tie the greater width wins, for a row is likelier to lose a cell than to gain one."""
-    counts = Counter(widths)
-    return max(counts, key=lambda width: (counts[width], width), default=0)
+    return [cells for cells in table if cells[0][:1] != "#" or has_tag(cells[1:])] or table
 
 
 def _columns(table: list[list[str]], width: int) -> list[list[str]]:
-    # A row of one cell is a blank row with its index, or a fault that the reader will report.
-    rows = [cells for cells in table if len(cells) - cells.count("") > 1] or table
-    return [[cells[i].strip(" ") if i < len(cells) else "" for cells in rows] for i in range(width)]
+    # Other rows are blank but for their index, or have a fault that the reader will report.
+    usual = usual_width(table)
+    rows = [c for c in table if len(c) >= usual and len(c) - c.count("") > 1] or table
+    # A file without rows still gets roles, so that the reader can say what is wrong with it.
+    rows = rows or [["?"] * width]
+    return [[cells[i] if i < len(cells) else "" for cells in rows] for i in range(width)]
 
 
 def _needs_every_row(columns: list[list[str]]) -> bool:

@@ -2,6 +2,8 @@
 
 import re
 
+from cmvner.corpus.limits import MAX_ROW_CHARACTERS
+
 # A spreadsheet takes the leading hyphen for a formula, and puts = or ' before it.
 _MARKER = re.compile(r"[\ufeff\"'= ]*(?:(?i:-+DOC[-_]?START)|DOCSTART\b)")
 _DOCUMENT_HEADING = re.compile(
@@ -14,8 +16,9 @@ _SECTION = re.compile(
     r"</?(?:headline|ingress|body|title|text|doc|document|p|s|sentence)(?: [^>]*)?>|-DOCEND-",
     re.IGNORECASE,
 )
+_FINER_SECTIONS = ("<HEADLINE>", "<INGRESS>", "<BODY>")
 _METADATA = re.compile(r"#+ ?[^\W\d][\w.: -]{0,60} = ")
-_REMARK = re.compile(r"#+ +[^\t]*?(?:[a-z]{2}|=)|#(?:begin|end) document|#[\w.]+ *=|#[-=#]{4}")
+_REMARK = re.compile(r"#+ [^\t]*?(?:[a-z]{2}|=)|#(?:begin|end) document|#[\w.]+ *=|#[-=#]{4}")
 
 
 def is_marker(text: str) -> bool:
@@ -28,8 +31,9 @@ def is_document_heading(line: str) -> bool:
     return bool(_DOCUMENT_HEADING.match(line))
 
 
-def is_section_line(text: str) -> bool:
-    return bool(_SECTION.fullmatch(text))
+def is_section_line(text: str, width: int) -> bool:
+    """In a file of one column a tag of HTML may be a word, so there only FiNER's lines count."""
+    return bool(_SECTION.fullmatch(text)) if width > 1 else text in _FINER_SECTIONS
 
 
 def is_metadata(line: str) -> bool:
@@ -37,12 +41,17 @@ def is_metadata(line: str) -> bool:
     return bool(_METADATA.match(line))
 
 
-def is_comment(line: str, width: int) -> bool:
-    """Whether a line without a tag is a comment, and not a hashtag that has lost its tag."""
-    return line.startswith("#") and (bool(_REMARK.match(line)) or len(line.split()) > width + 1)
+def is_comment(line: str, width: int, is_mid_sentence: bool = False) -> bool:
+    """Whether a line without a tag is a comment, and not the word # with a faulty row."""
+    if not line.startswith("#"):
+        return False
+    words = len(line.split())
+    could_be_row = words == 1 if width == 1 else is_mid_sentence and words <= width
+    return words > width + 1 or (bool(_REMARK.match(line)) and not could_be_row)
 
 
-def is_markup(line: str) -> bool:
-    """A rough test, for leaving such lines out while the columns are still unknown."""
+def may_be_row(line: str) -> bool:
+    """A rough test, for leaving other lines out of a sample while the columns are unknown."""
     text = line.strip(' \t\r\n,;"')
-    return is_marker(text) or is_section_line(text) or is_comment(text, width=3)
+    is_markup = is_marker(text) or is_section_line(text, width=3) or is_comment(text, width=3)
+    return bool(line.strip()) and len(line) <= MAX_ROW_CHARACTERS and not is_markup

@@ -8,7 +8,7 @@ from cmvner.corpus.columns import markup
 from cmvner.corpus.columns.cells import Dialect, trimmed
 from cmvner.corpus.columns.layout import Layout
 from cmvner.corpus.documents import DOCUMENT_MARKER
-from cmvner.corpus.limits import MAX_SENTENCE_WORDS
+from cmvner.corpus.limits import MAX_ROW_CHARACTERS, MAX_SENTENCE_WORDS
 from cmvner.corpus.schemes import TagReader, standard_tag
 from cmvner.corpus.sentences import (
     LineError,
@@ -22,8 +22,6 @@ from cmvner.errors import InputError
 
 # CoNLL-U lists a contraction as 3-4 before its parts, and an omitted word as 8.1.
 _NOT_A_WORD_INDEX = re.compile(r"\d+[-.]\d+")
-_MAX_REMEMBERED_LINES = 50_000
-_MAX_REMEMBERED_LENGTH = 100
 
 
 class ColumnReader:
@@ -42,8 +40,11 @@ class ColumnReader:
         self._last_index = -1
         self._last_heading = ""
         self._owes_marker = False
+        self._has_begun = False
         # Most lines of a corpus have occurred before, so remembering them saves most of the work.
+        # A stream of words cannot spare the memory, and numbered rows must each be looked at.
         self._seen: dict[str, tuple[str, str]] = {}
+        self._may_remember = tags is not None and not layout.roles.numbering
 
     def sentences(self, lines: Iterable[tuple[int, str]]) -> Iterator[Sentence]:
         seen = self._seen
@@ -55,7 +56,8 @@ class ColumnReader:
             try:
                 self._read_line(line, number)
             except LineError as error:
-                raise InputError(f"{self._name}:{number}: {error}") from None
+                hint = "" if self._has_begun else f" (if it is a title, give --skip_lines {number})"
+                raise InputError(f"{self._name}:{number}: {error}{hint}") from None
             if self._finished:
                 yield from self._finished
                 self._finished.clear()
@@ -68,6 +70,11 @@ class ColumnReader:
 
     def _read_line(self, line: str, number: int) -> None:
         text = line.rstrip("\r\n")
+        if len(text) > MAX_ROW_CHARACTERS:
+            raise LineError(
+                f"the row is longer than the limit of {MAX_ROW_CHARACTERS:,} characters; "
+                "put each word on a line of its own"
+            )
         # A no-break space can be a word only where it needs no tag beside it.
         if not text.strip(" \t" if self._layout.width == 1 else None):
             self._read_blank()
@@ -81,7 +88,8 @@ class ColumnReader:
             cells = self._realigned(text) or cells
 
         word = self._cell(cells, self._roles.word)
-        self._follow_numbering(cells)
+        if self._roles.numbering:
+            self._follow_numbering(cells)
         if markup.is_marker(word):
             self._add_marker()
             return
@@ -89,30 +97,31 @@ class ColumnReader:
         check_word(word)
         tag = self._tags.read(self._cell(cells, self._roles.tag), number) if self._tags else ""
         self._add_word(word, tag)
-        if self._may_remember(line):
+        if self._may_remember:
             self._seen[line] = word, tag
 
     def _read_markup(self, text: str, cells: list[str]) -> bool:
         """Act on a line that is not a word, and say whether this was one."""
-        roles, filled = self._roles, trimmed(cells)
-        numbering = (roles.index, roles.document, *roles.sentence)
+        roles, width, filled = self._roles, self._layout.width, trimmed(cells)
+        numbering = roles.numbering
         content = [cell for i, cell in enumerate(filled) if i not in numbering and cell.strip(" ")]
-        is_blank_row = not content and (not filled or len(cells) >= self._layout.width)
+        is_blank_row = not content and (not filled or len(cells) >= width)
         # A spreadsheet quotes a comment that has a comma in it.
         if len(filled) == 1 or self._layout.dialect.quoted:
             text = " ".join(filled)
         if is_blank_row and not text.startswith("#"):
             self._read_blank()
-        elif filled == self._layout.header:
+        elif filled == self._layout.header and (len(filled) > 1 or not self._has_begun):
+            # Files that were joined have their header at each join.
             self._end_sentence()
         elif markup.is_marker(text):
             self._add_marker()
         elif markup.is_document_heading(text):
             self._read_heading(text)
-        elif markup.is_section_line(text) or markup.is_section_line(" ".join(content)):
+        elif markup.is_section_line(" ".join(content), width):
             self._end_sentence()
             self._left_out["section lines"] += 1
-        elif markup.is_comment(text, self._layout.width) or (text[0] == "#" and roles.word > 0):
+        elif markup.is_comment(text, width, bool(self._words)) or (text[0] == "#" and roles.word):
             self._left_out["comments"] += 1
         elif roles.index is not None and _NOT_A_WORD_INDEX.fullmatch(
             self._cell(cells, roles.index)
@@ -164,6 +173,7 @@ class ColumnReader:
         if self._owes_marker:
             self._finished.append(marker_sentence())
             self._owes_marker = False
+        self._has_begun = True
         self._words.append(word)
         self._word_tags.append(tag)
         check_sentence_length(len(self._words))
@@ -192,10 +202,8 @@ class ColumnReader:
     def _check_width(self, cells: list[str]) -> None:
         layout, count = self._layout, len(trimmed(cells))
         if self._tags and count and not self._cell(cells, self._roles.tag).strip():
-            raise LineError(
-                f"{shown(' '.join(trimmed(cells)))} has no tag; give it one, such as O, "
-                "or give --skip_lines if it is a title"
-            )
+            row = shown(" ".join(trimmed(cells)))
+            raise LineError(f"{row} has no tag; give it one, such as O")
         # With a cell missing, the others may have moved into the wrong columns.
         may_be_short = bool(layout.header) or (self._tags is None and self._roles.word == 0)
         if count > layout.max_width or (len(cells) < layout.width and not may_be_short):
@@ -203,12 +211,6 @@ class ColumnReader:
                 f"the row has {count} columns and the others have {layout.width}; mend it, and "
                 "use tabs between columns if a word has a space or the separator in it"
             )
-
-    def _may_remember(self, line: str) -> bool:
-        roles = self._roles
-        is_numbered = roles.sentence or roles.index is not None or roles.document is not None
-        has_room = len(self._seen) < _MAX_REMEMBERED_LINES and len(line) < _MAX_REMEMBERED_LENGTH
-        return has_room and not is_numbered
 
     @staticmethod
     def _cell(cells: list[str], place: int | None) -> str:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
+from itertools import groupby, pairwise
 
 from cmvner.corpus import field_names
 from cmvner.corpus.columns.tag_column import Column, Content, choose_tag_column, content_of
@@ -11,7 +12,7 @@ from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.sentences import LineError, shown
 
 # 12, the 3-4 and 8.1 of CoNLL-U, s12, "Sentence: 12"
-_IDENTIFIER = re.compile(r"(?:[^\W\d]+[-:# ]*)?\d+(?:[-._:]\w*\d)*")
+_IDENTIFIER = re.compile(r"(?:[^\W\d]+[-:# ]*)?\d+(?:[-._:][a-z]*\d+)*")
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,25 @@ class Roles:
     is_sentence_named: bool
     document: int | None
 
+    @cached_property
+    def numbering(self) -> set[int]:
+        return {place for place in (self.index, self.document, *self.sentence) if place is not None}
 
-def assign_roles(columns: Sequence[Column], header: Sequence[str], options: ReadOptions) -> Roles:
+
+def assign_roles(
+    columns: Sequence[Column],
+    header: Sequence[str],
+    options: ReadOptions,
+    *,
+    labelled: bool,
+    has_blank_lines: bool,
+) -> Roles:
     def given(value: str | None, flag: str) -> int | None:
         return None if value is None else _place_of(value, flag, header, len(columns))
 
     def named(role: Sequence[str], *taken: int | None) -> int | None:
-        return next((i for i in field_names.named(header, role) if i not in taken), None)
+        places = field_names.named(header, role)
+        return next((i for i in places if i not in taken and any(columns[i])), None)
 
     word = given(options.word_column, "--word_column")
     tag = given(options.tag_column, "--tag_column")
@@ -49,30 +62,43 @@ def assign_roles(columns: Sequence[Column], header: Sequence[str], options: Read
         sentence = named(field_names.SENTENCE, word, tag)
     document = named(field_names.DOCUMENT, word, tag, sentence)
 
-    contents = [
-        Content.OTHER if place in (word, sentence, document) else content_of(column)
-        for place, column in enumerate(columns)
-    ]
+    contents = _contents(columns, settled=(word, sentence, document))
     if tag is None and len(columns) > 1:
         tag = _tag_place(columns, contents, header, word)
     free = [i for i in range(len(columns)) if i not in (tag, sentence, document)]
     if word is None:
-        word = _word_place(columns, contents, free)
+        not_words = field_names.named(header, field_names.NOT_WORDS)
+        word = _word_place(columns, contents, [i for i in free if i not in not_words], tag)
+    if tag is None and labelled:
+        # Numeric tags are there. If not, reading it leads to a message with the line and the cell.
+        tag = max(len(columns) - 1, word + 1)
 
-    free = [i for i in free if i != word]
+    free = [i for i in free if i not in (word, tag)]
+    before = [i for i in free if i < word]
+    after = [i for i in free if i > word and tag is not None]
+    numbering = [i for i in before if _has_runs(columns[i]) and not _holds_words(columns[i])]
+    numbering += [i for i in after if _counts_sentences(columns[i])]
+    if has_blank_lines:
+        # Sentences of one word make an index of the words repeat too, but only its 0 or 1.
+        numbering = [i for i in numbering if _repeats_past_one(columns[i])]
     return Roles(
         word=word,
         tag=tag,
         other_tags=tuple(i for i in free if contents[i]),
-        index=next((i for i in reversed(free) if i < word and _counts_words(columns[i])), None),
-        sentence=(
-            tuple(i for i in free if _numbers_sentences(columns[i], is_before_word=i < word))
-            if sentence is None
-            else (sentence,)
-        ),
+        index=next((i for i in reversed(before) if _counts_words(columns[i])), None),
+        sentence=tuple(numbering) if sentence is None else (sentence,),
         is_sentence_named=sentence is not None,
         document=document,
     )
+
+
+def _contents(columns: Sequence[Column], settled: Sequence[int | None]) -> list[Content]:
+    contents = [Content.OTHER if i in settled else content_of(c) for i, c in enumerate(columns)]
+    # A few words with "O" among them look like tags without prefixes.
+    first = next((i for i, column in enumerate(columns) if _holds_words(column)), 0)
+    if contents[first] == Content.BARE_TYPES and any(contents[first + 1 :]):
+        contents[first] = Content.OTHER
+    return contents
 
 
 def _place_of(value: str, flag: str, header: Sequence[str], width: int) -> int:
@@ -99,18 +125,19 @@ def _tag_place(
     return by_content
 
 
-def _word_place(columns: Sequence[Column], contents: Sequence[Content], free: list[int]) -> int:
-    filled = [place for place in free if any(columns[place])]
-    if not filled:
-        raise LineError("found no column of words; check --separator, or give --word_column")
-    first = filled[0]
-    for place in filled:
-        if _holds_words(columns[place]) and (place == first or not contents[place]):
-            return place
-    return next((place for place in filled if not _counts_words(columns[place])), first)
+def _word_place(
+    columns: Sequence[Column], contents: Sequence[Content], free: list[int], tag: int | None
+) -> int:
+    # Tags that follow the chosen ones are nested or predicted.
+    places = [i for i in free if any(columns[i]) and (tag is None or i < tag or not contents[i])]
+    if not places:
+        raise LineError("found no column of words; add one, or give --word_column")
+    likeliest = [i for i in places if _holds_words(columns[i])]
+    return (likeliest or [i for i in places if not _counts_words(columns[i])] or places)[0]
 
 
 def _holds_words(column: Column) -> bool:
+    """Whether the cells vary, and are not just numbers or identifiers."""
     cells = [cell for cell in column if cell]
     identifiers = sum(bool(_IDENTIFIER.fullmatch(cell[:100])) for cell in cells)
     is_repetitive = len(column) > 4 and _repeats(column) > 0.6 * len(column)
@@ -118,29 +145,33 @@ def _holds_words(column: Column) -> bool:
 
 
 def _counts_words(column: Column) -> bool:
+    """Whether the cells count up, perhaps skipping blank rows or starting again from 0 or 1."""
     numbers = [int(cell) for cell in column if cell.isdecimal() and len(cell) < 10]
-    steps = sum(b == a + 1 or b <= 1 for a, b in pairwise(numbers))
-    rises = sum(b == a + 1 for a, b in pairwise(numbers))
+    rises = sum(a < b <= a + 2 for a, b in pairwise(numbers))
+    restarts = sum(b <= min(a, 1) for a, b in pairwise(numbers))
     return (
-        len(numbers) >= 0.8 * len(column)
-        and steps >= 0.8 * (len(numbers) - 1)
-        and rises >= _repeats(column)
-        and not any(a == b > 1 for a, b in pairwise(numbers))
+        len(numbers) >= 0.6 * len(column)
+        and rises + restarts >= 0.6 * (len(numbers) - 1)
+        and (rises > _repeats(column) or not _repeats(column))
+        and not _repeats_past_one([cell for cell in column if cell])
     )
 
 
-def _numbers_sentences(column: Column, is_before_word: bool) -> bool:
+def _has_runs(column: Column) -> bool:
     """Whether values come in runs, filled in on every row or only on the first."""
-    cells = [cell for cell in column if cell]
-    if not (column[0] and _repeats(column)) or _counts_words(column):
-        return False
-    if is_before_word:
-        return not _holds_words(column)
-    # After the word stand features, so only a plain count from 0 or 1 will do.
-    values = list(dict.fromkeys(cells))
-    counts = ([str(n + start) for n in range(len(values))] for start in (0, 1))
-    return len(values) > 1 and values in counts and len(cells) - _repeats(cells) == len(values)
+    return bool(column[0] and _repeats(column)) and not _counts_words(column)
+
+
+def _counts_sentences(column: Column) -> bool:
+    """After the word stand its features, so there only runs that count from 0 or 1 will do."""
+    runs = [value for value, _ in groupby(filter(None, column))]
+    counts = ([str(start + n) for n in range(len(runs))] for start in (0, 1))
+    return len(runs) > 1 and runs in counts and len(runs) < len(column)
 
 
 def _repeats(column: Column) -> int:
     return sum(cell == previous or not cell for previous, cell in pairwise(column))
+
+
+def _repeats_past_one(column: Column) -> bool:
+    return any(a == b and a not in ("0", "1") for a, b in pairwise(column))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from cmvner.corpus import field_names
 from cmvner.corpus.columns.cells import Dialect, aligned_tags, detect_separator
-from cmvner.corpus.columns.markup import is_marker, is_markup
+from cmvner.corpus.columns.markup import is_marker, may_be_row
 
 # Chinese and Japanese text has no spaces, but it has their punctuation inside the line.
 _ONE_WORD = re.compile(r"[^ 。、，！？]{1,60}|.")
@@ -16,7 +16,7 @@ _CODE = re.compile(r"[A-Z$]{1,6}|\d+|[\W_]+")
 
 def has_columns(first_lines: Sequence[str]) -> bool:
     filled = [line.strip(" \r\n") for line in first_lines if line.strip()]
-    lines = [line for line in filled if not is_markup(line)]
+    lines = [line for line in filled if may_be_row(line)]
     if not lines:
         return any(map(is_marker, filled))
     separator = detect_separator(lines)
@@ -26,7 +26,7 @@ def has_columns(first_lines: Sequence[str]) -> bool:
 
     rows = [Dialect(separator, separator != " ").split_leniently(line) for line in lines]
     width, count = Counter(map(len, rows)).most_common(1)[0]
-    if len(rows) == 1 and separator != "\t":
+    if len(filled) == 1 and separator != "\t":
         # One line of prose may well end in "B-52".
         return width <= 2 and aligned_tags(rows) == 1
     if aligned_tags(rows) >= max(len(rows) / 2, min(2, len(rows))):
@@ -37,4 +37,4 @@ def has_columns(first_lines: Sequence[str]) -> bool:
         return is_terse
     columns = zip(*(row for row in rows if len(row) == width), strict=True)
     has_codes = any(all(map(_CODE.fullmatch, c)) and len(set(c)) > 1 for c in columns)
-    return is_terse and has_codes and count >= max(3, 0.9 * len(rows))
+    return is_terse and has_codes and count >= max(2, 0.9 * len(rows))

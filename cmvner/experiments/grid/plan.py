@@ -1,0 +1,164 @@
+"""Which runs a grid has, and which hyperparameters its search chose."""
+
+import itertools
+import math
+import statistics
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cmvner.errors import InputError
+from cmvner.experiments.grid.runs import Run, record_path
+from cmvner.experiments.recipes import find_recipe, recipe_name
+from cmvner.experiments.records import read_record
+from cmvner.files import read_json, require_known_format, write_json
+
+FORMAT_VERSION = 1
+PLAN_FILE = "grid.json"
+SEARCH, FINAL = "search", "final"
+
+
+class Point(NamedTuple):
+    epochs: int
+    batch_size: int
+    learning_rate: float
+
+    def __str__(self) -> str:
+        return f"e{self.epochs}-b{self.batch_size}-lr{self.learning_rate}"
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One way to train. CMV and First read the same models, so they share an arm and its runs."""
+
+    name: str
+    # Each method to choose for, as the records name it, with its recipe if it has one.
+    methods: dict[str, str | None]
+    # The values to search, in the order of Point's fields; none to take the recipes' own.
+    values: list[list[Any]]
+    seeds: list[int]
+    flags: list[str]
+    search_flags: list[str]
+    windows_per_step: int | None  # larger batches are accumulated
+    working_dir: str  # what the paths among the flags are relative to
+    # All that can move a score, and the SHA-256 of each data file by its path.
+    settings: dict[str, Any]
+    data: dict[str, str]
+
+    @property
+    def points(self) -> list[Point]:
+        return [Point(*values) for values in itertools.product(*self.values)] if self.values else []
+
+
+class Choice(NamedTuple):
+    arm: Arm
+    method: str
+    point: Point
+    dev_f1: float | None  # the mean over the seeds; None for a recipe's own hyperparameters
+
+
+@dataclass(frozen=True)
+class Grid:
+    folder: Path
+    arms: list[Arm]
+
+    def runs(self, stage: str) -> list[Run]:
+        if stage == SEARCH:
+            return [
+                self._run(SEARCH, arm, next(iter(arm.methods)), point, seed)
+                for arm in self.arms
+                for point in arm.points
+                for seed in arm.seeds
+            ]
+        runs: dict[str, Run] = {}  # Methods that chose the same point share its runs.
+        for arm, method, point, _ in self.choices():
+            for train_on_dev, seed in itertools.product((False, True), arm.seeds):
+                run = self._run(FINAL, arm, method, point, seed, train_on_dev)
+                runs.setdefault(run.name, run)
+        return list(runs.values())
+
+    def most_final_runs(self) -> int:
+        """How many there are if no two methods choose the same point."""
+        return sum(2 * len(arm.methods) * len(arm.seeds) for arm in self.arms)
+
+    def choices(self) -> list[Choice]:
+        """The best of the points whose every seed has finished; of equals, the first."""
+        choices = []
+        for arm in self.arms:
+            means = self._mean_dev_f1(arm)
+            for method, recipe in arm.methods.items():
+                if recipe and not arm.values:
+                    own = find_recipe(recipe)
+                    point = Point(own.epochs, own.batch_size, own.learning_rate)
+                    choices.append(Choice(arm, method, point, None))
+                elif means:
+                    point = max(means, key=lambda point: means[point][method])
+                    choices.append(Choice(arm, method, point, means[point][method]))
+        return choices
+
+    def _mean_dev_f1(self, arm: Arm) -> dict[Point, dict[str, float]]:
+        means = {}
+        for point in arm.points:
+            names = [_run_name(arm, point, seed) for seed in arm.seeds]
+            paths = [record_path(self.folder / SEARCH, name) for name in names]
+            if all(path.exists() for path in paths):
+                seeds = [_dev_f1(path, arm) for path in paths]
+                means[point] = {
+                    method: statistics.fmean(f1[method] for f1 in seeds) for method in arm.methods
+                }
+        return means
+
+    def _run(
+        self, stage: str, arm: Arm, method: str, point: Point, seed: int, train_on_dev: bool = False
+    ) -> Run:
+        flags = [*arm.flags, *(arm.search_flags if stage == SEARCH else ())]
+        if name := arm.methods[method]:
+            recipe = find_recipe(name)
+            flags = ["--recipe", recipe_name(recipe.model, recipe.method, train_on_dev), *flags]
+        elif train_on_dev:
+            flags.append("--train_on_dev")
+        flags += point_flags(point, arm.windows_per_step)
+        flags += ["--seed", str(seed)]
+        name = _run_name(arm, point, seed, train_on_dev)
+        resumable = arm.settings["tagger"] == "bert"
+        return Run(name, self.folder / stage, flags, Path(arm.working_dir), resumable)
+
+    def save(self) -> None:
+        arms = [asdict(arm) for arm in self.arms]
+        write_json(self.folder / PLAN_FILE, {"format_version": FORMAT_VERSION, "arms": arms})
+
+
+def load_grid(folder: Path) -> Grid:
+    path = folder / PLAN_FILE
+    plan = read_json(path)
+    require_known_format(path, plan.get("format_version"), FORMAT_VERSION)
+    try:
+        return Grid(folder, [Arm(**arm) for arm in plan["arms"]])
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{path}: is not the plan of a grid; restore the file") from error
+
+
+def point_flags(point: Point, windows_per_step: int | None) -> list[str]:
+    flags = [
+        *("--num_train_epochs", str(point.epochs)),
+        *("--batch_size", str(point.batch_size)),
+        *("--learning_rate", str(point.learning_rate)),
+    ]
+    if windows_per_step and point.batch_size > windows_per_step:
+        flags += ["--accumulation_steps", str(math.ceil(point.batch_size / windows_per_step))]
+    return flags
+
+
+def _run_name(arm: Arm, point: Point, seed: int, train_on_dev: bool = False) -> str:
+    return f"{arm.name}-{point}{'-train-dev' if train_on_dev else ''}-seed{seed}"
+
+
+def _dev_f1(path: Path, arm: Arm) -> dict[str, float]:
+    """A search run has the development file as its --test_data, and never sees the test file."""
+    record = read_record(path)
+    try:
+        return {method: float(record["scores"]["test"][method]["f1"]) for method in arm.methods}
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{path}: has no F1 for {' and '.join(arm.methods)}; remove it, and it is run again"
+        ) from error

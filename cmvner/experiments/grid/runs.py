@@ -1,0 +1,187 @@
+"""One run of a grid: where its files are, how it stands, and starting it."""
+
+import fcntl
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+from typing import IO
+
+from cmvner.console import notice
+from cmvner.errors import REQUEUE_STATUS, CommandError, Interrupted
+from cmvner.files import atomic_file
+from cmvner.signals import STOP_SIGNALS
+
+# ner.py lies beside the package, in a checkout and once installed.
+ENTRY = Path(__file__).resolve().parents[3] / "ner.py"
+
+
+class State(Enum):
+    FINISHED = "finished"
+    RUNNING = "running"
+    FAILED = "failed"
+    MISSING = "missing"  # not begun, or stopped on the way
+
+
+def record_path(stage_folder: Path, name: str) -> Path:
+    return stage_folder / "results" / f"results-{name}.json"
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    stage_folder: Path
+    flags: list[str]
+    working_dir: Path
+    resumable: bool
+
+    @property
+    def record(self) -> Path:
+        return record_path(self.stage_folder, self.name)
+
+    @property
+    def checkpoint_dir(self) -> Path:
+        return self.stage_folder / "checkpoints" / self.name
+
+    @property
+    def log(self) -> Path:
+        """The run's output. A lock on it, which dies with the process, marks it as running."""
+        return self.stage_folder / "logs" / f"{self.name}.log"
+
+    @property
+    def failure(self) -> Path:
+        """One line on why the last attempt failed."""
+        return self.log.with_suffix(".failed")
+
+    @property
+    def command(self) -> list[str]:
+        return [
+            *(sys.executable, str(ENTRY), *self.flags),
+            *("--output_dir", str(self.stage_folder), "--output_file", self.name),
+            *(("--checkpoint_dir", str(self.checkpoint_dir)) if self.resumable else ()),
+        ]
+
+    def state(self) -> State:
+        if self.record.exists():
+            return State.FINISHED
+        if self.log.exists():
+            with self.log.open("rb") as log:
+                if not _lock(log, fcntl.LOCK_SH):
+                    return State.RUNNING
+        return State.FAILED if self.failure.exists() else State.MISSING
+
+    def forget_attempts(self) -> None:
+        shutil.rmtree(self.checkpoint_dir, ignore_errors=True)
+        self.failure.unlink(missing_ok=True)
+
+
+def execute(runs: Sequence[Run]) -> int:
+    """Do the runs in turn, each in a process of its own, and count those that fail."""
+    failures = 0
+    with _listening() as stop:
+        for number, run in enumerate(runs, 1):
+            if stop.asked:
+                break
+            outcome = _attempt(run, stop, f"[{number}/{len(runs)}]")
+            failures += outcome is State.FAILED
+    if stop.asked:
+        raise Interrupted("a signal stopped the grid; the same command resumes it")
+    return failures
+
+
+class _Stop:
+    """Passes a signal on to the run in progress, which saves its checkpoint and ends."""
+
+    asked = False
+    process: subprocess.Popen[bytes] | None = None
+
+    def ask(self, number: int, _frame: object = None) -> None:
+        self.asked = True
+        if self.process:
+            self.process.send_signal(number)
+
+
+@contextmanager
+def _listening() -> Iterator[_Stop]:
+    stop = _Stop()
+    previous = {number: signal.signal(number, stop.ask) for number in STOP_SIGNALS}
+    try:
+        yield stop
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def _attempt(run: Run, stop: _Stop, progress: str) -> State:
+    try:
+        run.log.parent.mkdir(parents=True, exist_ok=True)
+        with run.log.open("ab", buffering=0) as log:
+            if not _claim(log):
+                notice(f"{progress} {run.name} is running elsewhere")
+                return State.RUNNING
+            status = 0
+            if not run.record.exists():
+                notice(f"{progress} {run.name}")
+                run.failure.unlink(missing_ok=True)
+                status = _run_process(run, log, stop)
+            return _settle(run, status, stop)
+    except OSError as error:
+        raise CommandError(
+            f"{error.filename or run.log}: {error.strerror}, so {run.name} could not be run"
+        ) from error
+
+
+def _run_process(run: Run, log: IO[bytes], stop: _Stop) -> int:
+    log.write(f"$ {shlex.join(run.command)}\n".encode(errors="replace"))
+    with subprocess.Popen(
+        run.command, cwd=run.working_dir, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+    ) as process:
+        stop.process = process
+        if stop.asked:  # The signal came while the process was being made.
+            process.terminate()
+        return process.wait()
+
+
+def _settle(run: Run, status: int, stop: _Stop) -> State:
+    if run.record.exists():
+        run.forget_attempts()
+        return State.FINISHED
+    if stop.asked or status == REQUEUE_STATUS:
+        stop.asked = True
+        return State.MISSING
+    ending = f"status {status}" if status >= 0 else f"signal {-status}"
+    reason = f"{ending}: {_last_words(run.log)}"
+    with atomic_file(run.failure) as file:
+        file.write(f"{reason}\n")
+    notice(f"{run.name} failed with {reason}; see {run.log}")
+    return State.FAILED
+
+
+def _last_words(log: Path) -> str:
+    lines = log.read_text("utf-8", errors="replace").strip().splitlines()
+    return "no message" if not lines or lines[-1].startswith("$ ") else lines[-1].strip()
+
+
+def _claim(log: IO[bytes]) -> bool:
+    if _lock(log, fcntl.LOCK_EX):
+        return True
+    # Somebody who only asks for the run's state holds the lock for an instant.
+    time.sleep(0.2)
+    return _lock(log, fcntl.LOCK_EX)
+
+
+def _lock(file: IO[bytes], kind: int) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError:
+        pass  # Lustre is often mounted without locks; array tasks share no runs in any case.
+    return True

@@ -5,6 +5,7 @@ import logging
 import os
 import socket
 from typing import Any
+from urllib.parse import quote_from_bytes
 
 import waitress
 from waitress.channel import HTTPChannel
@@ -60,11 +61,16 @@ def create_server(app: Any, listener: socket.socket) -> Any:
 
 
 class _Parser(HTTPRequestParser):
-    """Answers 413 to an oversized query too, which waitress counts as a header (431)."""
-
     error: Any
 
+    def parse_header(self, header_plus: bytes) -> None:
+        """Accept `curl ".../?text=Tomás"`, whose unencoded bytes waitress would refuse."""
+        request_line, line_end, headers = header_plus.partition(b"\r\n")
+        encoded = quote_from_bytes(request_line, safe=bytes(range(128))).encode()
+        super().parse_header(encoded + line_end + headers)
+
     def received(self, data: bytes) -> int:
+        """Answer 413 to an oversized query too, which waitress counts as a header (431)."""
         consumed = super().received(data)
         if isinstance(self.error, RequestHeaderFieldsTooLarge | RequestEntityTooLarge):
             self.error = RequestEntityTooLarge(TOO_LARGE)

@@ -7,10 +7,10 @@ const METHOD_NOTES = {
   CMVP: "The windows that hold a sentence add up their probabilities.",
 };
 const EXAMPLE =
-  "Jordan signed for Chester on Monday after two seasons in Finland. The Norwegian striker, " +
-  "whose full name is Maren Jordan, scored 31 goals for Turku United.\n\n" +
-  "Chester have not won since March. Their coach, Aitor Lindqvist, said in Liverpool that " +
-  "Jordan would start against Lincoln in the Northern Cup.";
+  "Maren Jordan signed for Chester on Monday after two seasons in Finland. The Norwegian " +
+  "striker scored 31 goals for Turku United.\n\n" +
+  "Jordan said that she was glad to come. Her coach, Aitor Lindqvist, told reporters in " +
+  "London that Jordan would start against Lincoln in the Northern Cup.";
 const HUES = { PER: 212, ORG: 28, LOC: 145, MISC: 285 };
 const STEPS = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity };
 

@@ -1,0 +1,216 @@
+import gzip
+import io
+import json
+import sys
+import tracemalloc
+
+import pytest
+from rule_tagger import RuleTagger
+from support import DATA, REFERENCE, TEST
+
+import ner
+from cmvner.commands import predict
+from cmvner.corpus import passages
+from cmvner.corpus.reading import ReadOptions, read_corpus
+from cmvner.errors import InputError
+
+TEXT = "😀 Ada\r\nLovelace met Jordan.\r\n\r\nTomás left Oslo.\r\n"
+COLUMNS = "-DOCSTART-\n\nAda\nleft\n\nJordan\ncame\n\n-DOCSTART-\nJordan\ncame\n"
+
+
+def load_rules(model, votes):
+    return RuleTagger()
+
+
+def refuse_to_load(model, votes):
+    pytest.fail("the model was loaded before the input was checked")
+
+
+@pytest.fixture
+def run(tmp_path, capsys):
+    """Predict a file that holds `content`, and return the output."""
+
+    def run(content, *flags, load=load_rules):
+        path = tmp_path / "input"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        predict.main(["--ner_model_dir", "model", "--test_data", str(path), *flags], load)
+        return capsys.readouterr().out
+
+    return run
+
+
+def records(output):
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def pipe(monkeypatch, content):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
+    return sys.stdin.buffer
+
+
+def test_raw_text_becomes_columns(run):
+    assert (
+        run("Ada left. Oslo won.") == "Ada\tB-PER\nleft\tO\n.\tO\n\nOslo\tB-LOC\nwon\tO\n.\tO\n\n"
+    )
+
+
+def test_confidences_are_a_last_column(run):
+    assert run("Ada Lovelace", "--confidences") == "Ada\tB-PER\t0.9000\nLovelace\tI-PER\t0.5000\n\n"
+
+
+def test_json_lines_keep_their_format(run):
+    expected = (DATA / "predict-v1.jsonl").read_text(encoding="utf-8")
+    assert run(TEXT, "--format", "jsonl", "--confidences") == expected
+
+
+@pytest.mark.parametrize(
+    "content",
+    [TEXT.encode(), TEXT.encode("utf-8-sig"), TEXT.encode("utf-16"), gzip.compress(TEXT.encode())],
+    ids=["utf-8", "bom", "utf-16", "gzip"],
+)
+def test_offsets_count_the_characters_of_the_file(run, content):
+    entities = [e for line in records(run(content, "--format", "jsonl")) for e in line["entities"]]
+    found = [TEXT[entity["start"] : entity["end"]] for entity in entities]
+    assert found == ["Ada\r\nLovelace", "Jordan", "Tomás", "Oslo"]
+    assert entities == [entity._asdict() for entity in RuleTagger().tag(TEXT)]
+
+
+def test_a_record_is_one_line_for_every_reader(run):
+    (record,) = records(run("Ada\u2028Lovelace\x85left\u2029today", "--format", "jsonl"))
+    assert record["entities"][0]["text"] == "Ada\u2028Lovelace"
+
+
+@pytest.mark.parametrize(("output_format", "tag_column"), [("conll", None), ("jsonl", "tags")])
+def test_the_output_can_be_read_as_a_corpus(run, tmp_path, output_format, tag_column):
+    path = tmp_path / "tagged"
+    path.write_text(run(TEXT, "--format", output_format), encoding="utf-8")
+    corpus = read_corpus(path, ReadOptions(tag_column=tag_column))
+    assert corpus.words[-1] == ["Tomás", "left", "Oslo", "."]
+    assert corpus.tags[-1] == ["B-PER", "O", "B-LOC", "O"]
+
+
+def test_a_marker_keeps_its_row_and_stops_context(run):
+    assert run(COLUMNS) == (
+        "-DOCSTART-\tB-LOC\n\nAda\tB-PER\nleft\tO\n\nJordan\tB-PER\ncame\tO\n\n"
+        "-DOCSTART-\tB-LOC\nJordan\tB-LOC\ncame\tO\n\n"
+    )
+
+
+def test_a_marker_is_no_entity_and_offsets_of_columns_count_in_the_sentence(run):
+    lines = records(run(COLUMNS, "--format", "jsonl"))
+    assert [line["document"] for line in lines] == [0, 0, 0, 1]
+    found = [[line["text"][e["start"] : e["end"]] for e in line["entities"]] for line in lines]
+    assert found == [[], ["Ada"], ["Jordan"], ["Jordan"]]
+
+
+@pytest.mark.parametrize(
+    ("flags", "tag"),
+    [([], "B-PER"), (["--document_per", "line"], "B-LOC"), (["--method", "Single"], "B-LOC")],
+)
+def test_flags_decide_the_context(run, flags, tag):
+    assert f"Jordan\t{tag}\n" in run("Ada left the city.\nThen Jordan came home.\n", *flags)
+
+
+def test_the_input_format_can_be_forced(run):
+    assert run("Ada,\nleft\n", "--input_format", "text") == "Ada\tB-PER\n,\tO\nleft\tO\n\n"
+    assert run("Oslo.\n", "--input_format", "columns") == "Oslo.\tO\n\n"
+
+
+def test_a_flag_of_the_readers_implies_columns(run):
+    assert run("a Ada\nb left\n", "--word_column", "2") == "Ada\tB-PER\nleft\tO\n\n"
+
+
+@pytest.mark.parametrize(("flags", "votes"), [([], None), (["--votes", "0"], 0)])
+def test_the_model_and_votes_go_to_load(run, flags, votes):
+    calls = []
+    run("Ada left.", *flags, load=lambda *given: calls.append(given) or RuleTagger())
+    assert calls == [("model", votes)]
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "message"),
+    [
+        ("Ada left the city.\n" * 500 + "a" * 20_000, [], "input:501: a word is longer"),
+        (b"PK\3\4\0\0\0", [], "not text"),
+        ("Ada", ["--test_data", "missing.txt"], "missing.txt: No such file"),
+        ("Ada", ["--votes", "-1"], "-1 is not a whole number"),
+        ("Ada", ["--input_format", "text", "--word_column", "2"], "--word_column is for columns"),
+        ("Ada", ["--input_format", "columns", "--document_per", "line"], "is for raw text"),
+    ],
+    ids=["late fault", "binary", "missing", "votes", "column flag", "text flag"],
+)
+def test_bad_input_is_refused_before_the_model_loads(run, content, flags, message):
+    with pytest.raises(InputError, match=message):
+        run(content, *flags, load=refuse_to_load)
+
+
+def test_empty_input_gives_no_output_and_a_warning(monkeypatch, capsys):
+    pipe(monkeypatch, "\n")
+    predict.main(["--ner_model_dir", "model"], refuse_to_load)
+    out, err = capsys.readouterr()
+    assert out == ""
+    assert "warning: standard input: there are no words" in err
+
+
+SHAPES = {
+    "one paragraph": "Ada left the old city.\n",
+    "no full stop": "and so on and on\n",
+    "one document of columns": "Ada\nleft\nthe\nold\ncity\n\n",
+}
+
+
+@pytest.mark.parametrize("unit", SHAPES.values(), ids=SHAPES)
+def test_output_begins_long_before_the_input_ends(monkeypatch, unit):
+    stream = pipe(monkeypatch, unit * 200_000)
+
+    class ReaderThatLeaves(io.StringIO):
+        def write(self, text):
+            raise BrokenPipeError
+
+    monkeypatch.setattr(sys, "stdout", ReaderThatLeaves())
+    with pytest.raises(BrokenPipeError):
+        predict.main(["--ner_model_dir", "model"], load_rules)
+    assert stream.tell() < len(stream.getvalue()) / 10
+
+
+def test_ten_times_the_input_takes_little_more_memory(monkeypatch, tmp_path):
+    monkeypatch.setattr(passages, "MAX_PASSAGE_WORDS", 500)
+
+    def peak(lines):
+        pipe(monkeypatch, "Ada left the extraordinarily uncharacteristic neighbourhood.\n" * lines)
+        with (tmp_path / "output").open("w") as output:
+            monkeypatch.setattr(sys, "stdout", output)
+            tracemalloc.start()
+            try:
+                predict.main(["--ner_model_dir", "model", "--format", "jsonl"], load_rules)
+                return tracemalloc.get_traced_memory()[1]
+            finally:
+                tracemalloc.stop()
+
+    small = peak(700)
+    assert peak(7_000) <= 1.2 * small
+
+
+@pytest.mark.parametrize(
+    ("method", "name"),
+    [("CMV", "documentwise-D-CMV"), ("First", "documentwise-D-F"), ("Single", "single-NC")],
+)
+def test_predictions_equal_the_original_programs(cli, method, name):
+    outcome = cli(
+        *("predict", "--ner_model_dir", REFERENCE / "ner-model", "--test_data", TEST),
+        *("--votes", 0, "--method", method),
+    )
+    original = (REFERENCE / "output" / f"{name}.tsv").read_text(encoding="utf-8")
+    assert outcome.status == 0
+    assert [row.split("\t") for row in outcome.out.splitlines()] == [
+        row.split("\t")[::2] for row in original.splitlines()
+    ]
+
+
+def test_python_and_the_command_find_the_same_entities(run):
+    text = "Tomás Haddad met Aitor\r\nLindqvist at the Nigerian fair. 😀 He lives near Lagos."
+    tagger = ner.load(REFERENCE / "ner-model")
+    lines = records(run(text, "--format", "jsonl", load=lambda model, votes: tagger))
+    printed = [entity for line in lines for entity in line["entities"]]
+    assert printed
+    assert printed == [pytest.approx(entity._asdict(), abs=1e-4) for entity in tagger.tag(text)]

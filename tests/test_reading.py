@@ -223,6 +223,7 @@ def test_refusals(read, text, message):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
+        ("x\n" + CLEAN + "a\n", {"skip_lines": 1}, 'file:6: "a" has no tag'),
         (CLEAN, {"tag_column": "3"}, "has no column 3; give --tag_column a number from 1 to 2"),
         (CLEAN, {"word_column": "2", "tag_column": "-1"}, "name the same column"),
         ("a\tS-X\n", {"tag_scheme": "iob2"}, 'file:1: "S-X" is not a tag of IOB2'),

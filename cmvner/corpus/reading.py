@@ -49,7 +49,7 @@ def read_corpus(path: StrPath, options: ReadOptions = _WORK_IT_OUT) -> Corpus:
     name = source_name(path)
     tag_reader = TagReader(name, options)
     with open_lines(path, options.encoding) as source:
-        lines = list(_numbered(source, options))
+        lines = list(_wanted_lines(source, options))
     reader, stream = _begin(lines, [], name, options, tag_reader)
     sentences = list(stream)
     if not sentences:
@@ -72,10 +72,10 @@ def sentences_from_lines(
     lines: Iterable[str], name: str, options: ReadOptions = _WORK_IT_OUT
 ) -> Iterator[list[str]]:
     """The words of each sentence, in constant memory. Messages call the input `name`."""
-    rest = _numbered(lines, options)
+    rest = _wanted_lines(lines, options)
     head, size = [], 0
-    for number, line in islice(rest, SAMPLE_LINES):
-        head.append((number, line))
+    for line in islice(rest, SAMPLE_LINES):
+        head.append(line)
         if (size := size + len(line)) > _SAMPLE_CHARACTERS:
             break
     _, stream = _begin(head, rest, name, options, tags=None)
@@ -87,34 +87,29 @@ def looks_like_columns(first_lines: list[str]) -> bool:
     return is_json(first_lines) or has_columns(first_lines[:SAMPLE_LINES])
 
 
-def _numbered(lines: Iterable[str], options: ReadOptions) -> Iterator[tuple[int, str]]:
+def _wanted_lines(lines: Iterable[str], options: ReadOptions) -> Iterator[str]:
     lines = iter(lines)
     first_two = list(islice(lines, 2))
     lines = chain(first_two, lines)
     # CRLF written in text mode on Windows becomes CR CR LF, which would end every sentence.
     if first_two[1:] == ["\r\n"] and first_two[0].endswith("\r"):
         lines = (line for line in lines if line != "\r\n")
-    return islice(enumerate(lines, start=1), options.skip_lines, None)
+    return islice(lines, options.skip_lines, None)
 
 
 def _begin(
-    head: list[tuple[int, str]],
-    rest: Iterable[tuple[int, str]],
-    name: str,
-    options: ReadOptions,
-    tags: TagReader | None,
+    head: list[str], rest: Iterable[str], name: str, options: ReadOptions, tags: TagReader | None
 ) -> tuple[ColumnReader | JsonLinesReader, Iterator[Sentence]]:
     """Choose a reader by the head of the input, and set it to work on the whole."""
-    texts = [line for _, line in head]
     reader: ColumnReader | JsonLinesReader
-    if is_json(texts):
+    if is_json(head):
         reader = JsonLinesReader(name, options, tags)
-        return reader, reader.sentences(chain(head, rest))
-    try:
-        layout = detect_layout(texts, name, options, labelled=tags is not None)
-    except LineError as error:
-        raise InputError(f"{name}: {error}") from None
-    for place in layout.titles:
-        head[place] = (head[place][0], "")
-    reader = ColumnReader(name, layout, tags)
-    return reader, reader.sentences(chain(head, rest))
+    else:
+        try:
+            layout = detect_layout(head, name, options, labelled=tags is not None)
+        except LineError as error:
+            raise InputError(f"{name}: {error}") from None
+        head = ["" if place in layout.titles else line for place, line in enumerate(head)]
+        reader = ColumnReader(name, layout, tags)
+    first_number = (options.skip_lines or 0) + 1
+    return reader, reader.sentences(enumerate(chain(head, rest), first_number))

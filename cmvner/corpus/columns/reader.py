@@ -56,7 +56,8 @@ class ColumnReader:
             try:
                 self._read_line(line, number)
             except LineError as error:
-                hint = "" if self._has_begun else f" (if it is a title, give --skip_lines {number})"
+                may_be_title = not (self._has_begun or self._layout.header)
+                hint = f" (if it is a title, give --skip_lines {number})" if may_be_title else ""
                 raise InputError(f"{self._name}:{number}: {error}{hint}") from None
             if self._finished:
                 yield from self._finished

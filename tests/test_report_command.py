@@ -233,6 +233,19 @@ def test_a_recipe_keeps_its_published_figure_only_with_its_model_and_data(
     assert report().table("6.3", "model published_f1") == [row]
 
 
+def test_the_main_commands_own_results_are_read(cli, results, report, tmp_path):
+    flags = ["--tagger", "perceptron", "--output_dir", results.folder]
+    for part, sentences in (("train", 10), ("dev", 2), ("test", 3)):
+        path = tmp_path / f"{part}.tsv"
+        path.write_text("Ada\tB-PER\nsang\tO\n\n" * sentences)
+        flags += [f"--{part}_data", path]
+    for name, more in (("a", []), ("b", []), ("c", ["--train_on_dev"])):
+        assert cli(*flags, *more, "--output_file", name, "--seed", ord(name)).status == 0
+    made = report()
+    assert made.table("6.1", "method batch_size runs f1") == ["Perceptron||2|100.00"]
+    assert made.table("6.3", "runs f1 runs_train_dev f1_train_dev") == ["2|100.00|1|100.00"]
+
+
 def test_labels_are_escaped(results, report):
     results.record({"CMV": 90}, bert_model="[a]_b&c%|d_e~")
     made = report()

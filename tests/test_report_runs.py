@@ -67,7 +67,7 @@ def test_joined_files_are_read_and_other_files_passed_over(results):
     for part in parts:
         part.unlink()
     (results.folder / "corpus.csv").write_bytes(b"word,tag\nP\xe4iv\xe4,O\n")
-    (results.folder / "config.json").write_text("[")
+    (results.folder / "all.json").write_text("[")
     assert list(map(f1_by_method, find_runs(results.folder))) == [
         {"CMV": 90, "F": 89},
         {"CMV": 80, "F": 79},

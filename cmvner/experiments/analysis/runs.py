@@ -66,9 +66,9 @@ def find_runs(folder: StrPath) -> list[Run]:
         raise InputError(f"{folder}: {problem}; give the folder that holds the results")
     runs = []
     for path in _distinct_files(Path(folder)):
-        if path.match("results-*.json"):
+        if _is_record(path):
             runs.append(_run_of_record(path))
-        elif path.suffix == ".csv" and not path.with_suffix(".json").exists():
+        elif path.suffix == ".csv" and not _is_record(path.with_suffix(".json")):
             runs.extend(_runs_of_csv(path))
     if not runs:
         raise InputError(
@@ -76,6 +76,10 @@ def find_runs(folder: StrPath) -> list[Run]:
             "give the --output_dir of finished runs"
         )
     return runs
+
+
+def _is_record(path: Path) -> bool:
+    return path.match("results-*.json") and os.path.lexists(path)
 
 
 def _distinct_files(folder: Path) -> Iterator[Path]:

@@ -12,6 +12,8 @@ from cmvner.files import StrPath, require_file
 
 # The clustering tools split at ASCII white space alone, so a word may hold a no-break space.
 BLANKS = " \t\r\n"
+# A longer line of a gazetteer is a list or running text, and would slow down every search.
+MAX_NAME_WORDS = 100
 
 
 class ClusterFormat(NamedTuple):
@@ -134,6 +136,11 @@ def read_gazetteer(path: StrPath) -> Gazetteer:
             raise InputError(
                 f"{path}:{number}: --gazetteers expects a name, or a name, a tab and its type, "
                 f"not {line[:60]!r}; separate the words of a name by spaces"
+            )
+        if len(name.split()) > MAX_NAME_WORDS:
+            raise InputError(
+                f"{path}:{number}: a name of more than {MAX_NAME_WORDS} words; "
+                "give each name a line of its own"
             )
         types_by_name.setdefault(_name_key(name), set()).add(kind.strip() or "name")
     return Gazetteer({name: sorted(types) for name, types in types_by_name.items()})

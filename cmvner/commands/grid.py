@@ -166,10 +166,9 @@ def _run_here(grid: Grid, options: argparse.Namespace) -> None:
     failures = 0
     if options.stage != FINAL:
         failures += execute(_due(grid.runs(SEARCH), options))
-    if options.stage != SEARCH:
-        final = _final_runs(grid, options)
-        _print_choices(grid)
-        failures += execute(_due(final, options))
+    final = _final_runs(grid, options) if options.stage != SEARCH else []
+    _print_choices(grid)
+    failures += execute(_due(final, options))
     if failures:
         raise CommandError(f"{failures} of the runs failed; --status lists them")
     notice(f"for the tables, run: ner.py report {options.output_dir} --output_dir report")

@@ -189,7 +189,7 @@ def _as_stored(settings: Settings) -> dict[str, Any]:
 def _continued(grid: Grid, old: Arm, new: Arm) -> Arm:
     """A search may grow until its test scores are known: after that, they would be choosing."""
     differences = _differences(old, new)
-    tested = any(run.record.exists() for run in Grid(grid.folder, [old]).runs(FINAL))
+    tested = grid.has_final_results(old)
     if bool(old.values) != bool(new.values):
         differences.append("--published")
     else:

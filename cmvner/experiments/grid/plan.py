@@ -81,6 +81,11 @@ class Grid:
         """How many there are if no two methods choose the same point."""
         return sum(2 * len(arm.methods) * len(arm.seeds) for arm in self.arms)
 
+    def has_final_results(self, arm: Arm) -> bool:
+        """Also those of an earlier choice, made before a failed search run was repeated."""
+        pattern = record_path(self.folder / FINAL, f"{arm.name}-e*")
+        return any(pattern.parent.glob(pattern.name))
+
     def choices(self) -> list[Choice]:
         """The best of the points whose every seed has finished; of equals, the first."""
         choices = []

@@ -156,6 +156,7 @@ SHAPES = {
     "one paragraph": "Ada left the old city.\n",
     "no full stop": "and so on and on\n",
     "one document of columns": "Ada\nleft\nthe\nold\ncity\n\n",
+    "columns without a blank line": "Ada\nleft\nthe\nold\ncity\n",
 }
 
 

@@ -8,7 +8,8 @@ from cmvner.corpus.columns import markup
 from cmvner.corpus.columns.cells import Dialect, trimmed
 from cmvner.corpus.columns.layout import Layout
 from cmvner.corpus.documents import DOCUMENT_MARKER
-from cmvner.corpus.limits import MAX_ROW_CHARACTERS, MAX_SENTENCE_WORDS
+from cmvner.corpus.limits import MAX_ROW_CHARACTERS
+from cmvner.corpus.passages import MAX_PASSAGE_WORDS
 from cmvner.corpus.schemes import TagReader, standard_tag
 from cmvner.corpus.sentences import (
     LineError,
@@ -49,7 +50,7 @@ class ColumnReader:
     def sentences(self, lines: Iterable[tuple[int, str]]) -> Iterator[Sentence]:
         seen = self._seen
         for number, line in lines:
-            if (row := seen.get(line)) and 0 < len(self._words) < MAX_SENTENCE_WORDS:
+            if (row := seen.get(line)) and 0 < len(self._words) < MAX_PASSAGE_WORDS:
                 self._words.append(row[0])
                 self._word_tags.append(row[1])
                 continue
@@ -171,6 +172,9 @@ class ColumnReader:
         self._add_word(DOCUMENT_MARKER, "O")
 
     def _add_word(self, word: str, tag: str) -> None:
+        # Words that are only to be tagged keep streaming, even in a file without a blank line.
+        if self._tags is None and len(self._words) == MAX_PASSAGE_WORDS:
+            self._end_sentence()
         if self._owes_marker:
             self._finished.append(marker_sentence())
             self._owes_marker = False

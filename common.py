@@ -401,9 +401,14 @@ class BertTagger(Tagger):
     def _process(
         self, words: Text, seq_start: int = 0, documentwise: bool = False, nocontext: bool = False
     ) -> Sentences:
-        return process_sentences(
+        data = process_sentences(
             words, None, self.tokenizer, self.max_seq_len, seq_start, documentwise, nocontext
         )
+        if not self.classifier.task.closing_sep:
+            return data
+        longest = self.max_seq_len - 1
+        closed = [w._replace(length=min(w.length + 1, longest)) for w in data.windows]
+        return replace(data, windows=closed)
 
     def _thinned(self, data: Sentences) -> Sentences:
         return replace(data, windows=thin_windows(data.windows, self.votes)) if self.votes else data

@@ -5,6 +5,7 @@ from itertools import chain
 from pathlib import Path
 
 from cmvner import dry_run
+from cmvner.console import notice
 from cmvner.files import StrPath, read_json, recover_folder
 from cmvner.neural.sources import ModelSource, open_google_checkpoint, open_model
 from cmvner.options import Settings
@@ -46,5 +47,6 @@ def train_perceptron(
     if run.settings.dry_run:
         dry_run.describe_labels(labels)
         return None
+    notice(f"training the perceptron on {len(words):,} sentences")
     with run.timed("training"):
         return tagger.train_perceptron(words, tags, known, run.settings.num_train_epochs, run.seed)

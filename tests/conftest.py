@@ -1,9 +1,19 @@
+import os
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 from hypothesis import settings
+from support import REFERENCE, TRAIN
 
+import common
 import ner
+from cmvner.neural.config import EncoderConfig, Task, encoder_shapes, head_shapes
+from cmvner.neural.saving import save_model
+from cmvner.neural.sources import open_model
+
+# Results are compared with those of a CPU, and some tests expect to find no GPU.
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -25,3 +35,37 @@ def cli(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny_bert():
+    return open_model(REFERENCE / "tiny-bert")
+
+
+@pytest.fixture(scope="session")
+def reference_tagger():
+    return ner.load(REFERENCE / "ner-model", votes=0)
+
+
+@pytest.fixture(scope="session")
+def small_corpus(tmp_path_factory):
+    """The example's first 41 sentences, for runs that only need to train on something."""
+    path = tmp_path_factory.mktemp("corpus") / "small.tsv"
+    sentences = TRAIN.read_text(encoding="utf-8").split("\n\n")[:41]
+    path.write_text("\n\n".join(sentences) + "\n\n", encoding="utf-8")
+    return path
+
+
+@pytest.fixture(scope="session")
+def tiny_roberta(tmp_path_factory):
+    """A folder with RoBERTa's real tokenizer, and random weights."""
+    tokenizer = common.load_tokenizer("FacebookAI/roberta-base")
+    config = EncoderConfig(len(tokenizer.vocab), 16, 1, 2, 32, 66, 1, model_type="roberta")
+    task, random = Task(("O", "B-X"), 64), np.random.default_rng(0)
+    arrays = {
+        name: random.normal(name.endswith("Norm.weight"), 0.1, shape).astype(np.float32)
+        for name, shape in (encoder_shapes(config) | head_shapes(config, 2, crf=False)).items()
+    }
+    folder = tmp_path_factory.mktemp("roberta") / "model"
+    save_model(folder, config, task, tokenizer, arrays.items())
+    return folder

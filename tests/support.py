@@ -36,3 +36,20 @@ def run_ner(*arguments, **options):
     return subprocess.run(
         ner_command(*arguments), capture_output=True, encoding="utf-8", timeout=600, **options
     )
+
+
+def tiny_run(corpus, folder, *more):
+    """Flags for a run of a few seconds."""
+    return [
+        *TINY_BERT_FLAGS,
+        *("--train_data", corpus, "--test_data", corpus, "--max_seq_length", 32),
+        *("--batch_size", 8, "--num_train_epochs", 2, "--learning_rate", "1e-3", "--seed", 1),
+        *("--output_dir", folder, "--ner_model_dir", Path(folder) / "model", *more),
+    ]
+
+
+def result_files(folder):
+    """All that a run writes, but for its record, whose timings vary."""
+    patterns = ("output/*", "results/*.csv", "model/*")
+    files = [path for pattern in patterns for path in Path(folder).glob(pattern)]
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}

@@ -81,6 +81,8 @@ class Task:
     max_seq_length: int
     nocontext: bool = False
     crf: bool = False
+    # No [SEP] closes the thesis's windows, but a head from elsewhere has never gone without.
+    closing_sep: bool = False
 
 
 def encoder_shapes(config: EncoderConfig) -> Shapes:

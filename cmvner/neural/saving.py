@@ -45,6 +45,7 @@ def save_model(
         max_seq_length=task.max_seq_length,
         nocontext=task.nocontext,
         crf=task.crf,
+        closing_sep=task.closing_sep,
     )
     with atomic_folder(folder) as draft:
         description.save_pretrained(draft)

@@ -36,7 +36,7 @@ NOT_TAGS = ("[SEP]", "[PAD]")
 
 @dataclass(frozen=True)
 class ModelSource:
-    """A model on disk. The last four fields describe its trained head, if it has one."""
+    """A model on disk. The last five fields describe its trained head, if it has one."""
 
     name: str
     config: EncoderConfig
@@ -46,6 +46,7 @@ class ModelSource:
     max_seq_length: int | None = None
     nocontext: bool = False
     crf: bool = False
+    closing_sep: bool = False
 
     def check(self, load_tensorflow: bool = True) -> None:
         """Refuse weights or a vocabulary that do not fit the configuration."""
@@ -87,7 +88,7 @@ class ModelSource:
             max_seq_length = min(DEFAULT_LENGTH, self.config.longest_window)
         length = self.max_seq_length or max_seq_length
         self.require_length(length)
-        return Task(self.tags, length, self.nocontext, self.crf)
+        return Task(self.tags, length, self.nocontext, self.crf, self.closing_sep)
 
     @property
     def tags(self) -> tuple[str, ...]:
@@ -174,6 +175,7 @@ def open_model(name_or_folder: StrPath, do_lower_case: bool | None = None) -> Mo
         stated.get("max_seq_length"),
         stated.get("nocontext", False),
         stated.get("crf", False),
+        stated.get("closing_sep", not isinstance(weights, KerasBertModel)),
     )
 
 

@@ -144,7 +144,9 @@ class TrainingStep:
         """
         total, stops = own, stop
         if self._devices.replicas > 1:
-            total, stops = tf.distribute.get_replica_context().all_reduce("SUM", (own, stop))
+            # All-reduce goes by each tensor's device, which a function's inputs do not state.
+            addends = tf.nest.map_structure(tf.identity, (own, stop))
+            total, stops = tf.distribute.get_replica_context().all_reduce("SUM", addends)
         squared_norms = [
             total.squared_row_norms[name] if name in CLIPPED_BY_ROW else 2 * tf.nn.l2_loss(tensor)
             for name, tensor in zip(self._classifier.weights, total.tensors, strict=True)

@@ -1,0 +1,72 @@
+from itertools import product
+
+import numpy as np
+import pytest
+
+from cmvner.neural import crf
+from cmvner.neural.stack import STACK, tf
+
+LENGTHS, LABELS = [5, 3, 1, 0], 3
+
+
+@pytest.fixture(params=range(3))
+def case(request):
+    random = np.random.default_rng(request.param)
+    logits = random.normal(0, 2, (len(LENGTHS), 5, LABELS)).astype(np.float32)
+    transitions = random.normal(0, 2, (LABELS, LABELS)).astype(np.float32)
+    return logits, random.integers(LABELS, size=(len(LENGTHS), 5), dtype=np.int32), transitions
+
+
+def brute_force(logits, transitions):
+    """The probability of every labelling."""
+    paths = list(product(range(LABELS), repeat=len(logits)))
+    scores = [
+        logits[range(len(path)), path].sum() + transitions[path[:-1], path[1:]].sum() if path else 0
+        for path in paths
+    ]
+    weights = np.exp(scores, dtype=np.float64)
+    return dict(zip(paths, weights / weights.sum(), strict=True))
+
+
+def our_likelihood(logits, label_ids, transitions):
+    mask = tf.sequence_mask(LENGTHS, 5, tf.float32)
+    return crf.log_likelihood(
+        tf.constant(logits), label_ids, mask, tf.constant(transitions)
+    ).numpy()
+
+
+def test_likelihood_against_brute_force(case):
+    logits, label_ids, transitions = case
+    expected = [
+        np.log(brute_force(logits[i, :length], transitions)[tuple(label_ids[i, :length])])
+        for i, length in enumerate(LENGTHS)
+    ]
+    np.testing.assert_allclose(our_likelihood(*case), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("length", [1, 2, 5])
+def test_decoding_against_brute_force(case, length):
+    logits, transitions = case[0][0, :length], case[2]
+    probabilities = brute_force(logits, transitions)
+    assert tuple(crf.viterbi(logits, transitions)) == max(probabilities, key=probabilities.get)
+    expected = sum(p * np.eye(LABELS)[list(path)] for path, p in probabilities.items())
+    np.testing.assert_allclose(crf.marginals(logits, transitions), expected, atol=1e-5)
+
+
+def test_marginals_of_a_long_confident_window():
+    logits = np.random.default_rng(0).normal(0, 30, (512, 9))
+    marginals = crf.marginals(logits, np.zeros((9, 9)))
+    np.testing.assert_allclose(marginals, tf.nn.softmax(logits), atol=1e-6)
+
+
+@pytest.mark.skipif(STACK != "addons", reason="tfa.text is on the addons stack only")
+def test_against_addons(case):
+    import tensorflow_addons as tfa
+
+    logits, label_ids, transitions = case
+    theirs, _ = tfa.text.crf_log_likelihood(logits, label_ids, LENGTHS, transitions)
+    np.testing.assert_allclose(our_likelihood(*case), theirs, atol=1e-5)
+    assert (
+        crf.viterbi(logits[0], transitions).tolist()
+        == tfa.text.viterbi_decode(logits[0], transitions)[0]
+    )

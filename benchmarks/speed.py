@@ -1,0 +1,160 @@
+#!/usr/bin/env python3
+"""Time cmv-ner, keras-bert and PyTorch in turn on the same batches, and print the ratios.
+
+Each peer gets an environment of its own, made on first use. Run this on an idle machine.
+"""
+
+import argparse
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import asdict
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+import common
+from cmvner.neural.config import EncoderConfig
+from cmvner.neural.sources import open_model
+from cmvner.score_tables import format_table
+
+ROOT = Path(__file__).resolve().parent.parent
+PEERS = ROOT / "benchmarks" / "peers"
+TASKS = ("context training", "context prediction", "single training", "single prediction")
+# Windows in a round of training and of prediction. Single's vary in length, so it takes more.
+ROUND_SIZES = {"context": (4, 8), "single": (32, 192)}
+
+
+def parse_flags() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--train_data", default="data/conll2002/esp.train")
+    parser.add_argument("--bert_model", default="google-bert/bert-base-multilingual-cased")
+    parser.add_argument("--max_seq_length", type=int, default=512)
+    parser.add_argument("--batch_size", type=int, default=4)
+    parser.add_argument("--rounds", type=int, default=3, help="timed rounds of each task in a turn")
+    parser.add_argument("--turns", type=int, default=1, help="how often each contender runs")
+    parser.add_argument(
+        "--peers", nargs="*", choices=("keras_bert", "pytorch"), default=["keras_bert", "pytorch"]
+    )
+    parser.add_argument("--python37", default="python3.7", help="the interpreter for keras-bert")
+    parser.add_argument("--environments", type=Path, default=ROOT / ".venv-peers")
+    return parser.parse_args()
+
+
+def make_work(flags: argparse.Namespace) -> tuple[dict[str, Any], EncoderConfig]:
+    """The batches that every contender gets: a seeded sample of the corpus's windows."""
+    source, length = open_model(flags.bert_model), flags.max_seq_length
+    words, tags = common.read_conll(flags.train_data)
+    pad_id = source.tokenizer.vocab[source.tokenizer.pad_token]
+    work: dict[str, Any] = {
+        "model": flags.bert_model,
+        "config": json.dumps(asdict(source.config)),
+        "batch_size": flags.batch_size,
+        "length": length,
+        "rounds": flags.rounds,
+    }
+    for mode, sizes in ROUND_SIZES.items():
+        single = mode == "single"
+        data = common.process_sentences(words, tags, source.tokenizer, length, nocontext=single)
+        tag_map = {label: index for index, label in enumerate(common.get_labels(data.labels))}
+        token_ids, _ = common.encode(data.combined_tokens, source.tokenizer, length)
+        label_ids, weights = common.label_encode(data.combined_labels, tag_map, length)
+        # Distinct windows only, so that nobody gains from repeated sentences.
+        distinct = np.unique(token_ids, axis=0, return_index=True)[1]
+        order = np.random.default_rng(1).permutation(distinct)
+        train, test = (order[: size * flags.batch_size // 4] for size in sizes)
+        work |= {
+            "labels": len(tag_map),
+            f"{mode}/token_ids": token_ids[train],
+            f"{mode}/label_ids": label_ids[train],
+            f"{mode}/weights": weights[train],
+            f"{mode}/test_ids": token_ids[test],
+            f"{mode} training": (token_ids[train] != pad_id).sum(axis=1),
+            f"{mode} prediction": (token_ids[test] != pad_id).sum(axis=1),
+        }
+    return work, source.config
+
+
+def peer_python(peer: str, flags: argparse.Namespace) -> Path:
+    folder = flags.environments / peer
+    python = flags.python37 if peer == "keras_bert" else sys.executable
+    if not (folder / "bin" / "pip").exists() and (
+        not shutil.which(python) or subprocess.run([python, "-m", "venv", folder]).returncode
+    ):
+        sys.exit(
+            f"{python} could not make {folder}; see --python37, or leave {peer} out of --peers"
+        )
+    # keras-bert's own build needs wheel to be there already.
+    for requirements in (["wheel"], ["--requirement", str(PEERS / f"{peer}.txt")]):
+        subprocess.run([folder / "bin" / "pip", "install", "--quiet", *requirements], check=True)
+    return folder / "bin" / "python"
+
+
+def run_contender(name: str, python: Path, work_file: Path) -> dict[str, Any]:
+    print(f"timing {name}", file=sys.stderr)
+    command = [python, PEERS / f"with_{name}.py", work_file, time.time()]
+    finished = subprocess.run(
+        list(map(str, command)), env=os.environ | {"TF_KERAS": "1"}, capture_output=True, text=True
+    )
+    if finished.returncode:
+        sys.exit(f"{name} failed:\n{finished.stderr}")
+    return json.loads(finished.stdout.splitlines()[-1])
+
+
+def matrix_product_rate(config: EncoderConfig, pieces: int) -> float:
+    """The CPU's best float32 operations a second, on the model's largest product."""
+    left = np.ones((pieces, config.hidden_size), np.float32)
+    right = np.ones((config.hidden_size, config.intermediate_size), np.float32)
+    product, seconds = left @ right, []
+    for _ in range(40):
+        started = time.perf_counter()
+        np.matmul(left, right, out=product)
+        seconds.append(time.perf_counter() - started)
+    return 2 * left.size * config.intermediate_size / min(seconds)
+
+
+def operations(config: EncoderConfig, lengths: np.ndarray, training: bool) -> float:
+    """In the matrix products of a mean window. The backward pass has twice the forward's."""
+    hidden, pieces = config.hidden_size, lengths.astype(float)
+    dense = 2 * pieces * hidden * (4 * hidden + 2 * config.intermediate_size)
+    attention = 4 * pieces**2 * hidden
+    return (3 if training else 1) * config.num_hidden_layers * float(np.mean(dense + attention))
+
+
+def main() -> None:
+    flags = parse_flags()
+    pythons = {"cmv_ner": Path(sys.executable)} | {p: peer_python(p, flags) for p in flags.peers}
+    work, config = make_work(flags)
+    samples: dict[str, dict[str, list[float]]] = {name: {} for name in pythons}
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(Path(folder, "work.npz"), **work)
+        for _ in range(flags.turns):
+            for name, python in pythons.items():
+                for task, found in run_contender(name, python, Path(folder, "work.npz")).items():
+                    samples[name].setdefault(task, []).extend(np.atleast_1d(found))
+    rate = matrix_product_rate(config, flags.batch_size * flags.max_seq_length)
+
+    table = [["", *pythons, "CPU limit", *(f"{peer} / ours" for peer in flags.peers)]]
+    for task in (*TASKS, "first step", "peak memory"):
+        medians = [median(samples[name][task]) for name in pythons]
+        limit = ""
+        if task in TASKS:
+            needed = flags.batch_size * operations(config, work[task], "training" in task)
+            limit = f"{needed / rate:.3f}"
+        unit = "GB" if task == "peak memory" else "s"
+        ratios = [f"{theirs / medians[0]:.2f}" for theirs in medians[1:]]
+        table.append([f"{task}, {unit}", *(f"{value:.3f}" for value in medians), limit, *ratios])
+    print(f"{platform.machine()}, {os.cpu_count()} cores, {rate / 1e9:.0f} GFLOP/s in float32")
+    print(f"medians for a batch of {flags.batch_size} at length {flags.max_seq_length}")
+    print(format_table(table))
+
+
+if __name__ == "__main__":
+    main()

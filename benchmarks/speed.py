@@ -29,7 +29,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PEERS = ROOT / "benchmarks" / "peers"
 TASKS = ("context training", "context prediction", "single training", "single prediction")
 # Windows in a round of training and of prediction. Single's vary in length, so it takes more.
-ROUND_SIZES = {"context": (4, 8), "single": (32, 192)}
+ROUND_SIZES = {"context": (4, 8), "single": (16, 128)}
 
 
 def parse_flags() -> argparse.Namespace:
@@ -38,10 +38,9 @@ def parse_flags() -> argparse.Namespace:
     parser.add_argument("--bert_model", default="google-bert/bert-base-multilingual-cased")
     parser.add_argument("--max_seq_length", type=int, default=512)
     parser.add_argument("--batch_size", type=int, default=4)
-    parser.add_argument("--rounds", type=int, default=3, help="timed rounds of each task in a turn")
-    parser.add_argument("--turns", type=int, default=1, help="how often each contender runs")
+    parser.add_argument("--rounds", type=int, default=3, help="timed rounds of each task")
     parser.add_argument(
-        "--peers", nargs="*", choices=("keras_bert", "pytorch"), default=["keras_bert", "pytorch"]
+        "--peers", nargs="+", choices=("keras_bert", "pytorch"), default=["keras_bert", "pytorch"]
     )
     parser.add_argument("--python37", default="python3.7", help="the interpreter for keras-bert")
     parser.add_argument("--environments", type=Path, default=ROOT / ".venv-peers")
@@ -58,7 +57,6 @@ def make_work(flags: argparse.Namespace) -> tuple[dict[str, Any], EncoderConfig]
         "config": json.dumps(asdict(source.config)),
         "batch_size": flags.batch_size,
         "length": length,
-        "rounds": flags.rounds,
     }
     for mode, sizes in ROUND_SIZES.items():
         single = mode == "single"
@@ -97,26 +95,51 @@ def peer_python(peer: str, flags: argparse.Namespace) -> Path:
     return folder / "bin" / "python"
 
 
-def run_contender(name: str, python: Path, work_file: Path) -> dict[str, Any]:
-    print(f"timing {name}", file=sys.stderr)
-    command = [python, PEERS / f"with_{name}.py", work_file, time.time()]
-    finished = subprocess.run(
-        list(map(str, command)), env=os.environ | {"TF_KERAS": "1"}, capture_output=True, text=True
-    )
-    if finished.returncode:
-        sys.exit(f"{name} failed:\n{finished.stderr}")
-    return json.loads(finished.stdout.splitlines()[-1])
+class Contender:
+    """A process that does one round of a task when asked, and otherwise waits."""
+
+    def __init__(self, name: str, python: Path, work_file: Path) -> None:
+        print(f"starting {name}", file=sys.stderr)
+        self._name, self._log = name, work_file.with_name(f"{name}.log")
+        started = time.perf_counter()
+        with self._log.open("w") as log:
+            self._process = subprocess.Popen(
+                [python, PEERS / f"with_{name}.py", work_file],
+                env=os.environ | {"TF_KERAS": "1"},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+            )
+        self.seconds_for(TASKS[0])
+        self.first_step = time.perf_counter() - started
+        for task in TASKS[1:]:  # Tracing and compiling are over after one round.
+            self.seconds_for(task)
+
+    def seconds_for(self, task: str) -> float:
+        assert self._process.stdin and self._process.stdout
+        print(task, file=self._process.stdin, flush=True)
+        answer = next((line for line in self._process.stdout if line.startswith("{")), None)
+        if answer is None:
+            sys.exit(f"{self._name} failed:\n{self._log.read_text()}")
+        figures = json.loads(answer)
+        self.peak_gb: float = figures["peak_gb"]
+        return figures["seconds"]
+
+    def close(self) -> None:
+        self._process.communicate()
 
 
-def matrix_product_rate(config: EncoderConfig, pieces: int) -> float:
+def product_rate(config: EncoderConfig, pieces: int) -> float:
     """The CPU's best float32 operations a second, on the model's largest product."""
     left = np.ones((pieces, config.hidden_size), np.float32)
     right = np.ones((config.hidden_size, config.intermediate_size), np.float32)
     product, seconds = left @ right, []
-    for _ in range(40):
+    for _ in range(8):
         started = time.perf_counter()
         np.matmul(left, right, out=product)
         seconds.append(time.perf_counter() - started)
+    time.sleep(0.2)  # NumPy's threads spin for a moment, which would slow the next round.
     return 2 * left.size * config.intermediate_size / min(seconds)
 
 
@@ -130,30 +153,39 @@ def operations(config: EncoderConfig, lengths: np.ndarray, training: bool) -> fl
 
 def main() -> None:
     flags = parse_flags()
-    pythons = {"cmv_ner": Path(sys.executable)} | {p: peer_python(p, flags) for p in flags.peers}
+    pythons = {peer: peer_python(peer, flags) for peer in flags.peers}
     work, config = make_work(flags)
-    samples: dict[str, dict[str, list[float]]] = {name: {} for name in pythons}
-    with tempfile.TemporaryDirectory() as folder:
-        np.savez(Path(folder, "work.npz"), **work)
-        for _ in range(flags.turns):
-            for name, python in pythons.items():
-                for task, found in run_contender(name, python, Path(folder, "work.npz")).items():
-                    samples[name].setdefault(task, []).extend(np.atleast_1d(found))
-    rate = matrix_product_rate(config, flags.batch_size * flags.max_seq_length)
+    pieces = flags.batch_size * flags.max_seq_length
+    print(f"{platform.machine()}, {os.cpu_count()} cores; medians of {flags.rounds} rounds")
+    print(f"seconds for a batch of {flags.batch_size} at length {flags.max_seq_length}")
 
-    table = [["", *pythons, "CPU limit", *(f"{peer} / ours" for peer in flags.peers)]]
-    for task in (*TASKS, "first step", "peak memory"):
-        medians = [median(samples[name][task]) for name in pythons]
-        limit = ""
-        if task in TASKS:
-            needed = flags.batch_size * operations(config, work[task], "training" in task)
-            limit = f"{needed / rate:.3f}"
-        unit = "GB" if task == "peak memory" else "s"
-        ratios = [f"{theirs / medians[0]:.2f}" for theirs in medians[1:]]
-        table.append([f"{task}, {unit}", *(f"{value:.3f}" for value in medians), limit, *ratios])
-    print(f"{platform.machine()}, {os.cpu_count()} cores, {rate / 1e9:.0f} GFLOP/s in float32")
-    print(f"medians for a batch of {flags.batch_size} at length {flags.max_seq_length}")
-    print(format_table(table))
+    with tempfile.TemporaryDirectory() as folder:
+        work_file = Path(folder, "work.npz")
+        np.savez(work_file, **work)
+        ours = Contender("cmv_ner", Path(sys.executable), work_file)
+        for name, python in pythons.items():
+            theirs = Contender(name, python, work_file)
+            table = [["", "cmv-ner", name, "ratio", "CPU limit", "at GFLOP/s"]]
+            for task in TASKS:
+                # Rounds alternate, so that a machine whose speed drifts is fair to both.
+                rounds = [
+                    (ours.seconds_for(task), theirs.seconds_for(task), product_rate(config, pieces))
+                    for _ in range(flags.rounds)
+                ]
+                our_time, their_time, rate = map(median, zip(*rounds, strict=True))
+                limit = flags.batch_size * operations(config, work[task], "training" in task) / rate
+                table.append(
+                    [*row(task, our_time, their_time), f"{limit:.3g}", f"{rate / 1e9:.0f}"]
+                )
+            table.append([*row("start to first step", ours.first_step, theirs.first_step), "", ""])
+            table.append([*row("peak memory, GB", ours.peak_gb, theirs.peak_gb), "", ""])
+            print(f"\n{format_table(table)}", flush=True)
+            theirs.close()
+        ours.close()
+
+
+def row(title: str, ours: float, theirs: float) -> list[str]:
+    return [title, f"{ours:.3g}", f"{theirs:.3g}", f"{theirs / ours:.2f}"]
 
 
 if __name__ == "__main__":

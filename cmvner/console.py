@@ -5,7 +5,9 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NoReturn
 
 from cmvner.errors import CommandError, InputError
@@ -17,6 +19,19 @@ def notice(message: str) -> None:
 
 def warn(message: str) -> None:
     notice(f"warning: {message}")
+
+
+@contextmanager
+def silenced_stderr() -> Iterator[None]:
+    """Discard what native code writes to standard error. Exceptions still get through."""
+    kept = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
 
 
 class Parser(argparse.ArgumentParser):

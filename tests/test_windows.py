@@ -198,7 +198,10 @@ def test_overlapping_packed_windows(example):
 def test_rows_hold_each_window_once(lengths, multiple):
     rows, width = batches.cheapest_rows(lengths, multiple)
     assert width % multiple == 0
-    for plan, room in [(rows, width), (list(batches.full_rows(lengths, 64)), 64)]:
+    for plan, room in [
+        (rows, width),
+        (list(batches.full_rows(range(len(lengths)), lengths, 64)), 64),
+    ]:
         assert sorted(member for row in plan for member in row) == list(range(len(lengths)))
         assert max(sum(lengths[member] for member in row) for row in plan) <= room
 

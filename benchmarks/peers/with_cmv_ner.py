@@ -3,7 +3,7 @@
 from itertools import count
 
 import numpy as np
-from timing import LABELS, LENGTH, MODEL, RATE, measure
+from timing import LABELS, LENGTH, MODEL, RATE, serve
 
 from cmvner.neural.classifier import Classifier
 from cmvner.neural.config import Task
@@ -24,4 +24,4 @@ def train(*batch: np.ndarray) -> None:
     classifier.weights["classifier.bias"].numpy()  # A GPU would still be updating.
 
 
-measure(train, lambda token_ids: list(classifier.predict(token_ids)))
+serve(train, lambda token_ids: list(classifier.predict(token_ids)))

@@ -6,7 +6,7 @@ The weights are random, since keras-bert reads only Google checkpoints; the arit
 import keras_bert
 import numpy as np
 from tensorflow import keras
-from timing import CONFIG, LABELS, LENGTH, RATE, measure
+from timing import CONFIG, LABELS, LENGTH, RATE, serve
 
 inputs, encoded = keras_bert.get_model(
     token_num=CONFIG["vocab_size"],
@@ -31,4 +31,4 @@ def train(token_ids: np.ndarray, label_ids: np.ndarray, weights: np.ndarray) -> 
     model.train_on_batch([token_ids, np.zeros_like(token_ids)], label_ids[..., None], weights)
 
 
-measure(train, lambda ids: model.predict_on_batch([ids, np.zeros_like(ids)]), pads=True)
+serve(train, lambda ids: model.predict_on_batch([ids, np.zeros_like(ids)]), pads=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from timing import BATCH_SIZE, LABELS, MODEL, RATE, measure
+from timing import BATCH_SIZE, LABELS, MODEL, RATE, serve
 from transformers import AutoModelForTokenClassification
 
 device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -45,4 +45,4 @@ def predict(token_ids: np.ndarray) -> None:
             logits_of(by_length[start : start + BATCH_SIZE]).softmax(-1).cpu()
 
 
-measure(train, predict)
+serve(train, predict)

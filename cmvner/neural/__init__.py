@@ -5,7 +5,11 @@ it, which lets a run check all of its inputs first.
 """
 
 import os
+import platform
 
 # Both libraries read these once, when they are imported.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["KERAS_BACKEND"] = "tensorflow"
+if platform.machine() == "x86_64":
+    # TensorFlow turns oneDNN on for recent Intel processors only, but it is faster on AMD's too.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")

@@ -7,6 +7,7 @@ network's outputs are those of padded windows.
 import heapq
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import chain, count, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ Rows = list[list[int]]  # the numbers of the windows in each row
 
 # The row width at which attention costs as much as all the dense layers, in BERT Base.
 ATTENTION_BREAK_EVEN = 4608
+# Windows up to this long are predicted in rows this wide, where attention costs little.
+NARROW_ROW = 128
 
 
 class Batch(NamedTuple):
@@ -57,13 +60,13 @@ def cheapest_rows(lengths: Sequence[int], multiple: int) -> tuple[Rows, int]:
         rows, width = plan
         return len(rows) * width * (ATTENTION_BREAK_EVEN + width)
 
-    counts = {len(lengths), *(2**power for power in range(len(lengths).bit_length()))}
-    return min((_even_rows(lengths, count, multiple) for count in sorted(counts)), key=cost)
+    heights = {len(lengths), *(2**power for power in range(len(lengths).bit_length()))}
+    return min((_even_rows(lengths, height, multiple) for height in sorted(heights)), key=cost)
 
 
-def _even_rows(lengths: Sequence[int], count: int, multiple: int) -> tuple[Rows, int]:
-    rows: Rows = [[] for _ in range(count)]
-    fills = [(0, row) for row in range(count)]
+def _even_rows(lengths: Sequence[int], height: int, multiple: int) -> tuple[Rows, int]:
+    rows: Rows = [[] for _ in range(height)]
+    fills = [(0, row) for row in range(height)]
     for member in sorted(range(len(lengths)), key=lambda member: -lengths[member]):
         fill, row = fills[0]
         rows[row].append(member)
@@ -71,11 +74,27 @@ def _even_rows(lengths: Sequence[int], count: int, multiple: int) -> tuple[Rows,
     return rows, round_up(max(fills)[0], multiple)
 
 
-def full_rows(lengths: Sequence[int], width: int) -> Iterator[list[int]]:
+def prediction_batches(
+    windows: Sequence[np.ndarray], longest: int, pieces: int, replicas: int, pad_id: int
+) -> Iterator[tuple[list[int], Batch]]:
+    """Batches of about `pieces` for each replica, with the numbers of the windows in them."""
+    lengths = [len(window) for window in windows]
+    narrow = min(NARROW_ROW, longest)
+    for shortest, width in ((0, narrow), (narrow, longest)):
+        fitting = [number for number, length in enumerate(lengths) if shortest < length <= width]
+        waiting = full_rows(fitting, lengths, width)
+        while rows := list(islice(waiting, max(1, pieces // width) * replicas)):
+            members, places = list(chain.from_iterable(rows)), count()
+            renumbered = [list(islice(places, len(row))) for row in rows]
+            renumbered += [[]] * (-len(rows) % replicas)
+            yield members, lay_out([windows[m] for m in members], renumbered, width, pad_id)
+
+
+def full_rows(members: Sequence[int], lengths: Sequence[int], width: int) -> Iterator[list[int]]:
     """Rows of a fixed width, each filled with the longest windows that still fit."""
     chunk = 4096  # Sorting in chunks keeps the time linear in the number of windows.
-    for first in range(0, len(lengths), chunk):
-        waiting = sorted(range(first, min(first + chunk, len(lengths))), key=lengths.__getitem__)
+    for first in range(0, len(members), chunk):
+        waiting = sorted(members[first : first + chunk], key=lengths.__getitem__)
         while waiting:
             row, room = [], width
             while fitting := bisect_right(waiting, room, key=lengths.__getitem__):

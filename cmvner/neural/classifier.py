@@ -2,21 +2,21 @@
 
 import threading
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 
 from cmvner.neural import crf
-from cmvner.neural.batches import full_rows, lay_out, round_up, without_padding
+from cmvner.neural.batches import prediction_batches, round_up, without_padding
 from cmvner.neural.config import Task
 from cmvner.neural.devices import Devices, one_device
+from cmvner.neural.kernels import Kernels
 from cmvner.neural.network import Network
 from cmvner.neural.sources import ModelSource
 from cmvner.neural.stack import tf, tf_variable
 from cmvner.progress import Progress
 
-# Pieces in one prediction batch: what stays in a CPU's cache, and what keeps a GPU busy.
-CPU_BATCH_PIECES, GPU_BATCH_PIECES = 512, 8192
+# Pieces in one prediction batch: enough for matrix products to run at full speed.
+CPU_BATCH_PIECES, GPU_BATCH_PIECES = 2048, 8192
 # Below this many weights in the blocks, XLA takes longer to compile than it saves on a CPU.
 XLA_WORTHWHILE_WEIGHTS = 5_000_000
 
@@ -45,14 +45,15 @@ class Classifier:
         self.xla = worthwhile if xla is None else xla
         self.show_progress = False
 
+        kernels = Kernels(self.config, dropout, self.xla, self.devices.on_gpu)
         with self.devices.strategy.scope():
-            self.network = Network(self.config, task, self.pad_id, dropout, mixed_precision)
+            self.network = Network(self.config, task, self.pad_id, kernels, mixed_precision)
         self.weights = dict(self.network.named_weights())
         for name, array in source.tensors(task, seed):
             tf_variable(self.weights[name]).assign(array)
 
         self._logits = self.devices.on_shares(
-            lambda rows: self.network(rows), ROWS_SIGNATURE, xla=self.xla, gather=True
+            lambda rows: self.network(rows), ROWS_SIGNATURE, gather=True
         )
         # One batch already uses the whole device; the lock also keeps tracing to one thread.
         self._turn = threading.Lock()
@@ -83,16 +84,9 @@ class Classifier:
     def _all_logits(
         self, windows: list[np.ndarray], width: int
     ) -> Iterator[tuple[int, np.ndarray]]:
-        """Every batch has one shape, so XLA compiles once."""
-        height = max(1, (GPU_BATCH_PIECES if self.devices.on_gpu else CPU_BATCH_PIECES) // width)
         replicas = self.devices.replicas
-        waiting = full_rows([len(window) for window in windows], width)
-        while rows := list(islice(waiting, height * replicas)):
-            members = [member for row in rows for member in row]
-            places = iter(range(len(members)))
-            renumbered = [list(islice(places, len(row))) for row in rows]
-            renumbered += [[]] * (height * replicas - len(rows))
-            batch = lay_out([windows[m] for m in members], renumbered, width, self.pad_id)
+        pieces = GPU_BATCH_PIECES if self.devices.on_gpu else CPU_BATCH_PIECES
+        for members, batch in prediction_batches(windows, width, pieces, replicas, self.pad_id):
             shares = list(zip(*(np.split(array, replicas) for array in batch[:3]), strict=True))
             with self._turn:
                 logits = self._logits(shares).numpy()

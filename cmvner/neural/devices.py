@@ -29,7 +29,6 @@ class Devices:
         function: Callable[..., Any],
         share_signature: Any,
         *signatures: Any,
-        xla: bool = False,
         gather: bool = False,
     ) -> Callable[..., Any]:
         """Trace `function(share, *more)` once, for shares of any shape.
@@ -37,11 +36,9 @@ class Devices:
         The result takes a list with a share for each replica of every worker, and `*more`.
         With `gather`, it joins the replicas' results along their first axis.
         """
-        if xla:
-            function = tf.function(function, jit_compile=True, autograph=False)
 
         def run(shares: list[Any], *more: Any) -> Any:
-            results = self.strategy.run(lambda *args: function(*args), (self._deal(shares), *more))
+            results = self.strategy.run(function, (self._deal(shares), *more))
             return self.strategy.gather(results, axis=0) if gather else results
 
         signature = [[share_signature] * self.replicas, *signatures]

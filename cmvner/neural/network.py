@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from cmvner.neural.config import EncoderConfig, Task
+from cmvner.neural.kernels import Kernels
 from cmvner.neural.stack import keras, tf, tf_variable
 
 # Far enough below any score to vanish in the softmax, and within the range of float16.
@@ -22,10 +23,24 @@ def dense(inputs: int, units: int, dtype: str) -> keras.layers.Dense:
     return layer
 
 
-def layer_norm(config: EncoderConfig, dtype: str) -> keras.layers.LayerNormalization:
-    layer = keras.layers.LayerNormalization(epsilon=config.layer_norm_eps, dtype=dtype)
-    layer.build((None, config.hidden_size))
-    return layer
+def tensor(weight: Any) -> tf.Tensor:
+    return tf.convert_to_tensor(tf_variable(weight))
+
+
+class ResidualNorm(keras.layers.Layer):
+    """Dropout on an update, the residual sum, and layer normalization."""
+
+    def __init__(self, size: int, kernels: Kernels) -> None:
+        super().__init__(dtype="float32", autocast=False)
+        self.kernels = kernels
+        self.scale = self.add_weight(name="scale", shape=(size,), initializer="zeros")
+        self.shift = self.add_weight(name="shift", shape=(size,), initializer="zeros")
+        self.built = True
+
+    def call(self, residual: tf.Tensor, update: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
+        dropout = self.kernels.dropout_factors(update, seed)
+        norm = tensor(self.scale), tensor(self.shift)
+        return self.kernels.add_and_norm(residual, update, *norm, *dropout)
 
 
 def named_weights_of(layers: dict[str, keras.layers.Layer]) -> NamedWeights:
@@ -35,20 +50,11 @@ def named_weights_of(layers: dict[str, keras.layers.Layer]) -> NamedWeights:
         yield f"{name}.bias", shift
 
 
-def dropout(hidden: tf.Tensor, rate: float, seed: tf.Tensor | None) -> tf.Tensor:
-    """Dropout that depends on its seed alone, so that a resumed run draws the same masks."""
-    if seed is None or not rate:
-        return hidden
-    kept = tf.random.stateless_uniform(tf.shape(hidden), seed) >= rate
-    return hidden * (tf.cast(kept, hidden.dtype) * (1 / (1 - rate)))
-
-
 class Embeddings(keras.layers.Layer):
     """Always float32, which keeps the gradients of the tables sparse."""
 
-    def __init__(self, config: EncoderConfig, dropout_rate: float) -> None:
+    def __init__(self, config: EncoderConfig, kernels: Kernels) -> None:
         super().__init__(dtype="float32")
-        self.dropout_rate = dropout_rate
         self.pieces, self.segments, self.positions = (
             self.add_weight(name=name, shape=(rows, config.hidden_size), initializer="zeros")
             for name, rows in [
@@ -57,13 +63,13 @@ class Embeddings(keras.layers.Layer):
                 ("positions", config.max_position_embeddings),
             ]
         )
-        self.norm = layer_norm(config, "float32")
+        self.norm = ResidualNorm(config.hidden_size, kernels)
         self.built = True
 
     def call(self, token_ids: tf.Tensor, positions: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
         def rows(table: Any, ids: tf.Tensor) -> tf.Tensor:
             # Gathering from the variable itself would make TensorFlow copy it at every update.
-            return tf.gather(tf.convert_to_tensor(tf_variable(table)), tf.reshape(ids, [-1]))
+            return tf.gather(tensor(table), tf.reshape(ids, [-1]))
 
         summed = (
             rows(self.pieces, token_ids)
@@ -71,7 +77,7 @@ class Embeddings(keras.layers.Layer):
             + rows(self.positions, positions)
         )
         # Dropout comes before the norm in keras-bert, and so in the published runs.
-        return self.norm(dropout(summed, self.dropout_rate, seed))
+        return self.norm(tf.zeros([]), summed, seed=seed)
 
     def named_weights(self) -> NamedWeights:
         yield "word_embeddings.weight", self.pieces
@@ -81,45 +87,28 @@ class Embeddings(keras.layers.Layer):
 
 
 class TransformerBlock(keras.layers.Layer):
-    def __init__(self, config: EncoderConfig, dropout_rate: float, dtype: str) -> None:
+    def __init__(self, config: EncoderConfig, kernels: Kernels, dtype: str) -> None:
         super().__init__(dtype=dtype)
         hidden, inner = config.hidden_size, config.intermediate_size
-        self.heads, self.head_size = (
-            config.num_attention_heads,
-            hidden // config.num_attention_heads,
-        )
-        self.activation, self.dropout_rate = config.hidden_act, dropout_rate
+        self.kernels = kernels
         self.query, self.key, self.value, self.attention_output = (
             dense(hidden, hidden, dtype) for _ in range(4)
         )
-        self.attention_norm = layer_norm(config, dtype)
+        self.attention_norm = ResidualNorm(hidden, kernels)
         self.expand, self.contract = dense(hidden, inner, dtype), dense(inner, hidden, dtype)
-        self.output_norm = layer_norm(config, dtype)
+        self.output_norm = ResidualNorm(hidden, kernels)
         self.built = True
 
     def call(self, hidden: tf.Tensor, bias: tf.Tensor, seeds: tf.Tensor | None) -> tf.Tensor:
         first, second = (None, None) if seeds is None else (seeds[0], seeds[1])
-        attended = self.attention_output(self._attend(hidden, bias))
-        hidden = self.attention_norm(hidden + dropout(attended, self.dropout_rate, first))
-        transformed = self.contract(self._activate(self.expand(hidden)))
-        return self.output_norm(hidden + dropout(transformed, self.dropout_rate, second))
+        context = self.kernels.attend(
+            self.query(hidden), self.key(hidden), self.value(hidden), bias
+        )
+        hidden = self.attention_norm(hidden, self.attention_output(context), seed=first)
 
-    def _attend(self, hidden: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
-        rows, width = tf.shape(bias)[0], tf.shape(bias)[-1]
-
-        def by_head(flat: tf.Tensor) -> tf.Tensor:  # [rows, heads, width, head_size]
-            split = tf.reshape(flat, [rows, width, self.heads, self.head_size])
-            return tf.transpose(split, [0, 2, 1, 3])
-
-        query = by_head(self.query(hidden) * self.head_size**-0.5)
-        scores = tf.matmul(query, by_head(self.key(hidden)), transpose_b=True)
-        context = tf.matmul(tf.nn.softmax(scores + bias), by_head(self.value(hidden)))
-        return tf.reshape(tf.transpose(context, [0, 2, 1, 3]), [-1, self.heads * self.head_size])
-
-    def _activate(self, inner: tf.Tensor) -> tf.Tensor:
-        if self.activation == "relu":
-            return tf.nn.relu(inner)
-        return tf.nn.gelu(inner, approximate=self.activation != "gelu")
+        kernel, shift = (tf.cast(tensor(weight), hidden.dtype) for weight in self.contract.weights)
+        projected = self.kernels.activate_and_project(self.expand(hidden), kernel)
+        return self.output_norm(hidden, tf.nn.bias_add(projected, shift), seed=second)
 
     def named_weights(self) -> NamedWeights:
         return named_weights_of(
@@ -143,14 +132,14 @@ class Network(keras.layers.Layer):
     """
 
     def __init__(
-        self, config: EncoderConfig, task: Task, pad_id: int, dropout_rate: float, float16: bool
+        self, config: EncoderConfig, task: Task, pad_id: int, kernels: Kernels, float16: bool
     ) -> None:
         super().__init__(dtype="float32")
         self.config, self.pad_id = config, pad_id
         self.hidden_dtype = tf.float16 if float16 else tf.float32
-        self.embeddings = Embeddings(config, dropout_rate)
+        self.embeddings = Embeddings(config, kernels)
         self.blocks = [
-            TransformerBlock(config, dropout_rate, "mixed_float16" if float16 else "float32")
+            TransformerBlock(config, kernels, "mixed_float16" if float16 else "float32")
             for _ in range(config.num_hidden_layers)
         ]
         # Dense acts on each position alone, which is all that TimeDistributed(Dense) does; and

@@ -1,13 +1,18 @@
 """TensorFlow and Keras, and all that differs between Keras 3 and Keras 2 with Addons."""
 
+import os
 import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
-import keras
-import tensorflow as tf
-
+from cmvner.console import silenced_stderr
 from cmvner.errors import import_extra
+
+# TensorFlow's libraries announce themselves before they read their log level.
+with silenced_stderr() if os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3" else nullcontext():
+    import keras
+    import tensorflow as tf
 
 __all__ = ["STACK", "AdamW", "keras", "tf", "tf_variable"]
 
@@ -16,6 +21,9 @@ STACK = "addons" if keras.__version__.startswith("2.") else "current"
 BETA_1, BETA_2, EPSILON, WEIGHT_DECAY = 0.9, 0.999, 1e-6, 0.01
 
 tf.get_logger().setLevel("ERROR")
+# This pass merges a product with its bias into a oneDNN kernel that reorders the weights at every
+# call, which makes prediction half as slow again.
+tf.config.optimizer.set_experimental_options({"remapping": False})
 
 
 def tf_variable(weight: Any) -> tf.Variable:
@@ -44,7 +52,7 @@ class AdamW:
             )
             self.optimizer._create_all_weights(self._weights)
         else:
-            self.optimizer = PresummedAdamW(learning_rate=lambda: self._rate, **constants)
+            self.optimizer = KerasAdamW(learning_rate=lambda: self._rate, **constants)
             self.optimizer.weight_decay = self._decay
             self.optimizer.build(self._weights)
 
@@ -71,7 +79,26 @@ class AdamW:
         return list(zip(self.optimizer._momentums, self.optimizer._velocities, strict=True))
 
 
-class PresummedAdamW(keras.optimizers.AdamW):
+class KerasAdamW(keras.optimizers.AdamW):
+    def update_step(self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: Any) -> None:
+        # The same formula by the one kernel that Keras 2 used; Keras 3 takes a dozen operations.
+        index, step = (
+            self._get_variable_index(variable),
+            tf.cast(self.iterations.value, tf.float32) + 1,
+        )
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=self._momentums[index].value.handle,
+            v=self._velocities[index].value.handle,
+            beta1_power=BETA_1**step,
+            beta2_power=BETA_2**step,
+            lr=learning_rate,
+            beta1=BETA_1,
+            beta2=BETA_2,
+            epsilon=EPSILON,
+            grad=gradient,
+        )
+
     def _all_reduce_sum_gradients(self, grads_and_vars: Any) -> Any:
         # We sum before we clip, and Keras 3 has no switch against summing again.
         return grads_and_vars

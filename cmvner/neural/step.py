@@ -20,7 +20,7 @@ CLIPPED_BY_ROW = ("embeddings.word_embeddings.weight", "embeddings.token_type_em
 # The settings of Keras's dynamic loss scaling.
 FIRST_LOSS_SCALE, STEPS_UNTIL_SCALE_DOUBLES = 2.0**15, 2000
 # XLA compiles each shape anew. With this multiple there are few, and they suit tensor cores.
-XLA_WIDTH_MULTIPLE = 64
+XLA_WIDTH_MULTIPLE = 16
 
 SHARE_SIGNATURE = Share(
     rows=ROWS_SIGNATURE,
@@ -50,11 +50,8 @@ class TrainingStep:
         self.loss_scale = FIRST_LOSS_SCALE if classifier.mixed_precision else 1.0
         self.steps_at_scale = 0
 
-        compile_gradients = classifier.xla and self._devices.on_gpu
-        self._multiple = XLA_WIDTH_MULTIPLE if compile_gradients else 1
-        self._gradients_of = self._devices.on_shares(
-            self._differentiate, SHARE_SIGNATURE, SCALAR, xla=compile_gradients
-        )
+        self._multiple = XLA_WIDTH_MULTIPLE if classifier.xla else 1
+        self._gradients_of = self._devices.on_shares(self._differentiate, SHARE_SIGNATURE, SCALAR)
         self._add = self._on_replicas(lambda *pair: tf.nest.map_structure(tf.add, *pair))
         self._combine = self._on_replicas(self._sum_and_measure)
         # XLA fuses the update into one pass over memory, but it cannot span replicas.
@@ -156,4 +153,4 @@ class TrainingStep:
         return total.tensors, factors, tf.stack([total.loss, tf.norm(norms), stops])
 
     def _clip_and_apply(self, gradients: list[tf.Tensor], factors: tf.Tensor) -> None:
-        self.adamw.apply([gradient * factors[i] for i, gradient in enumerate(gradients)])
+        self.adamw.apply(list(map(tf.multiply, gradients, tf.unstack(factors))))

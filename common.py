@@ -4,10 +4,12 @@ A *piece* is a WordPiece. A *segment* is a sentence, or a part of one that is to
 window. Every segment is the *focus* of one window and context in others.
 """
 
+import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, chain, islice, pairwise
+from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -16,7 +18,6 @@ from cmvner.console import notice
 from cmvner.corpus.documents import document_ranges
 from cmvner.corpus.reading import ReadOptions, read_corpus
 from cmvner.corpus.tokenizers import Tokenizer, load_tokenizer
-from cmvner.errors import InputError
 from cmvner.files import StrPath, atomic_file
 from cmvner.neural.saving import save_model
 from cmvner.tagger import Prediction, Tagger
@@ -232,7 +233,7 @@ def encode(
     token_ids = np.full(shape, tokenizer.vocab[tokenizer.pad_token], np.int32)
     token_ids[:, 0] = tokenizer.vocab[tokenizer.cls_token]
     for row, pieces in zip(token_ids, combined_tokens, strict=True):
-        row[1 : 1 + len(pieces)] = tokenizer.convert_tokens_to_ids(pieces)
+        row[1 : 1 + len(pieces)] = _looked_up(pieces, tokenizer.vocab)
     return token_ids, np.zeros(shape, np.int32)
 
 
@@ -249,12 +250,18 @@ def label_encode(
     shape = (len(combined_labels), max_seq_len)
     label_ids, weights = np.full(shape, tag_map["O"], np.int32), np.zeros(shape, np.float32)
     for window, labels in enumerate(combined_labels):
-        label_ids[window, 1 : 1 + len(labels)] = list(map(ids.__getitem__, labels))
+        label_ids[window, 1 : 1 + len(labels)] = _looked_up(labels, ids)
         weights[window, 1 : 1 + len(labels)] = 1
     separators = label_ids == separator
     label_ids[separators] = tag_map["O"]
     weights[separators] = not exclude_sep
     return label_ids, weights
+
+
+def _looked_up(keys: Sequence[str], ids: Mapping[str, int]) -> np.ndarray:
+    # A corpus has millions of these, and this takes half the time of a list comprehension.
+    found = itemgetter(*keys)(ids) if len(keys) > 1 else [ids[key] for key in keys]
+    return np.frombuffer(struct.pack(f"{len(keys)}i", *found), np.intc)
 
 
 # Predictions (thesis 5.2.3)
@@ -349,9 +356,7 @@ class BertTagger(Tagger):
             self.methods = ("Single", "CMV", "CMVP", "First")
 
     def tag_document(self, sentences: Text, method: str | None = None) -> Predictions:
-        method = method or self.methods[0]
-        if method not in self.methods:
-            raise InputError(f'"{method}" is not a method; choose from {", ".join(self.methods)}')
+        method = self.choose_method(method)
         data = self._process(sentences, documentwise=True, nocontext=method == "Single")
         if method in ("First", "Single"):
             return get_predictions(data, self._poll(data).focus(), self.labels)

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -63,9 +63,9 @@ class AdamW:
         self._decay.assign(WEIGHT_DECAY * correction * (rate if STACK == "addons" else 1))
         self.optimizer.iterations.assign(step - 1)
 
-    def apply(self, gradients: Sequence[tf.Tensor]) -> None:
-        """Apply dense gradients that are already summed over the replicas."""
-        pairs = list(zip(gradients, self._weights, strict=True))
+    def apply(self, gradients: Mapping[int, tf.Tensor]) -> None:
+        """Update the weights of these numbers. Gradients are dense, and summed over replicas."""
+        pairs = [(gradient, self._weights[index]) for index, gradient in gradients.items()]
         if STACK == "addons":
             self.optimizer.apply_gradients(pairs, experimental_aggregate_gradients=False)
         else:

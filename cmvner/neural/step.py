@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,10 +54,16 @@ class TrainingStep:
         self._gradients_of = self._devices.on_shares(self._differentiate, SHARE_SIGNATURE, SCALAR)
         self._add = self._on_replicas(lambda *pair: tf.nest.map_structure(tf.add, *pair))
         self._combine = self._on_replicas(self._sum_and_measure)
-        # XLA fuses the update into one pass over memory, but it cannot span replicas.
-        self._update = self._on_replicas(
-            self._clip_and_apply, xla=classifier.xla and self._devices.replicas == 1
-        )
+        # XLA fuses a matrix's update into one pass over memory, but it cannot span replicas.
+        # Vectors are too small to repay their compilation.
+        ranks = [len(weight.shape) for weight in classifier.weights.values()]
+        self._updates = [
+            self._on_replicas(
+                partial(self._clip_and_apply, [i for i, own in enumerate(ranks) if own == rank]),
+                xla=rank == 2 and classifier.xla and self._devices.replicas == 1,
+            )
+            for rank in (1, 2)
+        ]
 
     def state(self) -> dict[str, tf.Variable]:
         """Every variable that a step changes, by name."""
@@ -96,8 +102,9 @@ class TrainingStep:
             self.loss_scale, self.steps_at_scale = self.loss_scale / 2, 0
             del summed, gradients
 
-        self.adamw.prepare(step, rate)
-        self._update(gradients, factors)
+        for update in self._updates:
+            self.adamw.prepare(step, rate)
+            update(gradients, factors)
         self.steps_at_scale += 1
         if self._classifier.mixed_precision and self.steps_at_scale == STEPS_UNTIL_SCALE_DOUBLES:
             self.loss_scale, self.steps_at_scale = self.loss_scale * 2, 0
@@ -152,5 +159,8 @@ class TrainingStep:
         factors = CLIP_NORM / tf.maximum(norms, CLIP_NORM) / scale
         return total.tensors, factors, tf.stack([total.loss, tf.norm(norms), stops])
 
-    def _clip_and_apply(self, gradients: list[tf.Tensor], factors: tf.Tensor) -> None:
-        self.adamw.apply(list(map(tf.multiply, gradients, tf.unstack(factors))))
+    def _clip_and_apply(
+        self, chosen: list[int], gradients: list[tf.Tensor], factors: tf.Tensor
+    ) -> None:
+        each = tf.unstack(factors)
+        self.adamw.apply({index: gradients[index] * each[index] for index in chosen})

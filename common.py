@@ -20,7 +20,7 @@ from cmvner.corpus.reading import ReadOptions, read_corpus
 from cmvner.corpus.tokenizers import Tokenizer, load_tokenizer
 from cmvner.files import StrPath, atomic_file
 from cmvner.neural.saving import save_model
-from cmvner.tagger import Prediction, Tagger
+from cmvner.tagger import Prediction, Tagger, require_sentences
 from cmvner.windows import Placement, Window, thin_windows
 
 if TYPE_CHECKING:
@@ -356,6 +356,7 @@ class BertTagger(Tagger):
             self.methods = ("Single", "CMV", "CMVP", "First")
 
     def tag_document(self, sentences: Text, method: str | None = None) -> Predictions:
+        require_sentences(sentences)
         method = self.choose_method(method)
         data = self._process(sentences, documentwise=True, nocontext=method == "Single")
         if method in ("First", "Single"):

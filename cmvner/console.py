@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
-from cmvner.errors import CommandError, InputError
+from cmvner.errors import CommandError, InputError, Interrupted
 
 
 def notice(message: str) -> None:
@@ -53,7 +53,7 @@ def exit_status(command: Callable[[], int | None]) -> int:
     try:
         status = command()
         sys.stdout.flush()
-    except CommandError as error:
+    except (CommandError, Interrupted) as error:
         notice(f"error: {error}")
         return error.status
     except BrokenPipeError:

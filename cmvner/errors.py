@@ -20,8 +20,11 @@ class InputError(CommandError):
     status = BAD_INPUT_STATUS
 
 
-class Interrupted(CommandError):
-    """A signal stopped the run, and the same command will resume it."""
+class Interrupted(BaseException):
+    """A signal stopped the run, and the same command will resume it.
+
+    Like KeyboardInterrupt it can come anywhere, so no `except Exception` may take it for its own.
+    """
 
     status = REQUEUE_STATUS
 

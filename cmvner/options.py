@@ -3,12 +3,13 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
+from difflib import get_close_matches
 
 from cmvner.console import notice
 from cmvner.corpus.reading import ReadOptions, read_options
 from cmvner.errors import InputError
 from cmvner.experiments.recipes import recipe_flags
-from cmvner.flags import build_parser
+from cmvner.flags import COMMANDS, build_parser
 from cmvner.neural.config import DEFAULT_LENGTH
 
 GOOGLE_FLAGS = ("vocab_file", "bert_config_file", "init_checkpoint")
@@ -114,6 +115,14 @@ class Settings:
 
 
 def parse_settings(arguments: Sequence[str]) -> Settings:
+    if arguments and not arguments[0].startswith("-"):
+        guess = "".join(
+            f"did you mean {name}? " for name in get_close_matches(arguments[0], COMMANDS, 1)
+        )
+        raise InputError(
+            f'"{arguments[0]}" is not a command; {guess}'
+            "`ner.py --help` lists them, and training needs none"
+        )
     parser = build_parser()
     flags = own_flags = parser.parse_args(arguments)
     if "recipe" in flags:
@@ -144,7 +153,7 @@ def explain_overrides(settings: Settings) -> None:
 def refuse_bert_flags(settings: Settings) -> None:
     for flag in BERT_FLAGS:
         if getattr(settings, flag):
-            raise InputError(f"--{flag} is for BERT and contradicts --tagger perceptron; drop it")
+            raise InputError(f"--{flag} is for BERT, and this tagger is a perceptron; drop it")
 
 
 def _check_flags(given: set[str], tagger: str | None) -> None:
@@ -161,7 +170,11 @@ def _check_flags(given: set[str], tagger: str | None) -> None:
     training = "use_ner_model" not in given
     for flag in ("train_data", "test_data") if training else ("test_data",):
         if flag not in given:
-            raise InputError(f"--{flag} is required; see `ner.py --help`")
+            to_load = training and "ner_model_dir" in given and flag == "train_data"
+            cure = (
+                "or, to test a saved model, --use_ner_model" if to_load else "see `ner.py --help`"
+            )
+            raise InputError(f"--{flag} is required; {cure}")
     missing = [f"--{flag}" for flag in GOOGLE_FLAGS if flag not in given]
     if training and tagger != "perceptron" and "bert_model" not in given and missing:
         raise InputError(f"no model to start from; give --bert_model, or {' and '.join(missing)}")

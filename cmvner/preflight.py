@@ -1,5 +1,6 @@
 """Checks that a run will find its inputs, and be able to keep its results, before it starts."""
 
+import re
 from collections.abc import Collection, Sequence
 from itertools import chain
 from pathlib import Path
@@ -22,6 +23,7 @@ MODEL_FILES = {
 def check_paths(settings: Settings) -> None:
     for part, path in data_files(settings).items():
         require_file(path, f"--{part}_data")
+        _refuse_own_output(settings, Path(path))
     for folder in ("output", "results"):
         require_writable_folder(Path(settings.output_dir, folder), "--output_dir")
     if settings.checkpoint_dir:
@@ -36,6 +38,13 @@ def data_files(settings: Settings) -> dict[str, str]:
     if settings.use_ner_model:
         files["train"] = None
     return {part: path for part, path in files.items() if path}
+
+
+def _refuse_own_output(settings: Settings, corpus: Path) -> None:
+    own_name = rf"{re.escape(settings.output_file)}(-dev)?-((D-)?(CMVP?|FP?)|NC|AP|\d+)\.tsv"
+    folder, file = Path(settings.output_dir, "output").resolve(), corpus.resolve()
+    if file.parent == folder and re.fullmatch(own_name, file.name):
+        raise InputError(f"{corpus}: this run could overwrite it; choose another --output_file")
 
 
 def _check_model_destination(settings: Settings, folder: str) -> None:
@@ -59,6 +68,8 @@ def _check_model_destination(settings: Settings, folder: str) -> None:
             f"{folder}: holds {min(foreign)}, which saving a model there would remove; "
             "move it, or choose another --ner_model_dir"
         )
+    if present:
+        notice(f"{folder}: holds a model, which the new one will replace when training ends")
 
 
 def note_single_document(path: str, words: Sequence[Sequence[str]]) -> None:

@@ -38,6 +38,8 @@ class Progress:
 
     def advance(self, loss: float | None = None) -> None:
         self._done += 1
+        if self._done == self._first + 1:  # The first unit includes tracing and compiling.
+            self._started = time.monotonic()
         if loss is not None:
             self._losses = [*self._losses[-19:], loss]
         # One batch's loss is too noisy to read, so this is the mean of the last twenty.
@@ -47,8 +49,10 @@ class Progress:
             self._bar.update()
         elif self._logged and self._line_is_due():
             self._last_line = time.monotonic()
-            pace = (self._last_line - self._started) / (self._done - self._first)
-            left = f"{tqdm.format_interval(pace * (self._total - self._done))} left"
+            left, timed = "", self._done - self._first - 1
+            if timed:
+                pace = (self._last_line - self._started) / timed
+                left = f"{tqdm.format_interval(pace * (self._total - self._done))} left"
             count = f"{self._done}/{self._total} {self._unit}"
             notice(f"{self._title}: {', '.join(filter(None, [count, mean_loss, left]))}")
 

@@ -68,6 +68,15 @@ class TaggedSentence(NamedTuple):
             )
 
 
+def require_sentences(sentences: Sequence[Sequence[str]]) -> None:
+    """A string is a sequence of strings too, and would be tagged letter by letter."""
+    if any(isinstance(sentence, str) for sentence in sentences):
+        raise InputError(
+            'tag_document takes a list of words for each sentence, such as [["Ada", "sang"]]; '
+            "for raw text, use tag"
+        )
+
+
 class Tagger(ABC):
     labels: Sequence[str]
     # The names that `tag_document` takes as its method. The first is the default.
@@ -90,6 +99,8 @@ class Tagger(ABC):
 
         `language` is a code such as "de". It only chooses the rules that split sentences.
         """
+        if not isinstance(text, str):
+            raise InputError("tag takes one string; for lists of words, use tag_document")
         tagged = self.tag_sentences(sentences_of_text(text, language=language), method)
         return [entity for sentence in tagged for entity in sentence.entities()]
 

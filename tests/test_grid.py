@@ -317,3 +317,10 @@ def test_a_real_grid_ends_in_records_that_report_reads(real_grid, cli):
         ("dev.tsv", False),
     ]
     assert cli("report", "grid", "--output_dir", "report").status == 0
+
+
+def test_a_wrong_model_is_refused_before_any_run(grid, tmp_path):
+    for flags in (["--bert_model", "./absent"], [*TINY_BERT_FLAGS, "--max_seq_length", 512]):
+        outcome = grid(*flags, *FILES, *VALUES)
+        assert outcome.status == 2
+        assert not (tmp_path / "grid").exists()

@@ -164,6 +164,21 @@ def test_refused_before_training(cli, small_corpus, tmp_path, monkeypatch, flags
     assert not list(tmp_path.iterdir())
 
 
+def test_mistakes_get_a_hint(cli, small_corpus):
+    assert "did you mean predict?" in cli("predcit").err
+    assert "--use_ner_model" in cli("--ner_model_dir", "model", "--test_data", small_corpus).err
+
+
+def test_a_run_keeps_its_input_and_announces_a_replaced_model(cli, small_corpus, tmp_path):
+    flags = "--tagger", "perceptron", "--train_data", small_corpus, "--output_dir", tmp_path
+    saving = *flags, "--test_data", small_corpus, "--ner_model_dir", tmp_path / "model"
+    assert "will replace" not in cli(*saving).err
+    assert "will replace" in cli(*saving, "--dry_run").err
+    outcome = cli(*flags, "--test_data", tmp_path / "output" / "output-AP.tsv")
+    assert outcome.status == 2
+    assert "could overwrite it" in outcome.err
+
+
 def test_gpus_that_slurm_allocated_must_be_there(cli, small_corpus, tmp_path, monkeypatch):
     monkeypatch.setenv("SLURM_JOB_GPUS", "0")
     outcome = cli(*tiny_run(small_corpus, tmp_path))

@@ -215,3 +215,11 @@ def test_python_and_the_command_find_the_same_entities(run):
     printed = [entity for line in lines for entity in line["entities"]]
     assert printed
     assert printed == [pytest.approx(entity._asdict(), abs=1e-4) for entity in tagger.tag(text)]
+
+
+def test_the_layout_and_the_lines_left_out_are_told(cli, tmp_path):
+    path = tmp_path / "words.txt"
+    path.write_text("Ada\tNNP\nsang\tVBD\n\n# a comment\nOslo\tNNP\n\n# another one\nKim\tNNP\n")
+    outcome = cli("predict", "--ner_model_dir", DATA / "formats/perceptron-1", "--test_data", path)
+    assert "words in column 1" in outcome.err
+    assert "comments left out: 2" in outcome.err

@@ -12,6 +12,8 @@ from support import TEST, ner_command, result_files, tiny_run
 
 import ner
 from cmvner.neural.checkpoints import Checkpoint
+from cmvner.neural.weights import GoogleCheckpoint
+from cmvner.signals import STOP_SIGNALS
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +67,16 @@ def test_signals_save_and_ask_for_a_requeue(flags, unbroken, cli, tmp_path):
         assert process.returncode == 75
         assert saved_step(tmp_path) >= before + 3
     assert_resumes_to(unbroken, cli, flags(tmp_path), tmp_path)
+
+
+def test_a_signal_while_loading_is_no_damaged_model(flags, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(GoogleCheckpoint, "_read", lambda *_: signal.raise_signal(signal.SIGUSR1))
+    handlers = {number: signal.getsignal(number) for number in STOP_SIGNALS}
+    outcome = cli(*flags(tmp_path))
+    for number, handler in handlers.items():  # A stopped run leaves them ignored.
+        signal.signal(number, handler)
+    assert outcome.status == 75
+    assert "stopped by SIGUSR1" in outcome.err
 
 
 def test_kills_at_random_moments_and_during_a_save(flags, unbroken, cli, tmp_path):

@@ -7,6 +7,7 @@ from support import TEST, TINY_BERT_FLAGS, TRAIN
 
 import common
 import ner
+from cmvner.errors import InputError
 
 BERT = ["--max_seq_length", 32, "--batch_size", 16, "--num_train_epochs", 2]
 FAST = ["--learning_rate", "5e-3", "--documentwise"]
@@ -46,5 +47,8 @@ def test_train_save_load_predict(kind, cli, tmp_path, request):
     text = "The city of Jordan lies on a river near Lagos."
     entities = tagger.tag(text)
     assert entities and all(text[entity.start : entity.end] == entity.text for entity in entities)
+    for misuse in (lambda: tagger.tag_document(text.split()), lambda: tagger.tag(text.split())):
+        with pytest.raises(InputError):
+            misuse()
     if kind == "crf":
         assert dict(tagger.classifier.arrays())["crf.transitions"].any()

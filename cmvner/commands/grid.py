@@ -255,9 +255,11 @@ def _print_stage(stage: str, runs: list[Run]) -> Counter[State]:
 
 def _print_choices(grid: Grid) -> None:
     for arm, method, (epochs, batch_size, learning_rate), f1 in grid.choices():
+        rates = (
+            "" if method == "AP" else f", batch size {batch_size}, learning rate {learning_rate}"
+        )
         print(
-            f"{arm.name}, {method}: epochs {epochs}, batch size {batch_size}, "
-            f"learning rate {learning_rate} "
+            f"{arm.name}, {method}: epochs {epochs}{rates} "
             f"({'as published' if f1 is None else f'mean development F1 {100 * f1:.2f}'})",
             flush=True,
         )

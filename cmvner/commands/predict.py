@@ -86,6 +86,10 @@ def _parser() -> Parser:
 def _read(flags: argparse.Namespace, announce: bool) -> Iterator[Sentence]:
     name, options = source_name(flags.test_data), read_options(flags)
     stated_format = _stated_format(flags, options)
+
+    def describe(notes: list[str]) -> None:
+        notice(f"{name}: {', '.join(notes)}")
+
     with open_lines(flags.test_data, options.encoding) as opened:
         rest = iter(opened)
         sample = [] if stated_format else _sample(rest)
@@ -95,7 +99,8 @@ def _read(flags: argparse.Namespace, announce: bool) -> Iterator[Sentence]:
             notice(f"{name}: read as {found}; if that is wrong, give --input_format {other}")
         lines = chain(sample, rest)
         if is_columns:
-            yield from sentences_of_words(sentences_from_lines(lines, name, options))
+            words = sentences_from_lines(lines, name, options, describe if announce else None)
+            yield from sentences_of_words(words)
         else:
             yield from sentences_of_lines(lines, name, flags.language, flags.document_per or "text")
 

@@ -131,6 +131,7 @@ def _only_key(keys: list[str], role: Sequence[str], what: str) -> str:
     raise LineError(
         f"found no list of {what}s; name its key with --{what}_column, or write lines like "
         + _EXAMPLE
+        + ("; raw text goes to predict as plain lines, not JSON" if what == "word" else "")
     )
 
 

@@ -165,7 +165,8 @@ def _cure_for_tag(text: str, dialect: Dialect) -> str:
         return "did you mean the letter O?"
     if dialect.gold_required:
         return (
-            "the last two columns must be the gold and the predicted tag, such as O or B-PER "
+            "scoring needs gold tags: the last two columns must be the gold and the predicted tag, "
+            "such as O or B-PER "
             "(-r takes tags without a prefix, and -o another outside tag)"
         )
     return "a line must end with a predicted tag such as O or B-PER, and a confidence or none"

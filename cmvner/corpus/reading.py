@@ -5,7 +5,7 @@
 (['Ada', 'sang'], ['B-PER', 'O'])
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -69,17 +69,29 @@ def stream_sentences(path: StrPath, options: ReadOptions = _WORK_IT_OUT) -> Iter
 
 
 def sentences_from_lines(
-    lines: Iterable[str], name: str, options: ReadOptions = _WORK_IT_OUT
+    lines: Iterable[str],
+    name: str,
+    options: ReadOptions = _WORK_IT_OUT,
+    describe: Callable[[list[str]], None] | None = None,
 ) -> Iterator[list[str]]:
-    """The words of each sentence, in constant memory. Messages call the input `name`."""
+    """The words of each sentence, in constant memory. Messages call the input `name`.
+
+    `describe` gets the notes on the layout first, and at the end any on lines that were left out.
+    """
     rest = _wanted_lines(lines, options)
     head, size = [], 0
     for line in islice(rest, SAMPLE_LINES):
         head.append(line)
         if (size := size + len(line)) > _SAMPLE_CHARACTERS:
             break
-    _, stream = _begin(head, rest, name, options, tags=None)
-    return (sentence.words for sentence in stream)
+    reader, stream = _begin(head, rest, name, options, tags=None)
+    first = list(islice(stream, 1))
+    layout = reader.notes()
+    if describe:
+        describe(layout)
+    yield from (sentence.words for sentence in chain(first, stream))
+    if describe and (later := [note for note in reader.notes() if note not in layout]):
+        describe(later)
 
 
 def looks_like_columns(first_lines: list[str]) -> bool:

@@ -160,9 +160,14 @@ def open_model(name_or_folder: StrPath, do_lower_case: bool | None = None) -> Mo
     else:
         if "model_type" in stated:  # Another architecture is the more useful thing to hear.
             EncoderConfig.from_json(stated, config_file)
+        cure = "give a model's folder"
+        if stated:
+            cure = (
+                "a pytorch_model.bin is a pickle and is not read, so save it as safetensors first"
+            )
         raise InputError(
             f"{name}: has no model.safetensors, tf_model.h5, model.hdf5 or Google checkpoint; "
-            "a pytorch_model.bin is a pickle and is not read, so save it as safetensors first"
+            + cure
         )
 
     require_file(config_file, "the model folder")

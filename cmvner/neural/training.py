@@ -82,8 +82,8 @@ def _prefetched(
         (number, step.prepare(number, Examples(*(array[windows] for array in examples))))
         for number, windows in islice(enumerate(schedule.batches(seed), 1), done, None)
     )
-    with ThreadPoolExecutor(1) as helper:
-        coming = helper.submit(next, prepared, None)
+    with ThreadPoolExecutor(1) as background:
+        coming = background.submit(next, prepared, None)
         while current := coming.result():
-            coming = helper.submit(next, prepared, None)
+            coming = background.submit(next, prepared, None)
             yield current

@@ -12,7 +12,7 @@ from cmvner.perceptron.features import sentence_features
 from cmvner.perceptron.learner import Learner
 from cmvner.perceptron.lexicons import Lexicons
 from cmvner.perceptron.storage import read_model, write_model
-from cmvner.tagger import Prediction, Tagger
+from cmvner.tagger import Prediction, Tagger, require_sentences
 
 DEFAULT_EPOCHS = 10
 # The lead of a typical word's best label over its second, once scores are log probabilities.
@@ -42,6 +42,7 @@ class PerceptronTagger(Tagger):
     def tag_document(
         self, sentences: Sequence[Sequence[str]], method: str | None = None
     ) -> list[list[Prediction]]:
+        require_sentences(sentences)
         self.choose_method(method)
         return [self._tag_sentence(words) if words else [] for words in sentences]
 

@@ -207,7 +207,8 @@ class ColumnReader:
     def _check_width(self, cells: list[str]) -> None:
         layout, count = self._layout, len(trimmed(cells))
         if self._tags and count and not self._cell(cells, self._roles.tag).strip():
-            row = shown(" ".join(trimmed(cells)))
+            separator = layout.dialect.separator
+            row = shown((separator if separator in (",", ";", "|") else " ").join(trimmed(cells)))
             raise LineError(f"{row} has no tag; give it one, such as O")
         # With a cell missing, the others may have moved into the wrong columns.
         may_be_short = bool(layout.header) or (self._tags is None and self._roles.word == 0)

@@ -106,6 +106,7 @@ def _arm(request: Request, recipes: list[Recipe]) -> Arm:
         if getattr(settings, flag):
             raise InputError(f"a grid takes no --{flag}: {reason}")
     data = _data_digests(settings)
+    _check_model(settings, recipes)
 
     kind, methods = _methods(settings)
     # Emptying --dev_data saves predicting the same file twice.
@@ -130,6 +131,15 @@ def _arm(request: Request, recipes: list[Recipe]) -> Arm:
     for point in arm.points:
         parse_settings([*flags, *search_flags, *point_flags(point, arm.windows_per_step)])
     return arm
+
+
+def _check_model(settings: Settings, recipes: list[Recipe]) -> None:
+    """A recipe's hub name is known to be right, and checking it would mean downloading it."""
+    from cmvner.loading import open_pretrained
+
+    known = [recipe.setup.hub_name for recipe in recipes]
+    if settings.tagger == "bert" and settings.bert_model not in known:
+        open_pretrained(settings).check(load_tensorflow=False)
 
 
 def _values(request: Request, settings: Settings) -> list[list[Any]]:

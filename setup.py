@@ -4,7 +4,8 @@ from setuptools import find_packages, setup
 
 EXTRAS = {
     # TensorFlow Addons imports only up to TensorFlow 2.15, which needs Python 3.11 at most.
-    "addons": ["tensorflow>=2.15,<2.16", "tensorflow-addons==0.23.0"],
+    # The caps on Keras and NumPy are TensorFlow's own; without them pip searches in vain.
+    "addons": ["tensorflow>=2.15,<2.16", "tensorflow-addons==0.23.0", "keras<2.16", "numpy<2"],
     "serve": ["flask>=3", "waitress>=3"],
     "report": ["pandas>=2", "matplotlib>=3.7", "tabulate>=0.9"],
     "clusters": ["gensim>=4.3", "scikit-learn>=1.3"],

@@ -135,7 +135,7 @@ def test_a_dry_run_loads_no_tensorflow_and_writes_nothing(tmp_path):
         (["--output_dir", TRAIN], "is not a folder; choose another --output_dir"),
         (["--output_dir", "/proc/absent"], "choose another --output_dir"),
         (["--checkpoint_dir", TRAIN / "below"], "choose another --checkpoint_dir"),
-        (["--ner_model_dir", TRAIN.parent], "holds test.tsv, which saving a model there would"),
+        (["--ner_model_dir", TRAIN.parent], "which saving a model there would remove"),
         (["--ner_model_dir", "."], "give the model a folder of its own"),
         (["--max_seq_length", 129], "choose 128 or less"),
         (["--max_seq_length", 2], "2 is not a whole number of 3 or more"),

@@ -19,7 +19,7 @@ from cmvner.options import parse_settings
 from cmvner.run import Run
 from cmvner.scoring import score
 from cmvner.tagger import Tagger
-from cmvner.windows import DEFAULT_VOTES, plan_epochs
+from cmvner.windows import plan_epochs
 from common import BertTagger, Predictions, Text
 
 
@@ -116,7 +116,7 @@ def predict(run: Run, tagger: Tagger, words: Text) -> Iterable[tuple[str, Predic
 
 
 def load(model: StrPath, votes: int | None = None) -> Tagger:
-    """A trained tagger from a folder or the hub. With `votes` 0, CMV uses every window.
+    """A trained tagger from a folder or the hub. Without `votes`, CMV uses every window.
 
     >>> entities = load("dslim/bert-base-NER").tag("Ada Berg left Oslo.")
     """
@@ -127,7 +127,7 @@ def load(model: StrPath, votes: int | None = None) -> Tagger:
 
     from cmvner.neural.classifier import Classifier
 
-    return BertTagger(Classifier(source, task), DEFAULT_VOTES if votes is None else votes)
+    return BertTagger(Classifier(source, task), votes or 0)
 
 
 def dispatch(arguments: list[str]) -> int | None:

@@ -33,7 +33,7 @@ def peak_megabytes(model: str, text: str) -> float:
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
         file.write(text)
         file.flush()
-        flags = ["--ner_model_dir", model, "--test_data", file.name]
+        flags = ["--ner_model_dir", model, "--test_data", file.name, "--votes", "4"]
         command = [sys.executable, str(ROOT / "ner.py"), "predict", *flags]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
             _, status, usage = os.wait4(process.pid, 0)

@@ -6,9 +6,6 @@ from typing import NamedTuple
 
 from cmvner.options import Settings
 
-# For `predict`, `serve` and `ner.load`; docs/speed.md has the measurement behind it.
-DEFAULT_VOTES = 4
-
 
 class Placement(NamedTuple):
     """A segment in a window. Offsets count from the piece after [CLS]."""

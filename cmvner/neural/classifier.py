@@ -50,7 +50,7 @@ class Classifier:
             self.network = Network(self.config, task, self.pad_id, kernels, mixed_precision)
         self.weights = dict(self.network.named_weights())
         for name, array in source.tensors(task, seed):
-            tf_variable(self.weights[name]).assign(array)
+            tf_variable(self.weights[name]).assign(_as_tensor(array))
 
         self._logits = self.devices.on_shares(
             lambda rows: self.network(rows), ROWS_SIGNATURE, gather=True
@@ -92,6 +92,11 @@ class Classifier:
                 logits = self._logits(shares).numpy()
             for member, start in zip(members, batch.starts, strict=True):
                 yield member, logits[start : start + len(windows[member])]
+
+
+def _as_tensor(array: np.ndarray) -> tf.Tensor:
+    # Files hold dense layers transposed, and NumPy is slow at turning them back.
+    return tf.constant(array) if array.flags.c_contiguous else tf.transpose(array.T)
 
 
 def _decode(logits: np.ndarray, transitions: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:

@@ -19,6 +19,7 @@ __all__ = ["STACK", "AdamW", "keras", "tf", "tf_variable"]
 STACK = "addons" if keras.__version__.startswith("2.") else "current"
 
 BETA_1, BETA_2, EPSILON, WEIGHT_DECAY = 0.9, 0.999, 1e-6, 0.01
+ADAM_CONSTANTS = {"beta_1": BETA_1, "beta_2": BETA_2, "epsilon": EPSILON}
 
 tf.get_logger().setLevel("ERROR")
 # This pass merges a product with its bias into a oneDNN kernel that reorders the weights at every
@@ -34,42 +35,40 @@ def tf_variable(weight: Any) -> tf.Variable:
 class AdamW:
     """The stack's AdamW, set at each step to move weights as the original's optimizer does.
 
-    That one decays every weight by its *bias-corrected* rate. Keras multiplies the decay that it
-    is given by the plain rate, and Addons by nothing.
+    That one decays every weight by its *bias-corrected* rate. With `xla`, which cannot span
+    replicas, each matrix is clipped, decayed and moved in one pass over memory.
     """
 
-    def __init__(self, weights: Sequence[Any]) -> None:
+    def __init__(self, weights: Sequence[Any], xla: bool = False) -> None:
         self._weights = list(weights)
         self._rate = tf.Variable(0.0, trainable=False)
         self._decay = tf.Variable(0.0, trainable=False)
-        constants = {"beta_1": BETA_1, "beta_2": BETA_2, "epsilon": EPSILON}
+        self._factors = tf.Variable(tf.ones(len(self._weights)), trainable=False)
         if STACK == "addons":
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # Its import announces its end of life.
                 addons = import_extra("tensorflow_addons", "addons")
-            self.optimizer = addons.optimizers.AdamW(
-                weight_decay=self._decay, learning_rate=self._rate, **constants
-            )
+            self.optimizer = addons.optimizers.AdamW(self._decay, self._rate, **ADAM_CONSTANTS)
             self.optimizer._create_all_weights(self._weights)
+            compiled = tf.function(self._apply_addons, jit_compile=True, autograph=False)
+            self._apply = compiled if xla else self._apply_addons
         else:
-            self.optimizer = KerasAdamW(learning_rate=lambda: self._rate, **constants)
-            self.optimizer.weight_decay = self._decay
+            self.optimizer = KerasAdamW(self._rate, self._factors, xla)
             self.optimizer.build(self._weights)
+            self._apply = self._apply_keras
 
-    def prepare(self, step: int, rate: float) -> None:
-        """Set the rate of step `step`, which counts from 1."""
-        correction = (1 - BETA_2**step) ** 0.5 / (1 - BETA_1**step)
-        self._rate.assign(rate)
-        self._decay.assign(WEIGHT_DECAY * correction * (rate if STACK == "addons" else 1))
+    def prepare(self, step: int, rate: float, factors: tf.Tensor | None = None) -> None:
+        """Set up step `step`, which counts from 1. `factors` [weights] multiply the gradients."""
+        corrected_rate = rate * (1 - BETA_2**step) ** 0.5 / (1 - BETA_1**step)
+        # Addons corrects the rate itself, and multiplies the decay by nothing.
+        self._rate.assign(rate if STACK == "addons" else corrected_rate)
+        self._decay.assign(WEIGHT_DECAY * corrected_rate)
+        self._factors.assign(tf.ones(len(self._weights)) if factors is None else factors)
         self.optimizer.iterations.assign(step - 1)
 
     def apply(self, gradients: Mapping[int, tf.Tensor]) -> None:
         """Update the weights of these numbers. Gradients are dense, and summed over replicas."""
-        pairs = [(gradient, self._weights[index]) for index, gradient in gradients.items()]
-        if STACK == "addons":
-            self.optimizer.apply_gradients(pairs, experimental_aggregate_gradients=False)
-        else:
-            self.optimizer.apply_gradients(pairs)
+        self._apply(gradients)
 
     def moments(self) -> list[tuple[Any, Any]]:
         """The first and second moment of each weight."""
@@ -78,27 +77,54 @@ class AdamW:
             return [(slot(weight, "m"), slot(weight, "v")) for weight in self._weights]
         return list(zip(self.optimizer._momentums, self.optimizer._velocities, strict=True))
 
+    def _apply_addons(self, gradients: Mapping[int, tf.Tensor]) -> None:
+        factors = tf.unstack(self._factors)
+        pairs = [(gradient * factors[i], self._weights[i]) for i, gradient in gradients.items()]
+        self.optimizer.apply_gradients(pairs, experimental_aggregate_gradients=False)
+
+    def _apply_keras(self, gradients: Mapping[int, tf.Tensor]) -> None:
+        self.optimizer.apply(list(gradients.values()), [self._weights[i] for i in gradients])
+
 
 class KerasAdamW(keras.optimizers.AdamW):
+    """Keras 3's AdamW with a cheaper step; its own takes a dozen passes over each weight."""
+
+    def __init__(self, corrected_rate: tf.Variable, factors: tf.Variable, xla: bool) -> None:
+        super().__init__(learning_rate=lambda: corrected_rate, **ADAM_CONSTANTS)
+        self.weight_decay = None  # `_move` decays.
+        self._factors = factors
+        # Compiled once for each shape, which is far quicker than once for all the weights.
+        self._move_matrix = tf.function(_move, jit_compile=True, autograph=False) if xla else _move
+
     def update_step(self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: Any) -> None:
-        # The same formula by the one kernel that Keras 2 used; Keras 3 takes a dozen operations.
-        index, step = (
-            self._get_variable_index(variable),
-            tf.cast(self.iterations.value, tf.float32) + 1,
-        )
-        tf.raw_ops.ResourceApplyAdam(
-            var=variable.handle,
-            m=self._momentums[index].value.handle,
-            v=self._velocities[index].value.handle,
-            beta1_power=BETA_1**step,
-            beta2_power=BETA_2**step,
-            lr=learning_rate,
-            beta1=BETA_1,
-            beta2=BETA_2,
-            epsilon=EPSILON,
-            grad=gradient,
-        )
+        index = self._get_variable_index(variable)
+        moments = self._momentums[index].value, self._velocities[index].value
+        move = self._move_matrix if variable.shape.rank == 2 else _move
+        move(variable, *moments, gradient, self._factors.sparse_read(index), learning_rate)
 
     def _all_reduce_sum_gradients(self, grads_and_vars: Any) -> Any:
         # We sum before we clip, and Keras 3 has no switch against summing again.
         return grads_and_vars
+
+
+def _move(
+    weight: tf.Variable,
+    first_moment: tf.Variable,
+    second_moment: tf.Variable,
+    gradient: tf.Tensor,
+    factor: tf.Tensor,
+    corrected_rate: tf.Tensor,
+) -> None:
+    weight.assign_sub(weight * (WEIGHT_DECAY * corrected_rate), read_value=False)
+    tf.raw_ops.ResourceApplyAdam(
+        var=weight.handle,
+        m=first_moment.handle,
+        v=second_moment.handle,
+        beta1_power=0.0,  # These two would correct the rate again.
+        beta2_power=0.0,
+        lr=corrected_rate,
+        beta1=BETA_1,
+        beta2=BETA_2,
+        epsilon=EPSILON,
+        grad=gradient * factor,
+    )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,8 +45,9 @@ class TrainingStep:
     def __init__(self, classifier: Classifier, seed: int, accumulation_steps: int = 1) -> None:
         self._classifier, self._devices = classifier, classifier.devices
         self._seed, self._accumulation_steps = seed, accumulation_steps
+        fused = classifier.xla and self._devices.replicas == 1
         with self._devices.strategy.scope():
-            self.adamw = AdamW(list(classifier.weights.values()))
+            self.adamw = AdamW(list(classifier.weights.values()), fused)
         self.loss_scale = FIRST_LOSS_SCALE if classifier.mixed_precision else 1.0
         self.steps_at_scale = 0
 
@@ -54,16 +55,7 @@ class TrainingStep:
         self._gradients_of = self._devices.on_shares(self._differentiate, SHARE_SIGNATURE, SCALAR)
         self._add = self._on_replicas(lambda *pair: tf.nest.map_structure(tf.add, *pair))
         self._combine = self._on_replicas(self._sum_and_measure)
-        # XLA fuses a matrix's update into one pass over memory, but it cannot span replicas.
-        # Vectors are too small to repay their compilation.
-        ranks = [len(weight.shape) for weight in classifier.weights.values()]
-        self._updates = [
-            self._on_replicas(
-                partial(self._clip_and_apply, [i for i, own in enumerate(ranks) if own == rank]),
-                xla=rank == 2 and classifier.xla and self._devices.replicas == 1,
-            )
-            for rank in (1, 2)
-        ]
+        self._update = self._on_replicas(lambda tensors: self.adamw.apply(dict(enumerate(tensors))))
 
     def state(self) -> dict[str, tf.Variable]:
         """Every variable that a step changes, by name."""
@@ -102,17 +94,16 @@ class TrainingStep:
             self.loss_scale, self.steps_at_scale = self.loss_scale / 2, 0
             del summed, gradients
 
-        for update in self._updates:
-            self.adamw.prepare(step, rate)
-            update(gradients, factors)
+        self.adamw.prepare(step, rate, self._devices.first(factors))
+        self._update(gradients)
         self.steps_at_scale += 1
         if self._classifier.mixed_precision and self.steps_at_scale == STEPS_UNTIL_SCALE_DOUBLES:
             self.loss_scale, self.steps_at_scale = self.loss_scale * 2, 0
         return loss, stops > 0
 
-    def _on_replicas(self, function: Callable[..., Any], xla: bool = False) -> Callable[..., Any]:
+    def _on_replicas(self, function: Callable[..., Any]) -> Callable[..., Any]:
         run = self._devices.strategy.run
-        return tf.function(lambda *args: run(function, args), jit_compile=xla, autograph=False)
+        return tf.function(lambda *args: run(function, args), autograph=False)
 
     def _differentiate(self, share: Share, scale: tf.Tensor) -> Gradients:
         weights = self._classifier.weights
@@ -158,9 +149,3 @@ class TrainingStep:
         norms = tf.sqrt(tf.stack(squared_norms)) / scale
         factors = CLIP_NORM / tf.maximum(norms, CLIP_NORM) / scale
         return total.tensors, factors, tf.stack([total.loss, tf.norm(norms), stops])
-
-    def _clip_and_apply(
-        self, chosen: list[int], gradients: list[tf.Tensor], factors: tf.Tensor
-    ) -> None:
-        each = tf.unstack(factors)
-        self.adamw.apply({index: gradients[index] * each[index] for index in chosen})

@@ -4,12 +4,11 @@ A *piece* is a WordPiece. A *segment* is a sentence, or a part of one that is to
 window. Every segment is the *focus* of one window and context in others.
 """
 
-import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import accumulate, chain, islice, pairwise
-from operator import itemgetter
+from functools import cached_property, lru_cache
+from itertools import accumulate, chain, islice, pairwise, starmap
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from cmvner.corpus.documents import document_ranges
 from cmvner.corpus.reading import ReadOptions, read_corpus
 from cmvner.corpus.tokenizers import Tokenizer, load_tokenizer
 from cmvner.files import StrPath, atomic_file
+from cmvner.garbage import collector_paused
 from cmvner.neural.saving import save_model
 from cmvner.tagger import Prediction, Tagger, require_sentences
 from cmvner.windows import Placement, Window, thin_windows
@@ -52,6 +52,7 @@ SEP_LABEL, PAD_LABEL = "[SEP]", "[PAD]"
 # Preprocessing (thesis 5.2.1)
 
 
+@collector_paused()
 def read_conll(
     path: StrPath, options: ReadOptions | None = None
 ) -> tuple[list[list[str]], list[list[str]]]:
@@ -74,12 +75,14 @@ class Sentences:
     windows: Sequence[Window] = ()
 
     @cached_property
+    @collector_paused()
     def combined_tokens(self) -> list[list[str]]:
         """The pieces of each window, without its [CLS]."""
         sep, pad = self.tokenizer.sep_token, self.tokenizer.pad_token
         return [_lay_out(window, self.tokens, sep, pad) for window in self.windows]
 
     @cached_property
+    @collector_paused()
     def combined_labels(self) -> list[list[str]]:
         return [_lay_out(window, self.labels, SEP_LABEL, PAD_LABEL) for window in self.windows]
 
@@ -104,15 +107,12 @@ def tokenize_and_split(
 
     tokens, labels, lengths, first_segments = [], [], [], [0]
     for sentence, sentence_tags in zip(words, tags, strict=True):
-        pieces: list[str] = []
-        piece_labels: list[str] = []
-        for word, tag in zip(sentence, sentence_tags, strict=True):
-            length = len(pieces_of[word])
-            lengths.append(length)
-            pieces += pieces_of[word]
-            piece_labels.append(tag)
-            if length > 1:
-                piece_labels += ["I" + tag[1:] if tag.startswith("B-") else tag] * (length - 1)
+        split_words = [pieces_of[word] for word in sentence]
+        word_lengths = list(map(len, split_words))
+        pieces = list(chain.from_iterable(split_words))
+        spread_tags = starmap(_spread, zip(sentence_tags, word_lengths, strict=True))
+        piece_labels = list(chain.from_iterable(spread_tags))
+        lengths += word_lengths
         for start, stop in pairwise(_cuts(pieces, max_seq_len - 2, tokenizer)):
             tokens.append(pieces[start:stop])
             labels.append(piece_labels[start:stop])
@@ -123,6 +123,12 @@ def tokenize_and_split(
         for sentences in document_ranges(words)
     ]
     return Sentences(words, tokens, labels, lengths, documents, tokenizer)
+
+
+@lru_cache(1024)
+def _spread(tag: str, pieces: int) -> tuple[str, ...]:
+    """The labels of a word's pieces. Only the first can begin an entity."""
+    return (tag, *["I" + tag[1:] if tag.startswith("B-") else tag] * (pieces - 1))
 
 
 def _cuts(pieces: list[str], longest: int, tokenizer: Tokenizer) -> Iterator[int]:
@@ -140,6 +146,7 @@ def _cuts(pieces: list[str], longest: int, tokenizer: Tokenizer) -> Iterator[int
         yield len(pieces)
 
 
+@collector_paused()
 def process_sentences(
     words: Text,
     tags: Text | None,
@@ -210,14 +217,14 @@ def _context_window(focus: int, sizes: list[int], max_seq_len: int, seq_start: i
 
 def _lay_out(window: Window, segments: list[list[str]], sep: str, pad: str) -> list[str]:
     """Write a window's segments in a row, with separators between them, and trim the ends."""
-    placements = sorted(window.placements + window.fringe, key=lambda placed: placed.offset)
+    placements = sorted(window.placements + window.fringe, key=attrgetter("offset"))
     first_offset = placements[0].offset
     row = [pad] * first_offset
     for segment, _ in placements:
         row += segments[segment]
         row.append(sep)
-    overhang = max(0, -first_offset)
-    return row[overhang : overhang + window.length]
+    del row[: max(0, -first_offset)], row[window.length :]
+    return row
 
 
 def get_labels(piece_labels: Text) -> list[str]:
@@ -232,8 +239,8 @@ def encode(
     shape = (len(combined_tokens), max_seq_len)
     token_ids = np.full(shape, tokenizer.vocab[tokenizer.pad_token], np.int32)
     token_ids[:, 0] = tokenizer.vocab[tokenizer.cls_token]
-    for row, pieces in zip(token_ids, combined_tokens, strict=True):
-        row[1 : 1 + len(pieces)] = _looked_up(pieces, tokenizer.vocab)
+    for window, ids in enumerate(_looked_up(combined_tokens, tokenizer.vocab, tokenizer.sep_token)):
+        token_ids[window, 1 : 1 + len(ids)] = ids
     return token_ids, np.zeros(shape, np.int32)
 
 
@@ -249,19 +256,29 @@ def label_encode(
     ids = {**tag_map, SEP_LABEL: separator, PAD_LABEL: tag_map["O"]}
     shape = (len(combined_labels), max_seq_len)
     label_ids, weights = np.full(shape, tag_map["O"], np.int32), np.zeros(shape, np.float32)
-    for window, labels in enumerate(combined_labels):
-        label_ids[window, 1 : 1 + len(labels)] = _looked_up(labels, ids)
-        weights[window, 1 : 1 + len(labels)] = 1
+    for window, found in enumerate(_looked_up(combined_labels, ids, SEP_LABEL)):
+        label_ids[window, 1 : 1 + len(found)] = found
+        weights[window, 1 : 1 + len(found)] = 1
     separators = label_ids == separator
     label_ids[separators] = tag_map["O"]
     weights[separators] = not exclude_sep
     return label_ids, weights
 
 
-def _looked_up(keys: Sequence[str], ids: Mapping[str, int]) -> np.ndarray:
-    # A corpus has millions of these, and this takes half the time of a list comprehension.
-    found = itemgetter(*keys)(ids) if len(keys) > 1 else [ids[key] for key in keys]
-    return np.frombuffer(struct.pack(f"{len(keys)}i", *found), np.intc)
+def _looked_up(rows: Text, ids: Mapping[str, int], sep: str) -> Iterator[np.ndarray]:
+    """The ids of each row.
+
+    Most windows begin with what follows the first separator of the window before. Comparing that
+    part is quicker than looking it up again.
+    """
+    previous: Sequence[str] = ()
+    found = np.zeros(0, np.int32)
+    for row in rows:
+        shared = previous[previous.index(sep) + 1 :] if sep in previous else ()
+        known = len(shared) if row[: len(shared)] == shared else 0
+        new = np.fromiter(map(ids.__getitem__, row[known:]), np.int32, len(row) - known)
+        previous, found = row, np.concatenate([found[len(found) - known :], new])
+        yield found
 
 
 # Predictions (thesis 5.2.3)

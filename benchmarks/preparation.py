@@ -8,6 +8,8 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from itertools import pairwise
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 
@@ -16,19 +18,28 @@ from cmvner.hub import model_folder
 
 ROOT = Path(__file__).resolve().parent.parent
 LENGTH = 512
+PHASES = ("vocabulary", "reading", "windows", "encoding")
 
 
-def prepare(corpus: Path, model: Path) -> tuple[float, float]:
-    """Seconds from the file to the encoded windows, and the peak memory in GB."""
-    started = time.perf_counter()
+def prepare(corpus: Path, model: Path) -> dict[str, float]:
+    """The seconds of each phase from the file to the encoded windows, and the peak memory."""
+    clock = [time.perf_counter()]
     tokenizer = common.load_tokenizer(model)
-    data = common.process_sentences(*common.read_conll(corpus), tokenizer, LENGTH)
+    clock.append(time.perf_counter())
+    words, tags = common.read_conll(corpus)
+    clock.append(time.perf_counter())
+    data = common.process_sentences(words, tags, tokenizer, LENGTH)
+    clock.append(time.perf_counter())
     tag_map = {label: index for index, label in enumerate(common.get_labels(data.labels))}
     token_ids, _ = common.encode(data.combined_tokens, tokenizer, LENGTH)
     label_ids, _ = common.label_encode(data.combined_labels, tag_map, LENGTH)
+    clock.append(time.perf_counter())
     assert token_ids.shape == label_ids.shape
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    return time.perf_counter() - started, peak
+    return {
+        "seconds": clock[-1] - clock[0],
+        **{phase: end - start for phase, (start, end) in zip(PHASES, pairwise(clock), strict=True)},
+        "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
+    }
 
 
 def main() -> None:
@@ -40,14 +51,14 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         corpus = Path(folder, "corpus")
-        for copies, rounds in ((1, 3), (10, 1)):
+        for copies, rounds in ((1, 9), (10, 1)):
             corpus.write_bytes((flags.train_data.read_bytes() + b"\n") * copies)
             samples = []
             for _ in range(rounds):
-                with ProcessPoolExecutor(1) as fresh_process:
+                with ProcessPoolExecutor(1, get_context("spawn")) as fresh_process:
                     samples.append(fresh_process.submit(prepare, corpus, model).result())
-            seconds, peak = map(median, zip(*samples, strict=True))
-            print(f"preparing {copies} x the corpus: {seconds:.2f} s, {peak:.2f} GB")
+            medians = (f"{name} {median(s[name] for s in samples):.2f}" for name in samples[0])
+            print(f"preparing {copies} x the corpus:", ", ".join(medians))
 
     for command in (
         "ner.py --help",

@@ -1,5 +1,6 @@
 """Windows and voting, with a classifier that needs no network."""
 
+import gc
 import random
 from collections import Counter
 from types import SimpleNamespace
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from support import REFERENCE, TRAIN
 
 import common
+from cmvner.errors import InputError
 from cmvner.neural import batches
 from cmvner.neural.config import Task
 from cmvner.neural.schedule import Schedule
@@ -153,6 +155,31 @@ def example():
         context=common.process_sentences(words, tags, TOKENIZER, 512),
         documentwise=common.process_sentences(words, tags, TOKENIZER, 128, documentwise=True),
     )
+
+
+@given(st.lists(st.lists(st.sampled_from(["[SEP]", "[PAD]", "a", "b"]), max_size=5), max_size=12))
+def test_encoding_a_row_does_not_depend_on_the_row_before(rows):
+    token_ids, _ = common.encode(rows, TOKENIZER, 6)
+    label_ids, weights = common.label_encode(rows, {"O": 0, "a": 1, "b": 2}, 6, exclude_sep=True)
+    for number, row in enumerate(rows):
+        padded = ["[CLS]", *row] + ["[PAD]"] * (5 - len(row))
+        assert token_ids[number].tolist() == TOKENIZER.convert_tokens_to_ids(padded)
+        assert label_ids[number].tolist() == [{"a": 1, "b": 2}.get(piece, 0) for piece in padded]
+        assert np.flatnonzero(weights[number]).tolist() == [
+            place for place, piece in enumerate(row, 1) if piece != "[SEP]"
+        ]
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_reading_leaves_the_garbage_collector_as_it_was(running, tmp_path):
+    (gc.enable if running else gc.disable)()
+    try:
+        common.read_conll(TRAIN)
+        with pytest.raises(InputError):
+            common.read_conll(tmp_path / "missing")
+        assert gc.isenabled() == running
+    finally:
+        gc.enable()
 
 
 def placements_of(windows):

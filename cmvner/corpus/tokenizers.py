@@ -26,11 +26,16 @@ class Tokenizer(ABC):
     unk_token: str
     do_lower_case = False
 
-    def __init__(self, backend: tokenizers.Tokenizer, vocabulary_file: Path) -> None:
+    def __init__(
+        self,
+        backend: tokenizers.Tokenizer,
+        vocabulary_file: Path,
+        vocab: dict[str, int] | None = None,
+    ) -> None:
         self.vocabulary_file = vocabulary_file
-        self.vocab: dict[str, int] = backend.get_vocab()
+        self.vocab: dict[str, int] = vocab or backend.get_vocab()
         self._backend = backend
-        self._pieces = {index: piece for piece, index in self.vocab.items()}
+        self._pieces = dict(zip(self.vocab.values(), self.vocab, strict=True))
         # Text must never turn into a piece that structures a window.
         for special in (self.cls_token, self.sep_token, self.pad_token):
             self._pieces[self.vocab[special]] = self.unk_token
@@ -96,7 +101,7 @@ class WordPieceTokenizer(Tokenizer):
             handle_chinese_chars=self._split_chinese,
         )
         backend.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
-        super().__init__(backend, vocabulary_file)
+        super().__init__(backend, vocabulary_file, vocab)
 
     def continues_word(self, piece: str) -> bool:
         return piece.startswith("##")

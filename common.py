@@ -20,7 +20,7 @@ from cmvner.corpus.tokenizers import Tokenizer, load_tokenizer
 from cmvner.files import StrPath, atomic_file
 from cmvner.garbage import collector_paused
 from cmvner.neural.saving import save_model
-from cmvner.tagger import Prediction, Tagger, require_sentences
+from cmvner.tagger import Prediction, Tagger, Text, require_sentences
 from cmvner.windows import Placement, Window, thin_windows
 
 if TYPE_CHECKING:
@@ -42,7 +42,6 @@ __all__ = [
     "write_sentences",
 ]
 
-Text = Sequence[Sequence[str]]  # a string for each word, or each piece, of each sentence
 Predictions = list[list[Prediction]]
 
 # What stands in `combined_labels` where a window has a separator or padding.

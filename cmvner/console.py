@@ -8,9 +8,11 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from cmvner.errors import CommandError, InputError, Interrupted
+
+Number = TypeVar("Number", int, float)
 
 
 def notice(message: str) -> None:
@@ -43,6 +45,22 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see `{self.prog} --help`")
+
+
+def number_parser(
+    kind: Callable[[str], Number], low: float, high: float, wanted: str
+) -> Callable[[str], Number]:
+    """A flag's `type`. `wanted` describes the range to someone who has left it."""
+
+    def parse(text: str) -> Number:
+        try:
+            if low <= (value := kind(text)) <= high:
+                return value
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"{text} is not {wanted}")
+
+    return parse
 
 
 def exit_status(command: Callable[[], int | None]) -> int:

@@ -6,8 +6,7 @@ from cmvner.corpus.counts import count_corpus, thesis_match
 from cmvner.neural.config import Task
 from cmvner.neural.schedule import Schedule
 from cmvner.neural.sources import ModelSource
-
-Text = Sequence[Sequence[str]]
+from cmvner.tagger import Text
 
 WINDOWS_SHOWN, PIECES_SHOWN = 3, 48
 

@@ -2,9 +2,8 @@
 
 import argparse
 import math
-from collections.abc import Callable
 
-from cmvner.console import Parser
+from cmvner.console import Parser, number_parser
 from cmvner.corpus.reading import add_read_flags
 
 COMMANDS = {
@@ -20,25 +19,12 @@ COMMANDS = {
     "report": "make the thesis's tables and plots from results",
 }
 
-
-def _number(kind: type, low: float, high: float, wanted: str) -> Callable[[str], float]:
-    def parse(text: str) -> float:
-        try:
-            if low <= (value := kind(text)) <= high:
-                return value
-        except ValueError:
-            pass
-        raise argparse.ArgumentTypeError(f"{text} is not {wanted}")
-
-    return parse
-
-
-WHOLE = _number(int, 0, 2**31 - 1, "a whole number from 0 to 2147483647")
-POSITIVE = _number(int, 1, math.inf, "a whole number of 1 or more")
-LENGTH = _number(int, 3, math.inf, "a whole number of 3 or more")
-RATE = _number(float, 0, 1e30, "a rate of 0 or more, such as 5e-5")
-PROPORTION = _number(float, 0, 1, "a number from 0 to 1")
-FRACTION = _number(float, 0, 0.99, "a number from 0 to 0.99")
+WHOLE = number_parser(int, 0, 2**31 - 1, "a whole number from 0 to 2147483647")
+POSITIVE = number_parser(int, 1, math.inf, "a whole number of 1 or more")
+LENGTH = number_parser(int, 3, math.inf, "a whole number of 3 or more")
+RATE = number_parser(float, 0, 1e30, "a rate of 0 or more, such as 5e-5")
+PROPORTION = number_parser(float, 0, 1, "a number from 0 to 1")
+FRACTION = number_parser(float, 0, 0.99, "a number from 0 to 0.99")
 
 
 def build_parser() -> Parser:

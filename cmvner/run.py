@@ -23,13 +23,11 @@ from cmvner.preflight import check_paths, data_files, note_single_document, warn
 from cmvner.score_tables import format_table, percent
 from cmvner.scoring import Scores
 from cmvner.signals import StopSignals
-from cmvner.tagger import Prediction, Tagger
+from cmvner.tagger import Prediction, Tagger, Text
 
 if TYPE_CHECKING:
     from cmvner.neural.classifier import Classifier
     from cmvner.neural.devices import Devices
-
-Text = Sequence[Sequence[str]]
 
 # The flags that decide the course of training. A checkpoint fits only where they all agree.
 TRAINING_FLAGS = (

@@ -11,6 +11,8 @@ from cmvner.corpus.text import DEFAULT_LANGUAGE, sentences_of_text
 from cmvner.errors import InputError
 from cmvner.files import StrPath
 
+Text = Sequence[Sequence[str]]  # a string for each word, or each piece, of each sentence
+
 
 class Prediction(NamedTuple):
     """One word's tag.

@@ -4,18 +4,21 @@ Each line of the result is a word and its class number, as `word2vec -classes` w
 """
 
 import argparse
+import math
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
-from cmvner.console import Parser, notice
+from cmvner.console import Parser, notice, number_parser
 from cmvner.corpus.lines import open_lines
 from cmvner.corpus.reading import add_read_flags, read_options, stream_sentences
 from cmvner.corpus.text import DEFAULT_LANGUAGE, sentences_of_lines
 from cmvner.errors import InputError, import_extra
 from cmvner.files import atomic_file, require_file, require_writable_folder
 from cmvner.perceptron.lexicons import BLANKS
+
+_positive = number_parser(int, 1, math.inf, "a whole number above 0")
 
 LARGEST_SEED = 2**32 - 1
 
@@ -114,9 +117,3 @@ def _split_text(path: str, flags: argparse.Namespace) -> Iterator[list[str]]:
     with open_lines(path, flags.encoding) as lines:
         for sentence in sentences_of_lines(lines, path, flags.language):
             yield list(sentence.words)
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text} is not a whole number above 0")
-    return int(text)

@@ -1,11 +1,15 @@
 """The flags that override what the readers work out."""
 
 import argparse
+import math
 from dataclasses import dataclass, fields
+
+from cmvner.console import number_parser
 
 # In order of preference, for a file that several of them fit equally well.
 SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 TAG_SCHEMES = ("iob1", "iob2", "iobes", "bilou", "io")
+_line_count = number_parser(int, 0, math.inf, "a number of lines")
 
 
 @dataclass(frozen=True)
@@ -57,9 +61,3 @@ def add_read_flags(parser: argparse.ArgumentParser) -> None:
 
 def read_options(namespace: argparse.Namespace) -> ReadOptions:
     return ReadOptions(**{f.name: getattr(namespace, f.name) for f in fields(ReadOptions)})
-
-
-def _line_count(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text} is not a number of lines")
-    return int(text)

@@ -1,13 +1,17 @@
 """The flags that `predict` and `serve` share."""
 
 import argparse
+import math
 from collections.abc import Callable
 
+from cmvner.console import number_parser
 from cmvner.corpus.text import DEFAULT_LANGUAGE
 from cmvner.tagger import Tagger
 
 # The signature of ner.load: a folder or hub name, and a number of votes.
 Load = Callable[[str, int | None], Tagger]
+
+whole_number = number_parser(int, 0, math.inf, "a whole number from 0 up")
 
 
 def add_tagging_flags(parser: argparse.ArgumentParser) -> None:
@@ -32,9 +36,3 @@ def add_tagging_flags(parser: argparse.ArgumentParser) -> None:
         metavar="CODE",
         help="whose rules split raw text into sentences, such as de or fi (default: %(default)s)",
     )
-
-
-def whole_number(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text} is not a whole number from 0 up")
-    return int(text)

@@ -1,8 +1,9 @@
 """The steps between a block's dense layers, which all the blocks of a network share.
 
-They are bound by memory traffic, so XLA fuses each one, and the backward pass redoes them in place
-of storing their inner results. Dense products stay with oneDNN and cuBLAS, and random numbers with
-TensorFlow's own kernel: on a CPU, XLA is slower at both, and much slower on the whole network.
+They are bound by memory traffic, so XLA fuses each one, and the backward pass redoes the cheap ones
+in place of storing their inner results. Dense products stay with oneDNN and cuBLAS, and random
+numbers with TensorFlow's own kernel: on a CPU, XLA is slower at both, and much slower on the whole
+network.
 """
 
 from collections.abc import Callable
@@ -18,9 +19,7 @@ Kernel = Callable[..., tf.Tensor]
 class Kernels:
     def __init__(self, config: EncoderConfig, dropout_rate: float, xla: bool, on_gpu: bool) -> None:
         self._dropout_rate = dropout_rate
-        attend = partial(_attend, config.num_attention_heads)
-        # On a CPU, oneDNN beats XLA at the transposed products of attention's gradient.
-        self.attend = _recomputed(attend, 3, xla, xla and on_gpu)
+        self.attend = _attention(config.num_attention_heads, xla, on_gpu)
         self.add_and_norm = _recomputed(partial(_add_and_norm, config.layer_norm_eps), 4, xla, xla)
         activate = _recomputed(partial(_activate, config.hidden_act), 1, xla, xla)
         # The closing product is not redone, since its gradient does not need its result.
@@ -34,18 +33,49 @@ class Kernels:
         return kept, tf.constant(1 / (1 - self._dropout_rate))
 
 
-def _attend(
-    heads: int, query: tf.Tensor, key: tf.Tensor, value: tf.Tensor, bias: tf.Tensor
-) -> tf.Tensor:
-    """`bias` is [rows, 1, width, width]; the others, and the result, [rows × width, hidden]."""
-    rows, width, head_size = tf.shape(bias)[0], tf.shape(bias)[-1], query.shape[-1] // heads
+def _attention(heads: int, xla: bool, on_gpu: bool) -> Kernel:
+    """Takes the query, key and value, [rows × width, hidden], and a bias [rows, 1, width, width].
 
-    def by_head(flat: tf.Tensor) -> tf.Tensor:  # [rows, heads, width, head_size]
-        return tf.transpose(tf.reshape(flat, [rows, width, heads, head_size]), [0, 2, 1, 3])
+    Its gradient is written out, so that only the attention weights have to be kept for it.
+    """
 
-    scores = tf.matmul(by_head(query * head_size**-0.5), by_head(key), transpose_b=True)
-    context = tf.nn.softmax(scores + bias) @ by_head(value)
-    return tf.reshape(tf.transpose(context, [0, 2, 1, 3]), [-1, heads * head_size])
+    def by_head(flat: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:  # [rows, heads, width, head_size]
+        split = tf.reshape(flat, [rows, -1, heads, flat.shape[-1] // heads])
+        return tf.transpose(split, [0, 2, 1, 3])
+
+    def joined(split: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(tf.transpose(split, [0, 2, 1, 3]), [-1, heads * split.shape[-1]])
+
+    @tf.function(jit_compile=xla, autograph=False)
+    def forward(bias: tf.Tensor, *inputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        query, key, value = (by_head(flat, tf.shape(bias)[0]) for flat in inputs)
+        scores = tf.matmul(query * query.shape[-1] ** -0.5, key, transpose_b=True)
+        weights = tf.nn.softmax(scores + bias)  # [rows, heads, width, width]
+        return joined(weights @ value), weights
+
+    @tf.function(jit_compile=xla, autograph=False)
+    def through_softmax(weights: tf.Tensor, upstream: tf.Tensor, scale: float) -> tf.Tensor:
+        return weights * (upstream - tf.reduce_sum(weights * upstream, -1, keepdims=True)) * scale
+
+    # On a CPU, oneDNN beats XLA at these transposed products.
+    @tf.function(jit_compile=xla and on_gpu, autograph=False)
+    def backward(weights: tf.Tensor, *inputs: tf.Tensor) -> list[tf.Tensor]:
+        upstream, query, key, value = (by_head(flat, tf.shape(weights)[0]) for flat in inputs)
+        of_weights = tf.matmul(upstream, value, transpose_b=True)
+        of_scores = through_softmax(weights, of_weights, query.shape[-1] ** -0.5)
+        return [
+            joined(of_scores @ key),
+            joined(tf.matmul(of_scores, query, transpose_a=True)),
+            joined(tf.matmul(weights, upstream, transpose_a=True)),
+        ]
+
+    @tf.custom_gradient
+    def attend(*inputs: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], list[Any]]]:
+        *projections, bias = map(tf.stop_gradient, inputs)
+        context, weights = forward(bias, *projections)
+        return context, lambda upstream: [*backward(weights, upstream, *projections), None]
+
+    return attend
 
 
 def _activate(name: str, inner: tf.Tensor) -> tf.Tensor:

@@ -120,7 +120,7 @@ def test_a_flag_of_the_readers_implies_columns(run):
     assert run("a Ada\nb left\n", "--word_column", "2") == "Ada\tB-PER\nleft\tO\n\n"
 
 
-@pytest.mark.parametrize(("flags", "votes"), [([], None), (["--votes", "0"], 0)])
+@pytest.mark.parametrize(("flags", "votes"), [([], 3), (["--votes", "0"], 0)])
 def test_the_model_and_votes_go_to_load(run, flags, votes):
     calls = []
     run("Ada left.", *flags, load=lambda *given: calls.append(given) or RuleTagger())

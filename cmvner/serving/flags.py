@@ -11,6 +11,9 @@ from cmvner.tagger import Tagger
 # The signature of ner.load: a folder or hub name, and a number of votes.
 Load = Callable[[str, int | None], Tagger]
 
+# The most that take under a fifth of the windows; docs/speed.md has what they cost in F1.
+DEFAULT_VOTES = 3
+
 whole_number = number_parser(int, 0, math.inf, "a whole number from 0 up")
 
 
@@ -27,8 +30,9 @@ def add_tagging_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--votes",
         type=whole_number,
+        default=DEFAULT_VOTES,
         metavar="N",
-        help="how many windows vote on a word; fewer is faster, and 0 means every window",
+        help="how many windows vote on a word (default: %(default)s); 0 means all of them",
     )
     parser.add_argument(
         "--language",

@@ -1,4 +1,4 @@
-"""SIGTERM and SIGUSR1, with which Slurm announces a preemption or the time limit."""
+"""Stopping without loss: at Ctrl-C, and at Slurm's signals for a preemption or the time limit."""
 
 import signal
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from typing import Any
 from cmvner.errors import Interrupted
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGUSR1)
+CTRL_C = "Ctrl-C"
 
 
 class StopSignals:
@@ -25,7 +26,8 @@ class StopSignals:
     def uninstall(self) -> None:
         for number, handler in self._previous.items():
             # Slurm may signal twice, and the second one must not replace our exit status.
-            signal.signal(number, signal.SIG_IGN if self._received else handler)
+            by_slurm = self._received not in (None, CTRL_C)
+            signal.signal(number, signal.SIG_IGN if by_slurm else handler)
 
     def received(self) -> bool:
         return self._received is not None
@@ -36,16 +38,28 @@ class StopSignals:
         self._deferred = True
         for number in STOP_SIGNALS:  # TensorFlow's multi-worker runtime takes SIGTERM over.
             signal.signal(number, self._handle)
+        heeds_ctrl_c = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        if heeds_ctrl_c:
+            signal.signal(signal.SIGINT, self._handle_ctrl_c)
         try:
             yield
         finally:
             self._deferred = False
+            if heeds_ctrl_c:
+                signal.signal(signal.SIGINT, signal.default_int_handler)
         if self.received():
             raise self.interruption()
 
     def interruption(self, detail: str = "") -> Interrupted:
         cause = self._received or "a signal to another worker"
-        return Interrupted(f"stopped by {cause}{detail}; run the same command to resume")
+        stop = Interrupted(f"stopped by {cause}{detail}; run the same command to resume")
+        if cause == CTRL_C:  # Whoever pressed it does not want the job requeued.
+            stop.status = 128 + signal.SIGINT
+        return stop
+
+    def _handle_ctrl_c(self, number: int, frame: FrameType | None) -> None:
+        self._received = CTRL_C
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
         first = self._received is None

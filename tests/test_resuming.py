@@ -13,7 +13,7 @@ from support import TEST, ner_command, result_files, tiny_run
 import ner
 from cmvner.neural.checkpoints import Checkpoint
 from cmvner.neural.weights import GoogleCheckpoint
-from cmvner.signals import STOP_SIGNALS
+from cmvner.signals import STOP_SIGNALS, StopSignals
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +40,12 @@ def saved_step(folder):
 
 def start(arguments):
     return subprocess.Popen(
-        ner_command(*arguments), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        ner_command(*arguments),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell makes its background jobs, which these tests may be, ignore Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
 
@@ -57,16 +62,34 @@ def assert_resumes_to(expected, cli, arguments, folder):
     assert result_files(folder) == result_files(expected)
 
 
-def test_signals_save_and_ask_for_a_requeue(flags, unbroken, cli, tmp_path):
-    for number in (signal.SIGTERM, signal.SIGUSR1):
+def test_signals_save_and_those_of_slurm_ask_for_a_requeue(flags, unbroken, cli, tmp_path):
+    for number, name, status in [
+        (signal.SIGTERM, "SIGTERM", 75),
+        (signal.SIGUSR1, "SIGUSR1", 75),
+        (signal.SIGINT, "Ctrl-C", 130),
+    ]:
         before = saved_step(tmp_path)
         with start(flags(tmp_path, "--checkpoint_steps", 10_000)) as process:
             wait_for_step(process, before + 3)
             process.send_signal(number)
-            assert f"stopped by {number.name} and saved" in process.stderr.read()
-        assert process.returncode == 75
+            assert f"stopped by {name} and saved" in process.stderr.read()
+        assert process.returncode == status
         assert saved_step(tmp_path) >= before + 3
     assert_resumes_to(unbroken, cli, flags(tmp_path), tmp_path)
+
+
+def test_a_second_ctrl_c_does_not_wait_for_the_save():
+    signals, before = StopSignals(), signal.signal(signal.SIGINT, signal.default_int_handler)
+    signals.install()
+    try:
+        with pytest.raises(KeyboardInterrupt), signals.deferred():
+            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
+    finally:
+        signals.uninstall()
+        signal.signal(signal.SIGINT, before)
+    assert signals.received()
+    assert signal.getsignal(signal.SIGTERM) != signal.SIG_IGN
 
 
 def test_a_signal_while_loading_is_no_damaged_model(flags, cli, tmp_path, monkeypatch):

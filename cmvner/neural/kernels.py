@@ -19,7 +19,7 @@ Kernel = Callable[..., tf.Tensor]
 class Kernels:
     def __init__(self, config: EncoderConfig, dropout_rate: float, xla: bool, on_gpu: bool) -> None:
         self._dropout_rate = dropout_rate
-        self.attend = _attention(config.num_attention_heads, xla, on_gpu)
+        self.attend, self.attend_to_predict = _attention(config.num_attention_heads, xla, on_gpu)
         self.add_and_norm = _recomputed(partial(_add_and_norm, config.layer_norm_eps), 4, xla, xla)
         activate = _recomputed(partial(_activate, config.hidden_act), 1, xla, xla)
         # The closing product is not redone, since its gradient does not need its result.
@@ -33,10 +33,10 @@ class Kernels:
         return kept, tf.constant(1 / (1 - self._dropout_rate))
 
 
-def _attention(heads: int, xla: bool, on_gpu: bool) -> Kernel:
-    """Takes the query, key and value, [rows × width, hidden], and a bias [rows, 1, width, width].
+def _attention(heads: int, xla: bool, on_gpu: bool) -> tuple[Kernel, Kernel]:
+    """A kernel for training, which keeps just the attention weights, and one for prediction.
 
-    Its gradient is written out, so that only the attention weights have to be kept for it.
+    Both take the query, key and value, [rows × width, hidden], and a bias [rows, 1, width, width].
     """
 
     def by_head(flat: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:  # [rows, heads, width, head_size]
@@ -75,7 +75,12 @@ def _attention(heads: int, xla: bool, on_gpu: bool) -> Kernel:
         context, weights = forward(bias, *projections)
         return context, lambda upstream: [*backward(weights, upstream, *projections), None]
 
-    return attend
+    @tf.function(jit_compile=xla, autograph=False)
+    def attend_to_predict(*inputs: tf.Tensor) -> tf.Tensor:
+        *projections, bias = inputs
+        return forward(bias, *projections)[0]
+
+    return attend, attend_to_predict
 
 
 def _activate(name: str, inner: tf.Tensor) -> tf.Tensor:

@@ -101,9 +101,8 @@ class TransformerBlock(keras.layers.Layer):
 
     def call(self, hidden: tf.Tensor, bias: tf.Tensor, seeds: tf.Tensor | None) -> tf.Tensor:
         first, second = (None, None) if seeds is None else (seeds[0], seeds[1])
-        context = self.kernels.attend(
-            self.query(hidden), self.key(hidden), self.value(hidden), bias
-        )
+        attend = self.kernels.attend_to_predict if seeds is None else self.kernels.attend
+        context = attend(self.query(hidden), self.key(hidden), self.value(hidden), bias)
         hidden = self.attention_norm(hidden, self.attention_output(context), seed=first)
 
         kernel, shift = (tf.cast(tensor(weight), hidden.dtype) for weight in self.contract.weights)

@@ -4,12 +4,13 @@ A *piece* is a WordPiece. A *segment* is a sentence, or a part of one that is to
 window. Every segment is the *focus* of one window and context in others.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import accumulate, chain, islice, pairwise, starmap
 from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -43,6 +44,7 @@ __all__ = [
 ]
 
 Predictions = list[list[Prediction]]
+Row = TypeVar("Row", list[str], "array[int]")  # pieces or labels, or their ids
 
 # What stands in `combined_labels` where a window has a separator or padding.
 SEP_LABEL, PAD_LABEL = "[SEP]", "[PAD]"
@@ -78,12 +80,12 @@ class Sentences:
     def combined_tokens(self) -> list[list[str]]:
         """The pieces of each window, without its [CLS]."""
         sep, pad = self.tokenizer.sep_token, self.tokenizer.pad_token
-        return [_lay_out(window, self.tokens, sep, pad) for window in self.windows]
+        return [_lay_out(window, self.tokens, [sep], [pad]) for window in self.windows]
 
     @cached_property
     @collector_paused()
     def combined_labels(self) -> list[list[str]]:
-        return [_lay_out(window, self.labels, SEP_LABEL, PAD_LABEL) for window in self.windows]
+        return [_lay_out(window, self.labels, [SEP_LABEL], [PAD_LABEL]) for window in self.windows]
 
     @cached_property
     def sentence_numbers(self) -> list[list[int]]:
@@ -214,14 +216,14 @@ def _context_window(focus: int, sizes: list[int], max_seq_len: int, seq_start: i
     return Window(centre, tuple(placements), capacity, tuple(fringe))
 
 
-def _lay_out(window: Window, segments: list[list[str]], sep: str, pad: str) -> list[str]:
+def _lay_out(window: Window, segments: Sequence[Row], sep: Row, pad: Row) -> Row:
     """Write a window's segments in a row, with separators between them, and trim the ends."""
     placements = sorted(window.placements + window.fringe, key=attrgetter("offset"))
     first_offset = placements[0].offset
-    row = [pad] * first_offset
+    row = pad * first_offset
     for segment, _ in placements:
         row += segments[segment]
-        row.append(sep)
+        row += sep
     del row[: max(0, -first_offset)], row[window.length :]
     return row
 
@@ -232,19 +234,27 @@ def get_labels(piece_labels: Text) -> list[str]:
 
 
 def encode(
-    combined_tokens: Text, tokenizer: Tokenizer, max_seq_len: int
+    combined_tokens: Sentences | Text, tokenizer: Tokenizer, max_seq_len: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Token ids and segment ids, each [windows, max_seq_len]. No [SEP] closes a window."""
-    shape = (len(combined_tokens), max_seq_len)
+    """Token ids and segment ids, each [windows, max_seq_len]. No [SEP] closes a window.
+
+    `Sentences` gives the same as its `combined_tokens`, and much sooner.
+    """
+    fillers = tokenizer.sep_token, tokenizer.pad_token
+    count, rows = _id_rows(combined_tokens, attrgetter("tokens"), tokenizer.vocab, fillers)
+    shape = (count, max_seq_len)
     token_ids = np.full(shape, tokenizer.vocab[tokenizer.pad_token], np.int32)
     token_ids[:, 0] = tokenizer.vocab[tokenizer.cls_token]
-    for window, ids in enumerate(_looked_up(combined_tokens, tokenizer.vocab, tokenizer.sep_token)):
+    for window, ids in enumerate(rows):
         token_ids[window, 1 : 1 + len(ids)] = ids
     return token_ids, np.zeros(shape, np.int32)
 
 
 def label_encode(
-    combined_labels: Text, tag_map: Mapping[str, int], max_seq_len: int, exclude_sep: bool = False
+    combined_labels: Sentences | Text,
+    tag_map: Mapping[str, int],
+    max_seq_len: int,
+    exclude_sep: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Label ids and their weights in the loss, each [windows, max_seq_len].
 
@@ -253,9 +263,10 @@ def label_encode(
     """
     separator = -1
     ids = {**tag_map, SEP_LABEL: separator, PAD_LABEL: tag_map["O"]}
-    shape = (len(combined_labels), max_seq_len)
+    count, rows = _id_rows(combined_labels, attrgetter("labels"), ids, (SEP_LABEL, PAD_LABEL))
+    shape = (count, max_seq_len)
     label_ids, weights = np.full(shape, tag_map["O"], np.int32), np.zeros(shape, np.float32)
-    for window, found in enumerate(_looked_up(combined_labels, ids, SEP_LABEL)):
+    for window, found in enumerate(rows):
         label_ids[window, 1 : 1 + len(found)] = found
         weights[window, 1 : 1 + len(found)] = 1
     separators = label_ids == separator
@@ -264,20 +275,23 @@ def label_encode(
     return label_ids, weights
 
 
-def _looked_up(rows: Text, ids: Mapping[str, int], sep: str) -> Iterator[np.ndarray]:
-    """The ids of each row.
+def _id_rows(
+    source: Sentences | Text,
+    segments_of: Callable[[Sentences], Text],
+    ids: Mapping[str, int],
+    fillers: tuple[str, str],
+) -> tuple[int, Iterable[Sequence[int]]]:
+    """The number of windows, and the ids of each. `fillers` are the separator and the padding."""
 
-    Most windows begin with what follows the first separator of the window before. Comparing that
-    part is quicker than looking it up again.
-    """
-    previous: Sequence[str] = ()
-    found = np.zeros(0, np.int32)
-    for row in rows:
-        shared = previous[previous.index(sep) + 1 :] if sep in previous else ()
-        known = len(shared) if row[: len(shared)] == shared else 0
-        new = np.fromiter(map(ids.__getitem__, row[known:]), np.int32, len(row) - known)
-        previous, found = row, np.concatenate([found[len(found) - known :], new])
-        yield found
+    def looked_up(keys: Sequence[str]) -> "array[int]":
+        return array("i", [ids[key] for key in keys])
+
+    if not isinstance(source, Sentences):
+        return len(source), map(looked_up, source)
+    # A segment stands in a dozen windows, so it is looked up before they are laid out.
+    segments = [looked_up(segment) for segment in segments_of(source)]
+    sep, pad = (looked_up([filler]) for filler in fillers)
+    return len(source.windows), (_lay_out(window, segments, sep, pad) for window in source.windows)
 
 
 # Predictions (thesis 5.2.3)
@@ -437,7 +451,7 @@ class BertTagger(Tagger):
 
     def _poll(self, data: Sentences, ballots: Ballots | None = None) -> Ballots:
         ballots = ballots or Ballots(data, len(self.labels))
-        token_ids, _ = encode(data.combined_tokens, self.tokenizer, self.max_seq_len)
+        token_ids, _ = encode(data, self.tokenizer, self.max_seq_len)
         for index, label_ids, probabilities in self.classifier.predict(token_ids):
             ballots.count(data.windows[index], label_ids, probabilities)
         return ballots

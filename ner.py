@@ -66,9 +66,9 @@ def fine_tune(run: Run, words: Text, tags: Text) -> Tagger | None:
 
         labels = common.get_labels(data.labels)
         tag_map = {label: index for index, label in enumerate(labels)}
-        token_ids, _ = common.encode(data.combined_tokens, bert.tokenizer, length)
+        token_ids, _ = common.encode(data, bert.tokenizer, length)
         label_ids, weights = common.label_encode(
-            data.combined_labels, tag_map, length, settings.exclude_sep_from_loss
+            data, tag_map, length, settings.exclude_sep_from_loss
         )
 
     task = Task(tuple(labels), length, settings.nocontext, settings.crf)

@@ -31,8 +31,8 @@ def prepare(corpus: Path, model: Path) -> dict[str, float]:
     data = common.process_sentences(words, tags, tokenizer, LENGTH)
     clock.append(time.perf_counter())
     tag_map = {label: index for index, label in enumerate(common.get_labels(data.labels))}
-    token_ids, _ = common.encode(data.combined_tokens, tokenizer, LENGTH)
-    label_ids, _ = common.label_encode(data.combined_labels, tag_map, LENGTH)
+    token_ids, _ = common.encode(data, tokenizer, LENGTH)
+    label_ids, _ = common.label_encode(data, tag_map, LENGTH)
     clock.append(time.perf_counter())
     assert token_ids.shape == label_ids.shape
     return {

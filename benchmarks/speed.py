@@ -62,8 +62,8 @@ def make_work(flags: argparse.Namespace) -> tuple[dict[str, Any], EncoderConfig]
         single = mode == "single"
         data = common.process_sentences(words, tags, source.tokenizer, length, nocontext=single)
         tag_map = {label: index for index, label in enumerate(common.get_labels(data.labels))}
-        token_ids, _ = common.encode(data.combined_tokens, source.tokenizer, length)
-        label_ids, weights = common.label_encode(data.combined_labels, tag_map, length)
+        token_ids, _ = common.encode(data, source.tokenizer, length)
+        label_ids, weights = common.label_encode(data, tag_map, length)
         # Distinct windows only, so that nobody gains from repeated sentences.
         distinct = np.unique(token_ids, axis=0, return_index=True)[1]
         order = np.random.default_rng(1).permutation(distinct)

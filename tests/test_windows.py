@@ -157,17 +157,18 @@ def example():
     )
 
 
-@given(st.lists(st.lists(st.sampled_from(["[SEP]", "[PAD]", "a", "b"]), max_size=5), max_size=12))
-def test_encoding_a_row_does_not_depend_on_the_row_before(rows):
-    token_ids, _ = common.encode(rows, TOKENIZER, 6)
-    label_ids, weights = common.label_encode(rows, {"O": 0, "a": 1, "b": 2}, 6, exclude_sep=True)
-    for number, row in enumerate(rows):
-        padded = ["[CLS]", *row] + ["[PAD]"] * (5 - len(row))
-        assert token_ids[number].tolist() == TOKENIZER.convert_tokens_to_ids(padded)
-        assert label_ids[number].tolist() == [{"a": 1, "b": 2}.get(piece, 0) for piece in padded]
-        assert np.flatnonzero(weights[number]).tolist() == [
-            place for place, piece in enumerate(row, 1) if piece != "[SEP]"
-        ]
+@given(corpora, st.integers(3, 70), st.integers(0, 80), st.booleans(), st.booleans(), st.booleans())
+def test_sentences_encode_as_their_windows_do(corpus, length, start, by_document, alone, no_sep):
+    data = common.process_sentences(*columns(corpus), TOKENIZER, length, start, by_document, alone)
+    tag_map = {label: index for index, label in enumerate(LABELS)}
+    np.testing.assert_array_equal(
+        common.encode(data, TOKENIZER, length),
+        common.encode(data.combined_tokens, TOKENIZER, length),
+    )
+    np.testing.assert_array_equal(
+        common.label_encode(data, tag_map, length, no_sep),
+        common.label_encode(data.combined_labels, tag_map, length, no_sep),
+    )
 
 
 @pytest.mark.parametrize("running", [True, False])

@@ -9,6 +9,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 from cmvner.corpus.limits import MAX_LINE_CHARACTERS
@@ -66,10 +67,9 @@ class Lines:
         return self._lines
 
     def _decoded(self) -> Iterator[str]:
-        number = 0
+        lines = iter(partial(self._text.readline, MAX_LINE_CHARACTERS + 2), "")
         with _reported(self.name):
-            while line := self._text.readline(MAX_LINE_CHARACTERS + 2):
-                number += 1
+            for number, line in enumerate(lines, 1):
                 if len(line) > MAX_LINE_CHARACTERS or "\0" in line:
                     self._check_size_and_kind(line, number)
                 if not line.isascii():

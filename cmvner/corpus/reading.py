@@ -121,7 +121,9 @@ def _begin(
             layout = detect_layout(head, name, options, labelled=tags is not None)
         except LineError as error:
             raise InputError(f"{name}: {error}") from None
-        head = ["" if place in layout.titles else line for place, line in enumerate(head)]
+        head = list(head)
+        for place in layout.titles:
+            head[place] = ""
         reader = ColumnReader(name, layout, tags)
     first_number = (options.skip_lines or 0) + 1
     return reader, reader.sentences(enumerate(chain(head, rest), first_number))

@@ -48,11 +48,11 @@ class ColumnReader:
         self._may_remember = tags is not None and not layout.roles.numbering
 
     def sentences(self, lines: Iterable[tuple[int, str]]) -> Iterator[Sentence]:
-        seen = self._seen
+        seen, words, tags = self._seen, self._words, self._word_tags
         for number, line in lines:
-            if (row := seen.get(line)) and 0 < len(self._words) < MAX_PASSAGE_WORDS:
-                self._words.append(row[0])
-                self._word_tags.append(row[1])
+            if (row := seen.get(line)) and 0 < len(words) < MAX_PASSAGE_WORDS:
+                words.append(row[0])
+                tags.append(row[1])
                 continue
             try:
                 self._read_line(line, number)
@@ -60,6 +60,7 @@ class ColumnReader:
                 may_be_title = not (self._has_begun or self._layout.header)
                 hint = f" (if it is a title, give --skip_lines {number})" if may_be_title else ""
                 raise InputError(f"{self._name}:{number}: {error}{hint}") from None
+            words, tags = self._words, self._word_tags
             if self._finished:
                 yield from self._finished
                 self._finished.clear()

@@ -100,7 +100,7 @@ class KerasAdamW(keras.optimizers.AdamW):
         index = self._get_variable_index(variable)
         moments = self._momentums[index].value, self._velocities[index].value
         move = self._move_matrix if variable.shape.rank == 2 else _move
-        move(variable, *moments, gradient, self._factors.sparse_read(index), learning_rate)
+        move(variable, *moments, gradient, self._factors[index], learning_rate)
 
     def _all_reduce_sum_gradients(self, grads_and_vars: Any) -> Any:
         # We sum before we clip, and Keras 3 has no switch against summing again.

@@ -25,7 +25,7 @@ from cmvner.windows import plan_epochs, thin_windows
 NER = Path(__file__).resolve().parent.parent / "ner.py"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 DATA = "--train_data train.txt --test_data held-out.txt --confidences"
-SEEDS, VOTES = (1, 2, 3), (0, 4, 2, 1)
+SEEDS, VOTES = (1, 2, 3), (0, 4, 3, 2, 1)
 # The last line of the training documents, and of the development ones.
 TRAIN_LINES, DEV_LINES = 32323, 37855
 
@@ -36,6 +36,10 @@ PACKED = {
     "batch-2": "--num_train_epochs 3 --batch_size 2",
     "rate-4e-4": "--num_train_epochs 3 --batch_size 4 --learning_rate 4e-4",
     "overlap": "--packed_overlap 0.33 --batch_size 4",
+    "epochs-4": "--num_train_epochs 4 --batch_size 2",
+    "epochs-4-batch-1": "--num_train_epochs 4 --batch_size 1",
+    "epochs-4-rate-3e-4": "--num_train_epochs 4 --batch_size 2 --learning_rate 3e-4",
+    "overlap-half": "--packed_overlap 0.5 --batch_size 2",
 }
 LONG = f"{USUAL} --packed --max_seq_length 512 --batch_size 1"
 # Each system's flags, and the method whose file votes.

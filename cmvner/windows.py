@@ -39,10 +39,12 @@ def thin_windows(windows: Sequence[Window], votes: int) -> list[Window]:
     credit = 0.0
     for window in windows:
         credit += votes / len(window.placements)
-        if credit >= 1 or window.focus.segment not in covered:
+        is_needed = window.focus.segment not in covered
+        if credit >= 1 or is_needed:
             chosen.append(window)
             covered.update(segment for segment, _ in window.placements)
-            credit = min(max(credit - 1, 0.0), 1.0)
+            # A document's first window is always needed, so no credit passes between documents.
+            credit = 0.0 if is_needed else min(credit - 1, 1.0)
     return chosen
 
 

@@ -194,6 +194,13 @@ def test_thinning_gives_about_the_votes_asked_for(example, votes):
     assert np.mean(list(counts.values())) == pytest.approx(votes, rel=0.15)
 
 
+@pytest.mark.parametrize("votes", [1, 2, 3, 4])
+def test_a_document_is_thinned_alike_alone_and_in_a_corpus(example, votes):
+    windows, documents = example.documentwise.windows, example.documentwise.documents
+    alone = [thin_windows(windows[document.start : document.stop], votes) for document in documents]
+    assert thin_windows(windows, votes) == [window for chosen in alone for window in chosen]
+
+
 @given(corpora, st.integers(3, 70), st.booleans(), st.integers(0, 99))
 def test_packed_windows_hold_each_segment_once(corpus, length, documentwise, seed):
     data = common.process_sentences(*columns(corpus), TOKENIZER, length, 0, documentwise)

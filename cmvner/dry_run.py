@@ -37,7 +37,9 @@ def describe_labels(labels: Sequence[str]) -> None:
 
 def describe_training(combined_tokens: Text, cls_token: str, schedule: Schedule) -> None:
     count = len(combined_tokens)
-    print(f"training windows: {count:,}")
+    packed = len(set(schedule.epochs)) > 1
+    over = f" over {len(schedule.epochs)} epochs" if packed else " in each epoch"
+    print(f"training windows: {count:,}{over}")
     for index in sorted({count * nth // WINDOWS_SHOWN for nth in range(WINDOWS_SHOWN)}):
         pieces = combined_tokens[index]
         rest = f" … ({len(pieces) + 1} pieces)" if len(pieces) > PIECES_SHOWN else ""

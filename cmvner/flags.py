@@ -77,8 +77,13 @@ def _windows(parser: Parser) -> None:
     add("--sentence_in_context", action="store_true", help="also test at positions 1, 32, 64, …")
     add("--predict_position", type=WHOLE, metavar="N", help="the focus's offset in a window (0)")
     add("--votes", type=WHOLE, metavar="K", help="predict with about K votes a sentence (0: all)")
-    add("--packed", action="store_true", help="train on each sentence once an epoch")
-    add("--packed_overlap", type=FRACTION, metavar="F", help="what packed windows share (0)")
+    add("--packed", action="store_true", help="each sentence once an epoch; use a small batch")
+    add(
+        "--packed_overlap",
+        type=FRACTION,
+        metavar="F",
+        help="the share that they repeat, 0 to 0.99 (0)",
+    )
 
 
 def _training(parser: Parser) -> None:

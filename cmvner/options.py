@@ -143,11 +143,13 @@ def parse_settings(arguments: Sequence[str]) -> Settings:
 
 
 def explain_overrides(settings: Settings) -> None:
-    """The original accepts these pairs, so its scripts may hold them."""
+    """Flags without effect are no error, since the original's scripts may hold them."""
     if settings.nocontext and settings.documentwise:
         notice("--nocontext wins over --documentwise")
     if settings.predict_position and "context" not in settings.window_kinds:
         notice("--predict_position applies to context windows only, and this run has none")
+    if settings.packed and settings.use_ner_model:
+        notice("--packed applies to training only, and a loaded model is not trained")
 
 
 def refuse_bert_flags(settings: Settings) -> None:

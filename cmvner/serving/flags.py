@@ -31,8 +31,8 @@ def add_tagging_flags(parser: argparse.ArgumentParser) -> None:
         "--votes",
         type=whole_number,
         default=DEFAULT_VOTES,
-        metavar="N",
-        help="how many windows vote on a word (default: %(default)s); 0 means all of them",
+        metavar="K",
+        help="about how many windows vote on a word (default: %(default)s); 0 means all of them",
     )
     parser.add_argument(
         "--language",

@@ -40,8 +40,8 @@ def pipeline(run: Run) -> None:
     if settings.ner_model_dir and not settings.use_ner_model and run.is_chief:
         tagger.save(settings.ner_model_dir)
 
-    for part, (words, tags) in run.scored_corpora().items():
-        with run.timed("prediction"):
+    with run.predicting():
+        for part, (words, tags) in run.scored_corpora().items():
             for method, predictions in predict(run, tagger, words):
                 predicted = [[word.tag for word in sentence] for sentence in predictions]
                 if run.is_chief:
@@ -81,6 +81,8 @@ def fine_tune(run: Run, words: Text, tags: Text) -> Tagger | None:
     if settings.dry_run:
         dry_run.describe_model(bert, task)
         dry_run.describe_training(data.combined_tokens, bert.tokenizer.cls_token, schedule)
+        if resumable:
+            dry_run.describe_checkpoint(resumable.checkpoint, schedule)
         return None
 
     from cmvner.neural.training import train

@@ -23,6 +23,11 @@ def warn(message: str) -> None:
     notice(f"warning: {message}")
 
 
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+
+
 @contextmanager
 def silenced_stderr() -> Iterator[None]:
     """Discard what native code writes to standard error. Exceptions still get through."""
@@ -72,7 +77,7 @@ def exit_status(command: Callable[[], int | None]) -> int:
         status = command()
         sys.stdout.flush()
     except (CommandError, Interrupted) as error:
-        notice(f"error: {error}")
+        notice(f"error: {error}" if isinstance(error, CommandError) else str(error))
         return error.status
     except BrokenPipeError:
         # The reader left, as `head` does. Python would complain again when it flushes at exit.

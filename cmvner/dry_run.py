@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+from cmvner.console import duration
 from cmvner.corpus.counts import count_corpus, thesis_match
+from cmvner.neural.checkpoints import Checkpoint
 from cmvner.neural.config import Task
 from cmvner.neural.schedule import Schedule
 from cmvner.neural.sources import ModelSource
@@ -47,4 +49,17 @@ def describe_training(combined_tokens: Text, cls_token: str, schedule: Schedule)
     print(
         f"steps: {schedule.steps:,} of {schedule.batch_size} windows, "
         f"of which {schedule.warmup_steps:,} warm up"
+    )
+
+
+def describe_checkpoint(checkpoint: Checkpoint, schedule: Schedule) -> None:
+    header = checkpoint.header()
+    if header is None:
+        print(f"checkpoint: {checkpoint.path}: none yet, so training starts at step 1")
+        return
+    left = header.seconds / header.step * (schedule.steps - header.step)
+    rest = f"about {duration(left)} of training left" if left else "only prediction is left"
+    print(
+        f"checkpoint: {checkpoint.path}: step {header.step:,} of {schedule.steps:,} "
+        f"after {duration(header.seconds)}; {rest}"
     )

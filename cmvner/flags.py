@@ -23,6 +23,7 @@ WHOLE = number_parser(int, 0, 2**31 - 1, "a whole number from 0 to 2147483647")
 POSITIVE = number_parser(int, 1, math.inf, "a whole number of 1 or more")
 LENGTH = number_parser(int, 3, math.inf, "a whole number of 3 or more")
 RATE = number_parser(float, 0, 1e30, "a rate of 0 or more, such as 5e-5")
+MINUTES = number_parser(float, 1e-9, 1e9, "a number of minutes above 0")
 PROPORTION = number_parser(float, 0, 1, "a number from 0 to 1")
 FRACTION = number_parser(float, 0, 0.99, "a number from 0 to 0.99")
 
@@ -97,6 +98,7 @@ def _training(parser: Parser) -> None:
     add("--seed", type=WHOLE, metavar="N", help="makes a run repeatable (drawn and recorded)")
     add("--checkpoint_dir", metavar="DIR", help="save progress there, and resume from there")
     add("--checkpoint_steps", type=POSITIVE, metavar="N", help="steps between checkpoints (500)")
+    add("--checkpoint_minutes", type=MINUTES, metavar="M", help="or minutes, if sooner (15)")
 
 
 def _devices(parser: Parser) -> None:

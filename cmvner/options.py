@@ -10,6 +10,7 @@ from cmvner.corpus.reading import ReadOptions, read_options
 from cmvner.errors import InputError
 from cmvner.experiments.recipes import recipe_flags
 from cmvner.flags import COMMANDS, build_parser
+from cmvner.neural.checkpoints import DEFAULT_MINUTES
 from cmvner.neural.config import DEFAULT_LENGTH
 
 GOOGLE_FLAGS = ("vocab_file", "bert_config_file", "init_checkpoint")
@@ -26,6 +27,7 @@ NEEDS = [
     ("also_context", "documentwise"),
     ("packed_overlap", "packed"),
     ("checkpoint_steps", "checkpoint_dir"),
+    ("checkpoint_minutes", "checkpoint_dir"),
 ]
 # Two flags, and why they cannot stand together.
 CONFLICTS = [
@@ -99,6 +101,9 @@ class Settings:
     clark_clusters: Sequence[str] = ()
     word2vec_clusters: Sequence[str] = ()
     gazetteers: Sequence[str] = ()
+
+    # Newer fields come last, so that the others keep their positions.
+    checkpoint_minutes: float = DEFAULT_MINUTES
 
     @property
     def window_kinds(self) -> list[str]:

@@ -2,12 +2,15 @@
 
 import sys
 import time
+from collections import deque
 
 from tqdm import tqdm
 
 from cmvner.console import notice
 
 SECONDS_BETWEEN_LINES = 60
+# The time left follows the recent pace, since a busy hour or a resumed stretch says little.
+LINES_OF_PACE = 10
 
 
 class Progress:
@@ -23,6 +26,7 @@ class Progress:
         self._title, self._total, self._unit, self._every = title, total, unit, every
         self._first = self._done = done
         self._started = self._last_line = time.monotonic()
+        self._lines: deque[tuple[float, int]] = deque(maxlen=LINES_OF_PACE)  # time, units done
         self._losses: list[float] = []
         self._logged = shown and not sys.stderr.isatty()
         self._bar = None
@@ -49,9 +53,11 @@ class Progress:
             self._bar.update()
         elif self._logged and self._line_is_due():
             self._last_line = time.monotonic()
-            left, timed = "", self._done - self._first - 1
+            since, done_then = self._lines[0] if self._lines else (self._started, self._first + 1)
+            self._lines.append((self._last_line, self._done))
+            left, timed = "", self._done - done_then
             if timed:
-                pace = (self._last_line - self._started) / timed
+                pace = (self._last_line - since) / timed
                 left = f"{tqdm.format_interval(pace * (self._total - self._done))} left"
             count = f"{self._done}/{self._total} {self._unit}"
             notice(f"{self._title}: {', '.join(filter(None, [count, mean_loss, left]))}")

@@ -5,7 +5,7 @@ import platform
 import secrets
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ from cmvner.experiments.records import write_record, write_rows
 from cmvner.files import sha256_of
 from cmvner.neural.checkpoints import Checkpoint, Resumable
 from cmvner.neural.config import Task
+from cmvner.neural.journal import Journal
 from cmvner.neural.schedule import Examples, Schedule
 from cmvner.neural.sources import ModelSource
 from cmvner.options import Settings, explain_overrides, refuse_bert_flags
@@ -52,6 +53,7 @@ class Run:
         self._hashes = {f"{part}_data": sha256_of(path) for part, path in self.files.items()}
         self._scores: dict[str, dict[str, Scores]] = {}
         self._corpora: dict[str, tuple[Text, Text]] = {}
+        self._classifier: Classifier | None = None
         self._started = time.monotonic()
 
     def __enter__(self) -> "Run":
@@ -107,6 +109,23 @@ class Run:
         yield
         self.timings[phase] = self.timings.get(phase, 0) + time.monotonic() - started
 
+    @contextmanager
+    def predicting(self) -> Iterator[None]:
+        """Time prediction, and let it resume where training can."""
+        journal = self._attach_journal()
+        with self.timed("prediction"), journal or nullcontext():
+            yield
+        self.timings["prediction"] += journal.seconds_recalled if journal else 0
+
+    def _attach_journal(self) -> Journal | None:
+        if not (self.checkpoint and self._classifier and (header := self.checkpoint.header())):
+            return None
+        if self._classifier.devices.spans_workers:
+            return None  # They compute a batch together, and one that recalled it would hang all.
+        folder = self.checkpoint.path.parent
+        self._classifier.journal = Journal(folder, header, self.settings.checkpoint_minutes)
+        return self._classifier.journal
+
     def start_devices(self) -> None:
         if self.settings.dry_run:
             return
@@ -120,7 +139,7 @@ class Run:
         from cmvner.neural.classifier import Classifier
 
         self._note_model(source.tokenizer, task)
-        classifier = Classifier(
+        self._classifier = classifier = Classifier(
             source,
             task,
             self.devices,
@@ -156,7 +175,8 @@ class Run:
             identity["numbers of devices"] = self.devices.replicas
             identity["TensorFlow and Keras (another stack)"] = self.devices.stack
         self.checkpoint.require_identity(identity)
-        return Resumable(self.checkpoint, self.settings.checkpoint_steps, identity, self.signals)
+        steps, minutes = self.settings.checkpoint_steps, self.settings.checkpoint_minutes
+        return Resumable(self.checkpoint, steps, identity, self.signals, minutes)
 
     def note_training(self, schedule: Schedule, seconds: float) -> None:
         self.timings["training"] = seconds

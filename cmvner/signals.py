@@ -1,8 +1,9 @@
 """Stopping without loss: at Ctrl-C, and at Slurm's signals for a preemption or the time limit."""
 
+import os
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any
 
@@ -59,6 +60,7 @@ class StopSignals:
 
     def _handle_ctrl_c(self, number: int, frame: FrameType | None) -> None:
         self._received = CTRL_C
+        _say("\nCtrl-C: saving after this step; press it again to stop without saving")
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
@@ -66,3 +68,11 @@ class StopSignals:
         self._received = signal.Signals(number).name
         if first and not self._deferred:
             raise self.interruption()
+        if first:
+            _say(f"{self._received}: saving after this step")
+
+
+def _say(message: str) -> None:
+    # A handler can run in the middle of a print, and Python's streams are not re-entrant.
+    with suppress(OSError):
+        os.write(2, f"{message}\n".encode())

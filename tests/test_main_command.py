@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from support import REFERENCE, ROOT, TEST, TINY_BERT_FLAGS, TRAIN, result_files, tiny_run
@@ -150,6 +151,8 @@ def test_a_dry_run_loads_no_tensorflow_and_writes_nothing(tmp_path):
         (["--gazetteers", TRAIN], "--gazetteers needs --tagger perceptron"),
         (["--train_on_dev"], "--train_on_dev needs --dev_data"),
         (["--checkpoint_steps", 5], "--checkpoint_steps needs --checkpoint_dir"),
+        (["--checkpoint_minutes", 5], "--checkpoint_minutes needs --checkpoint_dir"),
+        (["--checkpoint_minutes", 0], "0 is not a number of minutes above 0"),
         (["--accumulation_steps", 9], "is above --batch_size 8"),
         (["--num_gpus", 99], "--num_gpus 99, but TensorFlow sees"),
         (["--unknown"], "unrecognized arguments"),
@@ -184,6 +187,17 @@ def test_gpus_that_slurm_allocated_must_be_there(cli, small_corpus, tmp_path, mo
     outcome = cli(*tiny_run(small_corpus, tmp_path))
     assert outcome.status == 2
     assert "although Slurm allocated some" in outcome.err
+
+
+def test_the_time_left_follows_the_recent_pace(monkeypatch, capsys):
+    clock = SimpleNamespace(monotonic=lambda: now)
+    monkeypatch.setattr("cmvner.progress.time", clock)
+    now = 0
+    with Progress("training", 100, "steps", every=1) as progress:
+        for seconds in [60] * 20 + [2] * 20:
+            now += seconds
+            progress.advance()
+    assert capsys.readouterr().err.splitlines()[-1] == "training: 40/100 steps, 02:00 left"
 
 
 def test_a_bar_on_a_terminal(monkeypatch):

@@ -6,12 +6,14 @@ import shutil
 import signal
 import subprocess
 import time
+from dataclasses import replace
 
 import pytest
 from support import TEST, ner_command, result_files, tiny_run
 
 import ner
 from cmvner.neural.checkpoints import Checkpoint
+from cmvner.neural.classifier import Classifier
 from cmvner.neural.weights import GoogleCheckpoint
 from cmvner.signals import STOP_SIGNALS, StopSignals
 
@@ -34,8 +36,7 @@ def unbroken(flags, tmp_path_factory):
 
 
 def saved_step(folder):
-    header = Checkpoint(folder / "checkpoints").header()
-    return header.step if header else 0
+    return Checkpoint(folder / "checkpoints").step()
 
 
 def start(arguments):
@@ -72,7 +73,9 @@ def test_signals_save_and_those_of_slurm_ask_for_a_requeue(flags, unbroken, cli,
         with start(flags(tmp_path, "--checkpoint_steps", 10_000)) as process:
             wait_for_step(process, before + 3)
             process.send_signal(number)
-            assert f"stopped by {name} and saved" in process.stderr.read()
+            said = process.stderr.read()
+        assert f"\n{name}: saving after this step" in f"\n{said}"
+        assert f"\nstopped by {name} and saved" in said
         assert process.returncode == status
         assert saved_step(tmp_path) >= before + 3
     assert_resumes_to(unbroken, cli, flags(tmp_path), tmp_path)
@@ -143,6 +146,86 @@ def test_a_full_disk(flags, unbroken, cli, tmp_path, monkeypatch):
     arguments = flags(tmp_path)
     at = arguments.index("--seed")
     assert_resumes_to(unbroken, cli, arguments[:at] + arguments[at + 2 :], tmp_path)
+
+
+def test_slow_steps_are_saved_by_the_clock(flags, cli, tmp_path, monkeypatch):
+    saved = []
+    monkeypatch.setattr(Checkpoint, "save", lambda _, header, state: saved.append(header.step))
+    short = "--num_train_epochs", 1, "--batch_size", 8, "--checkpoint_steps", 4
+    assert cli(*flags(tmp_path, *short)).status == 0
+    assert saved == [4, 6]
+    saved.clear()
+    assert cli(*flags(tmp_path, *short, "--checkpoint_minutes", 1e-9)).status == 0
+    assert saved == [1, 2, 3, 4, 5, 6]
+
+
+def test_one_run_trains_in_a_folder_and_any_may_read_a_finished_one(flags, unbroken, cli, tmp_path):
+    with Checkpoint(tmp_path / "checkpoints").claimed():
+        outcome = cli(*flags(tmp_path))
+        assert outcome.status == 2
+        assert "another run is training there" in outcome.err
+        assert saved_step(tmp_path) == 0
+
+        shutil.copy(unbroken / "checkpoints/checkpoint.npz", tmp_path / "checkpoints")
+        assert cli(*flags(tmp_path)).status == 0
+    assert result_files(tmp_path) == result_files(unbroken)
+
+
+def test_a_dry_run_says_how_far_training_has_come(flags, unbroken, cli, tmp_path):
+    assert "none yet" in cli(*flags(tmp_path, "--dry_run")).out
+    assert not list(tmp_path.iterdir())
+    assert "only prediction is left" in cli(*flags(unbroken, "--dry_run")).out
+
+    finished = Checkpoint(unbroken / "checkpoints").header()
+    quarter = replace(finished, step=finished.step // 4, seconds=1500)
+    Checkpoint(tmp_path / "checkpoints").save(quarter, {})
+    expected = f"step {quarter.step} of {finished.step} after 0:25:00; about 1:15:00 of training"
+    assert expected in cli(*flags(tmp_path, "--dry_run")).out
+
+
+@pytest.fixture
+def predicting(flags, unbroken, cli, monkeypatch):
+    """Run from the finished checkpoint, with a mishap before the batch of that number."""
+    compute = Classifier._compute
+    handlers = {number: signal.getsignal(number) for number in (*STOP_SIGNALS, signal.SIGINT)}
+
+    def run(folder, *more, mishaps=None):
+        computed = []
+
+        def counted(classifier, batch):
+            (mishaps or {}).get(len(computed), bool)()
+            computed.append(batch)
+            return compute(classifier, batch)
+
+        monkeypatch.setattr(Classifier, "_compute", counted)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        shutil.copytree(unbroken / "checkpoints", folder / "checkpoints", dirs_exist_ok=True)
+        outcome = cli(*flags(folder, "--test_data", TEST, "--confidences", *more))
+        return outcome, len(computed)
+
+    monkeypatch.setattr("cmvner.neural.classifier.CPU_BATCH_PIECES", 256)
+    yield run
+    for number, handler in handlers.items():  # A stopped run leaves them ignored.
+        signal.signal(number, handler)
+
+
+def test_prediction_resumes_without_repeating_a_batch(predicting, tmp_path):
+    whole, stopped = tmp_path / "whole", tmp_path / "stopped"
+    _, batches = predicting(whole)
+
+    outcome, _ = predicting(stopped, mishaps={2: lambda: signal.raise_signal(signal.SIGUSR1)})
+    assert outcome.status == 75
+    outcome, _ = predicting(stopped, mishaps={3: lambda: signal.raise_signal(signal.SIGINT)})
+    assert outcome.status == 130
+    # A crash, like a kill, saves nothing more: the timed saves are all that is left.
+    with pytest.raises(ZeroDivisionError):
+        predicting(stopped, "--checkpoint_minutes", 1e-9, mishaps={1: lambda: 1 / 0})
+
+    outcome, computed = predicting(stopped)
+    assert "resuming prediction" in outcome.err
+    assert computed == batches - 6 > 0
+    assert result_files(stopped) == result_files(whole)
+    assert not list((stopped / "checkpoints").glob("*logits*"))
 
 
 @pytest.mark.parametrize(

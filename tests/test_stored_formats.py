@@ -11,6 +11,9 @@ from support import DATA
 import ner
 from cmvner.errors import InputError
 from cmvner.experiments.records import read_record
+from cmvner.neural.batches import lay_out
+from cmvner.neural.checkpoints import Checkpoint
+from cmvner.neural.journal import Journal
 from cmvner.neural.stack import STACK
 
 FORMATS = DATA / "formats"
@@ -36,6 +39,14 @@ def test_a_record_from_a_later_release(tmp_path):
     (tmp_path / "later.json").write_text(json.dumps(record))
     with pytest.raises(InputError, match="upgrade cmv-ner"):
         read_record(tmp_path / "later.json")
+
+
+def test_logits_1(tmp_path):
+    folder = shutil.copytree(FORMATS / "logits-1", tmp_path / "checkpoints")
+    header = Checkpoint(FORMATS / "checkpoint-1" / "current").header()
+    batch = lay_out([np.array([2, 7, 3])], [[0]], 4, pad_id=0)
+    with Journal(folder, header, minutes=15) as journal:
+        assert journal.logits(batch, None).tolist() == [[0, 1], [2, 3], [4, 5], [6, 7]]
 
 
 def test_checkpoint_1(cli, tmp_path):

@@ -16,10 +16,12 @@ import numpy as np
 
 from cmvner.errors import InputError
 from cmvner.files import StrPath, atomic_file, require_known_format
+from cmvner.locks import try_lock
 from cmvner.signals import StopSignals
 
 FORMAT_VERSION = 1
 HEADER = "header.json"
+DEFAULT_MINUTES = 15.0
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,10 @@ class Checkpoint:
             require_known_format(self.path, stored.get("format_version"), FORMAT_VERSION)
             return Header(**stored)
 
+    def step(self) -> int:
+        header = self.header()
+        return header.step if header else 0
+
     def require_identity(self, identity: Mapping[str, Any]) -> None:
         """Refuse a checkpoint of another run. A key that it predates cannot have differed."""
         header = self.header()
@@ -56,6 +62,18 @@ class Checkpoint:
                     f"{self.path}: belongs to a run with other {key}{detail}; "
                     "repeat that run's command, or choose another --checkpoint_dir"
                 )
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other runs from saving here. Two would write into one draft, and ruin both."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self.path.with_name(".checkpoint.lock").open("ab") as lock:
+            if not try_lock(lock):
+                raise InputError(
+                    f"{self.path.parent}: another run is training there, or still saving; "
+                    "wait until it has ended, or choose another --checkpoint_dir"
+                )
+            yield
 
     def save(self, header: Header, variables: Mapping[str, Any]) -> None:
         with atomic_file(self.path, binary=True) as file, zipfile.ZipFile(file, "w") as archive:
@@ -89,3 +107,7 @@ class Resumable:
     every: int
     identity: dict[str, Any]
     signals: StopSignals
+    minutes: float = DEFAULT_MINUTES
+
+    def is_due(self, step: int, unsaved_seconds: float) -> bool:
+        return step % self.every == 0 or unsaved_seconds >= 60 * self.minutes

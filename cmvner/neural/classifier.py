@@ -6,9 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from cmvner.neural import crf
-from cmvner.neural.batches import prediction_batches, round_up, without_padding
+from cmvner.neural.batches import Batch, prediction_batches, round_up, without_padding
 from cmvner.neural.config import Task
 from cmvner.neural.devices import Devices, one_device
+from cmvner.neural.journal import Journal
 from cmvner.neural.kernels import Kernels
 from cmvner.neural.network import Network
 from cmvner.neural.sources import ModelSource
@@ -44,6 +45,7 @@ class Classifier:
         worthwhile = self.devices.on_gpu or block_weights > XLA_WORTHWHILE_WEIGHTS
         self.xla = worthwhile if xla is None else xla
         self.show_progress = False
+        self.journal: Journal | None = None
 
         kernels = Kernels(self.config, dropout, self.xla, self.devices.on_gpu)
         with self.devices.strategy.scope():
@@ -87,11 +89,15 @@ class Classifier:
         replicas = self.devices.replicas
         pieces = GPU_BATCH_PIECES if self.devices.on_gpu else CPU_BATCH_PIECES
         for members, batch in prediction_batches(windows, width, pieces, replicas, self.pad_id):
-            shares = list(zip(*(np.split(array, replicas) for array in batch[:3]), strict=True))
             with self._turn:
-                logits = self._logits(shares).numpy()
+                journal = self.journal
+                logits = journal.logits(batch, self._compute) if journal else self._compute(batch)
             for member, start in zip(members, batch.starts, strict=True):
                 yield member, logits[start : start + len(windows[member])]
+
+    def _compute(self, batch: Batch) -> np.ndarray:
+        parts = (np.split(array, self.devices.replicas) for array in batch[:3])
+        return self._logits(list(zip(*parts, strict=True))).numpy()
 
 
 def _as_tensor(array: np.ndarray) -> tf.Tensor:

@@ -24,6 +24,10 @@ class Devices:
     def replicas(self) -> int:
         return self.strategy.num_replicas_in_sync
 
+    @property
+    def spans_workers(self) -> bool:
+        return isinstance(self.strategy, tf.distribute.MultiWorkerMirroredStrategy)
+
     def on_shares(
         self,
         function: Callable[..., Any],

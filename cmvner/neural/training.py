@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import ExitStack
 from itertools import islice
 
 from cmvner.console import notice
@@ -28,24 +28,33 @@ def train(
     """Fine-tune the classifier, and return the seconds that it took, over all sittings."""
     step = TrainingStep(classifier, seed, accumulation_steps)
     is_chief = classifier.devices.is_chief
-    done, earlier_seconds = _resume(step, classifier, schedule, resumable) if resumable else (0, 0)
-    started = time.monotonic() - earlier_seconds
+    with ExitStack() as held:
+        done, earlier_seconds = 0, 0.0
+        if resumable:
+            # A finished checkpoint is only read, so any number of runs may share it.
+            if is_chief and resumable.checkpoint.step() < schedule.steps:
+                held.enter_context(resumable.checkpoint.claimed())
+            done, earlier_seconds = _resume(step, classifier, schedule, resumable)
+            held.enter_context(resumable.signals.deferred())
+        progress = held.enter_context(
+            Progress("training", schedule.steps, "steps", done, log_steps, is_chief)
+        )
+        saved_at = time.monotonic()
+        started = saved_at - earlier_seconds
 
-    with (
-        resumable.signals.deferred() if resumable else nullcontext(),
-        Progress("training", schedule.steps, "steps", done, log_steps, is_chief) as progress,
-    ):
         asked_to_stop = resumable.signals.received if resumable else bool
         for number, passes in _prefetched(step, examples, schedule, seed, done):
             loss, stop = step.take(number, schedule.rate(number), passes, asked_to_stop)
             progress.advance(loss)
             if not resumable:
                 continue
-            if is_chief and (stop or number % resumable.every == 0 or number == schedule.steps):
+            due = resumable.is_due(number, time.monotonic() - saved_at)
+            if is_chief and (stop or due or number == schedule.steps):
                 seconds = time.monotonic() - started
                 scaling = step.loss_scale, step.steps_at_scale
                 header = Header(resumable.identity, number, seconds, *scaling)
                 resumable.checkpoint.save(header, step.state())
+                saved_at = time.monotonic()
             if stop:
                 # srun ends every task when the first one exits, so all wait for the chief's save.
                 classifier.devices.chiefs(number)
@@ -58,6 +67,7 @@ def _resume(
     step: TrainingStep, classifier: Classifier, schedule: Schedule, resumable: Resumable
 ) -> tuple[int, float]:
     checkpoint = resumable.checkpoint
+    checkpoint.require_identity(resumable.identity)  # Another run may have saved since our start.
     header = checkpoint.header()
     done = header.step if header else 0
     if classifier.devices.chiefs(done) != done:

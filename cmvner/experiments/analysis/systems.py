@@ -29,7 +29,7 @@ NOT_OPTIONS = frozenset(
         *("nocontext", "documentwise", "train_on_dev"),
         # What else a run writes, and where.
         *("output_file", "output_dir", "sentence_in_context", "also_context", "confidences"),
-        *("checkpoint_dir", "checkpoint_steps", "log_steps", "dry_run"),
+        *("checkpoint_dir", "checkpoint_steps", "checkpoint_minutes", "log_steps", "dry_run"),
         # The same arithmetic, spread differently; and the repetition itself.
         *("num_gpus", "cpu_replicas", "accumulation_steps", "xla", "seed"),
     }

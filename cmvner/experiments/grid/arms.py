@@ -31,7 +31,8 @@ _REFUSED_FLAGS = {
 }
 # These move no score, or are compared otherwise: the data files by their content.
 _UNSTORED_SETTINGS = (
-    *("checkpoint_steps", "log_steps", "recipe", "output_file", "data_dir", "models_dir"),
+    *("checkpoint_steps", "checkpoint_minutes", "log_steps"),
+    *("recipe", "output_file", "data_dir", "models_dir"),
     *_DATA_FLAGS,
     *THESIS_VALUES,
 )

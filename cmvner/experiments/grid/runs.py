@@ -1,6 +1,5 @@
 """One run of a grid: where its files are, how it stands, and starting it."""
 
-import fcntl
 import shlex
 import shutil
 import signal
@@ -17,6 +16,7 @@ from typing import IO
 from cmvner.console import notice
 from cmvner.errors import REQUEUE_STATUS, CommandError, Interrupted
 from cmvner.files import atomic_file
+from cmvner.locks import try_lock
 from cmvner.signals import STOP_SIGNALS
 
 # ner.py lies beside the package, in a checkout and once installed.
@@ -73,7 +73,7 @@ class Run:
             return State.FINISHED
         if self.log.exists():
             with self.log.open("rb") as log:
-                if not _lock(log, fcntl.LOCK_SH):
+                if not try_lock(log, shared=True):
                     return State.RUNNING
         return State.FAILED if self.failure.exists() else State.MISSING
 
@@ -170,18 +170,8 @@ def _last_words(log: Path) -> str:
 
 
 def _claim(log: IO[bytes]) -> bool:
-    if _lock(log, fcntl.LOCK_EX):
+    if try_lock(log):
         return True
     # Somebody who only asks for the run's state holds the lock for an instant.
     time.sleep(0.2)
-    return _lock(log, fcntl.LOCK_EX)
-
-
-def _lock(file: IO[bytes], kind: int) -> bool:
-    try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    except OSError:
-        pass  # Lustre is often mounted without locks; array tasks share no runs in any case.
-    return True
+    return try_lock(log)

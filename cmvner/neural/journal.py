@@ -1,0 +1,105 @@
+"""The network's outputs so far, kept beside the checkpoint so that prediction resumes too.
+
+Each save adds a NumPy archive of the batches since the one before. A batch is filed under a
+digest of its input and of the checkpoint, so other text or other weights never find it.
+"""
+
+import hashlib
+import json
+import secrets
+import time
+import zipfile
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cmvner.console import duration, notice, warn
+from cmvner.files import atomic_file, require_known_format
+from cmvner.neural.batches import Batch
+from cmvner.neural.checkpoints import Header
+
+FORMAT_VERSION = 1
+FILE_NAME = "checkpoint-logits-{}.npz"
+# A GPU computes gigabytes of logits between two timed saves, and they wait in memory.
+MOST_UNSAVED_BYTES = 128 << 20
+
+
+class Entry(NamedTuple):
+    logits: np.ndarray  # [pieces, labels]
+    seconds: float
+
+
+class Journal:
+    """Saves every `minutes` and when the run is stopped, and leaves nothing when it succeeds."""
+
+    def __init__(self, folder: Path, checkpoint: Header, minutes: float) -> None:
+        self._folder, self._interval = folder, 60 * minutes
+        # The header's training time sets apart even two checkpoints of the same settings.
+        self._checkpoint = json.dumps(asdict(checkpoint), sort_keys=True).encode()
+        self._earlier: dict[str, Entry] = {}
+        self._unsaved: dict[str, Entry] = {}
+        self._unsaved_bytes, self._saved_at = 0, time.monotonic()
+        self.seconds_recalled = 0.0
+
+    def __enter__(self) -> "Journal":
+        for path in self._folder.glob(FILE_NAME.format("*")):
+            self._earlier |= _read(path)
+        if self._earlier:
+            done = duration(sum(entry.seconds for entry in self._earlier.values()))
+            notice(f"resuming prediction after {done} of it, from {self._folder}")
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
+        if failure is None:
+            for name in (FILE_NAME, f".{FILE_NAME}.partial"):
+                for path in self._folder.glob(name.format("*")):
+                    path.unlink(missing_ok=True)
+        elif self._unsaved and not issubclass(failure, Exception):  # A signal, or Ctrl-C.
+            self._save()
+            notice(f"saved the prediction so far in {self._folder}")
+
+    def logits(self, batch: Batch, compute: Callable[[Batch], np.ndarray]) -> np.ndarray:
+        """What `compute` gave for this batch before the run was stopped, or else gives now."""
+        key = self._key(batch)
+        if entry := self._earlier.pop(key, None):
+            self.seconds_recalled += entry.seconds
+            return entry.logits
+        started = time.monotonic()
+        logits = compute(batch)
+        now = time.monotonic()
+        self._unsaved[key] = Entry(logits, now - started)
+        self._unsaved_bytes += logits.nbytes
+        if now - self._saved_at >= self._interval or self._unsaved_bytes > MOST_UNSAVED_BYTES:
+            self._save()
+        return logits
+
+    def _key(self, batch: Batch) -> str:
+        digest = hashlib.sha256(self._checkpoint)
+        digest.update(np.array(batch.token_ids.shape, "<i4").tobytes())
+        for array in batch:
+            digest.update(array.astype("<i4").tobytes())
+        return digest.hexdigest()
+
+    def _save(self) -> None:
+        seconds = {key: entry.seconds for key, entry in self._unsaved.items()}
+        header = json.dumps({"format_version": FORMAT_VERSION, "seconds": seconds})
+        arrays: dict[str, Any] = {key: entry.logits for key, entry in self._unsaved.items()}
+        # A random name, since several runs may test the weights of one finished checkpoint.
+        path = self._folder / FILE_NAME.format(secrets.token_hex(4))
+        with atomic_file(path, binary=True) as file:
+            np.savez(file, header=header, **arrays)
+        self._unsaved, self._unsaved_bytes, self._saved_at = {}, 0, time.monotonic()
+
+
+def _read(path: Path) -> dict[str, Entry]:
+    try:
+        with path.open("rb") as file, np.load(file) as archive:
+            header = json.loads(archive["header"].item())
+            require_known_format(path, header["format_version"], FORMAT_VERSION)
+            return {key: Entry(archive[key], spent) for key, spent in header["seconds"].items()}
+    except (zipfile.BadZipFile, OSError, EOFError, KeyError, ValueError):
+        warn(f"{path}: damaged, so its windows are predicted again")
+        return {}

@@ -53,9 +53,11 @@ def describe_training(combined_tokens: Text, cls_token: str, schedule: Schedule)
 
 
 def describe_checkpoint(checkpoint: Checkpoint, schedule: Schedule) -> None:
+    if checkpoint.in_use():
+        print(f"a run is training in {checkpoint.path.parent} now")
     header = checkpoint.header()
     if header is None:
-        print(f"checkpoint: {checkpoint.path}: none yet, so training starts at step 1")
+        print(f"checkpoint: {checkpoint.path}: none yet")
         return
     left = header.seconds / header.step * (schedule.steps - header.step)
     rest = f"about {duration(left)} of training left" if left else "only prediction is left"

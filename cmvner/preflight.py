@@ -8,7 +8,7 @@ from pathlib import Path
 from cmvner.console import notice, warn
 from cmvner.corpus.documents import document_ranges
 from cmvner.errors import InputError
-from cmvner.files import recover_folder, require_file, require_writable_folder
+from cmvner.files import StrPath, recover_folder, require_file, require_writable_folder
 from cmvner.hub import DESCRIPTION_FILES
 from cmvner.options import Settings
 
@@ -22,7 +22,7 @@ MODEL_FILES = {
 
 def check_paths(settings: Settings) -> None:
     for part, path in data_files(settings).items():
-        require_file(path, f"--{part}_data")
+        require_corpus(settings, f"{part}_data", path)
         _refuse_own_output(settings, Path(path))
     for folder in ("output", "results"):
         require_writable_folder(Path(settings.output_dir, folder), "--output_dir")
@@ -30,6 +30,12 @@ def check_paths(settings: Settings) -> None:
         require_writable_folder(settings.checkpoint_dir, "--checkpoint_dir")
     if settings.ner_model_dir and not settings.use_ner_model:
         _check_model_destination(settings, settings.ner_model_dir)
+
+
+def require_corpus(settings: Settings, flag: str, path: StrPath) -> None:
+    in_data_dir = Path(path).absolute().is_relative_to(Path(settings.data_dir).absolute())
+    of_recipe = settings.recipe and in_data_dir
+    require_file(path, "--data_dir, and run scripts/get-data.sh" if of_recipe else f"--{flag}")
 
 
 def data_files(settings: Settings) -> dict[str, str]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cmvner import dry_run
+from cmvner.console import notice
 from cmvner.corpus.tokenizers import Tokenizer
 from cmvner.experiments.records import write_record, write_rows
 from cmvner.files import sha256_of
@@ -63,6 +64,8 @@ class Run:
 
     def __exit__(self, *failure: object) -> None:
         self.signals.uninstall()
+        if self.checkpoint and KeyboardInterrupt in failure:
+            notice("stopped by Ctrl-C; run the same command to resume from the last save")
 
     def _first_seed(self) -> int:
         if self.settings.seed is not None:

@@ -51,3 +51,13 @@ def test_the_listing_can_be_pasted_into_a_shell(cli):
     assert status == 0
     assert list(listed) == list(RECIPES)
     assert "my data/conll2002/esp.testb" in shlex.split(listed["s-mbert-cmv"])
+
+
+@pytest.mark.parametrize(
+    ("more", "cure"),
+    [([], "--data_dir, and run scripts/get-data.sh"), (["--train_data", "mine"], "--train_data")],
+)
+def test_a_missing_corpus_names_the_flag_that_chose_it(cli, tmp_path, more, cure):
+    outcome = cli("--recipe", "s-mbert-cmv", "--data_dir", tmp_path, *more)
+    assert outcome.status == 2
+    assert outcome.err.endswith(f"no such file; check {cure}\n")

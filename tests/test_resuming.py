@@ -165,10 +165,12 @@ def test_one_run_trains_in_a_folder_and_any_may_read_a_finished_one(flags, unbro
         assert outcome.status == 2
         assert "another run is training there" in outcome.err
         assert saved_step(tmp_path) == 0
+        assert "a run is training in" in cli(*flags(tmp_path, "--dry_run")).out
 
         shutil.copy(unbroken / "checkpoints/checkpoint.npz", tmp_path / "checkpoints")
         assert cli(*flags(tmp_path)).status == 0
     assert result_files(tmp_path) == result_files(unbroken)
+    assert "a run is training in" not in cli(*flags(tmp_path, "--dry_run")).out
 
 
 def test_a_dry_run_says_how_far_training_has_come(flags, unbroken, cli, tmp_path):
@@ -217,12 +219,13 @@ def test_prediction_resumes_without_repeating_a_batch(predicting, tmp_path):
     assert outcome.status == 75
     outcome, _ = predicting(stopped, mishaps={3: lambda: signal.raise_signal(signal.SIGINT)})
     assert outcome.status == 130
+    assert "stopped by Ctrl-C; run the same command" in outcome.err
     # A crash, like a kill, saves nothing more: the timed saves are all that is left.
     with pytest.raises(ZeroDivisionError):
         predicting(stopped, "--checkpoint_minutes", 1e-9, mishaps={1: lambda: 1 / 0})
 
     outcome, computed = predicting(stopped)
-    assert "resuming prediction" in outcome.err
+    assert "resuming prediction; batches saved: 6," in outcome.err
     assert computed == batches - 6 > 0
     assert result_files(stopped) == result_files(whole)
     assert not list((stopped / "checkpoints").glob("*logits*"))

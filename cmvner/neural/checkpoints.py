@@ -16,7 +16,7 @@ import numpy as np
 
 from cmvner.errors import InputError
 from cmvner.files import StrPath, atomic_file, require_known_format
-from cmvner.locks import try_lock
+from cmvner.locks import claim, is_claimed
 from cmvner.signals import StopSignals
 
 FORMAT_VERSION = 1
@@ -39,6 +39,7 @@ class Header:
 class Checkpoint:
     def __init__(self, folder: StrPath) -> None:
         self.path = Path(folder) / "checkpoint.npz"
+        self._lock_file = Path(folder) / ".checkpoint.lock"
 
     def header(self) -> Header | None:
         if not self.path.exists():
@@ -57,7 +58,8 @@ class Checkpoint:
         header = self.header()
         for key, stored in header.identity.items() if header else ():
             if key in identity and identity[key] != stored:
-                detail = f" ({stored}, now {identity[key]})" if key.startswith("--") else ""
+                readable = key.startswith("--") or isinstance(stored, int)  # Not a digest.
+                detail = f" ({stored}, now {identity[key]})" if readable else ""
                 raise InputError(
                     f"{self.path}: belongs to a run with other {key}{detail}; "
                     "repeat that run's command, or choose another --checkpoint_dir"
@@ -67,13 +69,16 @@ class Checkpoint:
     def claimed(self) -> Iterator[None]:
         """Keep other runs from saving here. Two would write into one draft, and ruin both."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self.path.with_name(".checkpoint.lock").open("ab") as lock:
-            if not try_lock(lock):
+        with self._lock_file.open("ab") as lock:
+            if not claim(lock):
                 raise InputError(
                     f"{self.path.parent}: another run is training there, or still saving; "
                     "wait until it has ended, or choose another --checkpoint_dir"
                 )
             yield
+
+    def in_use(self) -> bool:
+        return is_claimed(self._lock_file)
 
     def save(self, header: Header, variables: Mapping[str, Any]) -> None:
         with atomic_file(self.path, binary=True) as file, zipfile.ZipFile(file, "w") as archive:

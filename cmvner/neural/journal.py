@@ -48,8 +48,8 @@ class Journal:
         for path in self._folder.glob(FILE_NAME.format("*")):
             self._earlier |= _read(path)
         if self._earlier:
-            done = duration(sum(entry.seconds for entry in self._earlier.values()))
-            notice(f"resuming prediction after {done} of it, from {self._folder}")
+            spent = duration(sum(entry.seconds for entry in self._earlier.values()))
+            notice(f"resuming prediction; batches saved: {len(self._earlier):,}, in {spent}")
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:

@@ -12,6 +12,7 @@ from cmvner.experiments.grid.runs import Run, State
 from cmvner.experiments.recipes import RECIPES, SETUPS, Recipe, find_recipe, recipe_name
 from cmvner.files import require_file, sha256_of
 from cmvner.options import Settings, parse_settings
+from cmvner.preflight import require_corpus
 
 # The thesis's Table 5.7, in the order of Point's fields, and its five repetitions.
 THESIS_VALUES: dict[str, list[Any]] = {
@@ -179,8 +180,7 @@ def _data_digests(settings: Settings) -> dict[str, str]:
         raise InputError("a grid needs --dev_data to choose on, and --test_data for the final runs")
     paths = [Path(getattr(settings, flag)).absolute() for flag in _DATA_FLAGS]
     for flag, path in zip(_DATA_FLAGS, paths, strict=True):
-        cure = "--data_dir, and run scripts/get-data.sh" if settings.recipe else f"--{flag}"
-        require_file(path, cure)
+        require_corpus(settings, flag, path)
     digests = [sha256_of(path) for path in paths]
     if digests[1] == digests[2]:
         raise InputError(

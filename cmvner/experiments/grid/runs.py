@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from typing import IO
 from cmvner.console import notice
 from cmvner.errors import REQUEUE_STATUS, CommandError, Interrupted
 from cmvner.files import atomic_file
-from cmvner.locks import try_lock
+from cmvner.locks import claim, is_claimed
 from cmvner.signals import STOP_SIGNALS
 
 # ner.py lies beside the package, in a checkout and once installed.
@@ -71,10 +70,8 @@ class Run:
     def state(self) -> State:
         if self.record.exists():
             return State.FINISHED
-        if self.log.exists():
-            with self.log.open("rb") as log:
-                if not try_lock(log, shared=True):
-                    return State.RUNNING
+        if is_claimed(self.log):
+            return State.RUNNING
         return State.FAILED if self.failure.exists() else State.MISSING
 
     def forget_attempts(self) -> None:
@@ -123,7 +120,7 @@ def _attempt(run: Run, stop: _Stop, progress: str) -> State:
     try:
         run.log.parent.mkdir(parents=True, exist_ok=True)
         with run.log.open("ab", buffering=0) as log:
-            if not _claim(log):
+            if not claim(log):
                 notice(f"{progress} {run.name} is running elsewhere")
                 return State.RUNNING
             status = 0
@@ -167,11 +164,3 @@ def _settle(run: Run, status: int, stop: _Stop) -> State:
 def _last_words(log: Path) -> str:
     lines = log.read_text("utf-8", errors="replace").strip().splitlines()
     return "no message" if not lines or lines[-1].startswith("$ ") else lines[-1].strip()
-
-
-def _claim(log: IO[bytes]) -> bool:
-    if try_lock(log):
-        return True
-    # Somebody who only asks for the run's state holds the lock for an instant.
-    time.sleep(0.2)
-    return try_lock(log)

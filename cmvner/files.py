@@ -5,14 +5,18 @@ import json
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 from cmvner.errors import CommandError, InputError
 
 StrPath = str | os.PathLike[str]
+
+# A live writer touches its draft far more often, even as seen from a node with another clock.
+SECONDS_UNTIL_ABANDONED = 3600
 
 
 def require_file(path: StrPath, flag: str) -> None:
@@ -123,6 +127,14 @@ def recover_folder(path: StrPath) -> None:
     target = Path(path).resolve()
     if not target.exists() and _previous_of(target).is_dir():
         _previous_of(target).rename(target)
+
+
+def remove_abandoned_drafts(pattern: Path) -> None:
+    """Remove what killed writers left of the files whose names match the pattern's."""
+    for draft in pattern.parent.glob(_draft_of(pattern).name):
+        with suppress(FileNotFoundError):
+            if time.time() - draft.stat().st_mtime > SECONDS_UNTIL_ABANDONED:
+                draft.unlink()
 
 
 def _draft_of(target: Path) -> Path:

@@ -1,5 +1,6 @@
 """Kept logits serve only the batch and the checkpoint that they came from."""
 
+import os
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
@@ -46,10 +47,44 @@ def stop_after_a_batch(folder):
     ids=["the same", "trained again", "other settings", "other text", "other windows"],
 )
 def test_what_is_recalled(tmp_path, header, batch, recalled):
-    stop_after_a_batch(tmp_path)
-    with Journal(tmp_path, header, minutes=15) as journal:
+    path = stop_after_a_batch(tmp_path)
+    with Journal(tmp_path, header, minutes=0) as journal:
         assert journal.logits(batch, zeros).all() == recalled
+    assert list(tmp_path.iterdir()) == ([] if recalled else [path])
+
+
+def test_a_run_that_shares_some_batches_leaves_the_others_work(tmp_path):
+    other_batch = lay_out(WINDOWS, [[1, 0]], 8, 0)
+    with suppress(KeyboardInterrupt), Journal(tmp_path, HEADER, minutes=15) as stopped:
+        stopped.logits(BATCH, ones)
+        stopped.logits(other_batch, ones)
+        raise KeyboardInterrupt
+    with Journal(tmp_path, HEADER, minutes=15) as finishing:
+        finishing.logits(BATCH, zeros)
+    with Journal(tmp_path, HEADER, minutes=15) as resumed:
+        assert resumed.logits(BATCH, zeros).all()
+        assert resumed.logits(other_batch, zeros).all()
     assert not list(tmp_path.iterdir())
+
+
+def test_a_run_that_ends_during_anothers_save_leaves_its_draft(tmp_path, monkeypatch):
+    def save_while_another_run_ends(*args, save=np.savez, **arrays):
+        with Journal(tmp_path, HEADER, minutes=15):
+            save(*args, **arrays)
+
+    monkeypatch.setattr(np, "savez", save_while_another_run_ends)
+    stop_after_a_batch(tmp_path)
+    with Journal(tmp_path, HEADER, minutes=15) as journal:
+        assert journal.logits(BATCH, zeros).all()
+
+
+def test_the_draft_of_a_killed_run_is_removed(tmp_path):
+    draft = tmp_path / ".checkpoint-logits-0123abcd.npz.partial"
+    draft.touch()
+    os.utime(draft, (0, 0))
+    with Journal(tmp_path, HEADER, minutes=15):
+        pass
+    assert not draft.exists()
 
 
 def test_recalled_batches_count_the_time_that_they_took(tmp_path, monkeypatch):
@@ -77,6 +112,7 @@ def test_a_damaged_file_costs_only_time(tmp_path, capsys, kept):
     with Journal(tmp_path, HEADER, minutes=15) as journal:
         assert not journal.logits(BATCH, zeros).any()
     assert f"{path}: damaged" in capsys.readouterr().err
+    assert not path.exists()
 
 
 def test_a_file_of_a_later_release_is_refused_and_kept(tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cmvner.console import duration, notice, warn
-from cmvner.files import atomic_file, require_known_format
+from cmvner.files import atomic_file, remove_abandoned_drafts, require_known_format
 from cmvner.neural.batches import Batch
 from cmvner.neural.checkpoints import Header
 
@@ -33,7 +33,11 @@ class Entry(NamedTuple):
 
 
 class Journal:
-    """Saves every `minutes` and when the run is stopped, and leaves nothing when it succeeds."""
+    """Saves every `minutes` and when the run is stopped, and tidies up when it succeeds.
+
+    Several runs may test the weights of one finished checkpoint, so it removes only the files
+    that it wrote or used up.
+    """
 
     def __init__(self, folder: Path, checkpoint: Header, minutes: float) -> None:
         self._folder, self._interval = folder, 60 * minutes
@@ -41,12 +45,16 @@ class Journal:
         self._checkpoint = json.dumps(asdict(checkpoint), sort_keys=True).encode()
         self._earlier: dict[str, Entry] = {}
         self._unsaved: dict[str, Entry] = {}
+        self._keys_in: dict[Path, set[str]] = {}
+        self._used: set[str] = set()
         self._unsaved_bytes, self._saved_at = 0, time.monotonic()
         self.seconds_recalled = 0.0
 
     def __enter__(self) -> "Journal":
         for path in self._folder.glob(FILE_NAME.format("*")):
-            self._earlier |= _read(path)
+            entries = _read(path)
+            self._earlier |= entries
+            self._keys_in[path] = set(entries)
         if self._earlier:
             spent = duration(sum(entry.seconds for entry in self._earlier.values()))
             notice(f"resuming prediction; batches saved: {len(self._earlier):,}, in {spent}")
@@ -54,9 +62,10 @@ class Journal:
 
     def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
         if failure is None:
-            for name in (FILE_NAME, f".{FILE_NAME}.partial"):
-                for path in self._folder.glob(name.format("*")):
+            for path, keys in self._keys_in.items():
+                if keys <= self._used:
                     path.unlink(missing_ok=True)
+            remove_abandoned_drafts(self._folder / FILE_NAME.format("*"))
         elif self._unsaved and not issubclass(failure, Exception):  # A signal, or Ctrl-C.
             self._save()
             notice(f"saved the prediction so far in {self._folder}")
@@ -64,6 +73,7 @@ class Journal:
     def logits(self, batch: Batch, compute: Callable[[Batch], np.ndarray]) -> np.ndarray:
         """What `compute` gave for this batch before the run was stopped, or else gives now."""
         key = self._key(batch)
+        self._used.add(key)
         if entry := self._earlier.pop(key, None):
             self.seconds_recalled += entry.seconds
             return entry.logits
@@ -87,10 +97,10 @@ class Journal:
         seconds = {key: entry.seconds for key, entry in self._unsaved.items()}
         header = json.dumps({"format_version": FORMAT_VERSION, "seconds": seconds})
         arrays: dict[str, Any] = {key: entry.logits for key, entry in self._unsaved.items()}
-        # A random name, since several runs may test the weights of one finished checkpoint.
         path = self._folder / FILE_NAME.format(secrets.token_hex(4))
         with atomic_file(path, binary=True) as file:
             np.savez(file, header=header, **arrays)
+        self._keys_in[path] = set(self._unsaved)
         self._unsaved, self._unsaved_bytes, self._saved_at = {}, 0, time.monotonic()
 
 
@@ -100,6 +110,8 @@ def _read(path: Path) -> dict[str, Entry]:
             header = json.loads(archive["header"].item())
             require_known_format(path, header["format_version"], FORMAT_VERSION)
             return {key: Entry(archive[key], spent) for key, spent in header["seconds"].items()}
+    except FileNotFoundError:  # Its run has just finished.
+        return {}
     except (zipfile.BadZipFile, OSError, EOFError, KeyError, ValueError):
         warn(f"{path}: damaged, so its windows are predicted again")
         return {}

@@ -33,9 +33,14 @@ def check_paths(settings: Settings) -> None:
 
 
 def require_corpus(settings: Settings, flag: str, path: StrPath) -> None:
-    in_data_dir = Path(path).absolute().is_relative_to(Path(settings.data_dir).absolute())
-    of_recipe = settings.recipe and in_data_dir
-    require_file(path, "--data_dir, and run scripts/get-data.sh" if of_recipe else f"--{flag}")
+    file, data_dir = Path(path).absolute(), Path(settings.data_dir).absolute()
+    if not (settings.recipe and file.is_relative_to(data_dir)):
+        cure = f"--{flag}"
+    elif file.parent == data_dir / "conll2003":
+        cure = "--data_dir, and put your own copy there: CoNLL-2003 needs a signed agreement"
+    else:
+        cure = "--data_dir, and run scripts/get-data.sh"
+    require_file(path, cure)
 
 
 def data_files(settings: Settings) -> dict[str, str]:

@@ -61,3 +61,11 @@ def test_a_missing_corpus_names_the_flag_that_chose_it(cli, tmp_path, more, cure
     outcome = cli("--recipe", "s-mbert-cmv", "--data_dir", tmp_path, *more)
     assert outcome.status == 2
     assert outcome.err.endswith(f"no such file; check {cure}\n")
+
+
+@pytest.mark.parametrize("recipe", ["english-cmv", "german-single"])
+def test_a_licensed_corpus_is_not_said_to_be_fetchable(cli, tmp_path, recipe):
+    outcome = cli("--recipe", recipe, "--data_dir", tmp_path)
+    assert outcome.status == 2
+    assert "CoNLL-2003 needs a signed agreement" in outcome.err
+    assert "get-data.sh" not in outcome.err

@@ -79,7 +79,22 @@ def test_the_page_has_the_published_scores():
     assert documented("Published CMV") == [*test, f"{PUBLISHED.dev_f1:.2f}"]
 
 
+def test_the_page_has_the_gaps_to_the_published_scores():
+    test, dev = (100 * RECORD["scores"][part]["CMV"]["f1"] for part in ("test", "dev"))
+    assert f"{test - PUBLISHED.f1:.2f} above" in PAGE
+    assert f"{PUBLISHED.dev_f1 - dev:.2f} below" in PAGE
+    assert f"{PUBLISHED.f1 - 2 * PUBLISHED.f1_sd:.2f} or more" in PAGE
+
+
+def test_the_page_has_the_recorded_times():
+    seconds, steps = RECORD["timings"], RECORD["training"]["steps"]
+    hours, minutes = divmod(round(seconds["training"] / 60), 60)
+    assert f"{steps:,} steps" in PAGE
+    assert f"{hours} h {minutes:02} min, or {seconds['training'] / steps:.1f} seconds" in PAGE
+    assert f"| {seconds['prediction'] / 60:.0f} min |" in PAGE
+
+
 def test_the_readme_leads_with_our_figure_and_the_published_one():
     opening = (ROOT / "README.md").read_text("utf-8").partition("```")[0]
     assert percent(RECORD["scores"]["test"]["CMV"]["f1"]) in opening
-    assert f"{PUBLISHED.f1:.2f}" in opening
+    assert f"{PUBLISHED.f1:.2f} (sd {PUBLISHED.f1_sd:.2f} " in opening

@@ -1,0 +1,63 @@
+"""What `doctor` measured of a model on a device, from which a grid reckons its hours."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from cmvner.errors import InputError
+from cmvner.files import StrPath, read_json, require_known_format, write_json
+from cmvner.options import Settings
+
+FORMAT_VERSION = 1
+PACE_FILE = "doctor.json"
+
+
+@dataclass(frozen=True)
+class Work:
+    """What decides the cost of a window."""
+
+    model: str
+    max_seq_length: int
+    nocontext: bool
+    crf: bool
+    precision: str
+    num_gpus: int
+
+
+@dataclass(frozen=True)
+class Pace:
+    work: Work
+    batch_size: int
+    device: str
+    seconds_a_step: float
+    seconds_a_predicted_window: float
+    seconds_to_start: float  # loading and compiling, which each run pays once
+    peak_memory_bytes: int  # of one GPU, or of the process on the CPU
+
+
+def work_of(settings: Settings) -> Work:
+    """A model goes by the last part of its name, which a fetched folder shares with the hub."""
+    model = Path(settings.bert_model or Path(settings.bert_config_file or "").parent)
+    return Work(
+        model.resolve().name,
+        settings.max_seq_length,
+        settings.nocontext,
+        settings.crf,
+        "float16" if settings.mixed_precision else "float32",
+        settings.num_gpus,
+    )
+
+
+def read_paces(path: StrPath) -> list[Pace]:
+    stored = read_json(path)
+    try:
+        require_known_format(path, stored["format_version"], FORMAT_VERSION)
+        return [Pace(**pace | {"work": Work(**pace["work"])}) for pace in stored["paces"]]
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{path}: was not written by `ner.py doctor`; move it away") from error
+
+
+def add_pace(path: StrPath, new: Pace) -> None:
+    """The file keeps the latest measurement of each work and batch size."""
+    paces = read_paces(path) if Path(path).exists() else []
+    latest = {(pace.work, pace.batch_size): pace for pace in (*paces, new)}
+    write_json(path, {"format_version": FORMAT_VERSION, "paces": [*map(asdict, latest.values())]})

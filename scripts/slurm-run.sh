@@ -4,7 +4,8 @@
 #   sbatch [SBATCH_OPTIONS] scripts/slurm-run.sh SCRIPT [ARGS]
 #   scripts/slurm-run.sh [--sbatch-option=value ...] SCRIPT [ARGS]
 #
-# SCRIPT runs once in each task of the job. Its logs are logs/JOBID.out and logs/JOBID.err.
+# SCRIPT runs once in each task of the job. Its logs are logs/JOBID.out and logs/JOBID.err,
+# where the JOBID of an array's task is ARRAYID_TASKID, as squeue shows it.
 
 #SBATCH --job-name=cmv-ner
 #SBATCH --requeue
@@ -25,7 +26,6 @@
 
 prepare_environment() {
     # A job inherits the environment that it was submitted from. Add here what that lacks:
-    #   module load cuda
     #   source .venv/bin/activate
     export PYTHONUNBUFFERED=1
 }
@@ -63,12 +63,15 @@ submit() {
 }
 
 run_job() {
+    # An array's last task has the array's own SLURM_JOB_ID, which Slurm takes for every task.
+    local job=$SLURM_JOB_ID
+    [[ -z ${SLURM_ARRAY_TASK_ID-} ]] || job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID
     mkdir -p logs || refuse "the folder logs cannot be made in $PWD; submit from another folder"
-    adopt_log out && exec >>"logs/$SLURM_JOB_ID.out"
-    adopt_log err && exec 2>>"logs/$SLURM_JOB_ID.err"
+    adopt_log out && exec >>"logs/$job.out"
+    adopt_log err && exec 2>>"logs/$job.err"
     (($#)) || refuse "no script to run; $(usage)"
 
-    local requeue_request="$PWD/logs/.$SLURM_JOB_ID.requeue" restarts=${SLURM_RESTART_COUNT:-0}
+    local requeue_request="$PWD/logs/.$job.requeue" restarts=${SLURM_RESTART_COUNT:-0}
     local status=0 warned=false cancelled=false
     rm -f "$requeue_request"
     trap '' USR1
@@ -88,7 +91,7 @@ run_job() {
             log "is not requeued after $restarts requeues; give it a longer --time"
         else
             log "requeues"
-            scontrol requeue "$SLURM_JOB_ID" && exit 0
+            scontrol requeue "$job" && exit 0
             log "could not be requeued; the same command resumes it"
         fi
     elif $warned && ((status == 0)); then
@@ -102,11 +105,11 @@ run_job() {
 # is missing. So they start in the working folder and move. Slurm keeps writing to the moved
 # file, which is how its own last words (time limit, out of memory) reach logs/.
 adopt_log() {
-    local opened="slurm-run-$SLURM_JOB_ID.$1" kept="logs/$SLURM_JOB_ID.$1"
+    local opened="slurm-run-$SLURM_JOB_ID.$1" kept="logs/$job.$1"
     [[ -e $opened ]] || return 1 # The user chose another --output or --error.
     [[ ! -e $kept ]] || cat "$kept" >>"$opened"
     mv -f "$opened" "$kept" || return 1
-    ln -sfn "$SLURM_JOB_ID.$1" "logs/latest.$1" 2>/dev/null # Array tasks race for the link.
+    ln -sfn "$job.$1" "logs/latest.$1" 2>/dev/null # Array tasks race for the link.
     return 0
 }
 
@@ -160,7 +163,7 @@ usage() {
 }
 
 log() {
-    echo "$(date '+%F %T') job $SLURM_JOB_ID $*" >&2
+    echo "$(date '+%F %T') job $job $*" >&2
 }
 
 refuse() {

@@ -141,6 +141,24 @@ def test_every_task_saves_before_the_job_requeues():
     assert [log(job, "out").count(text) for text in ("saved", "wrapper ends")] == [2, 2]
 
 
+def test_the_last_task_of_an_array_requeues_alone():
+    """That task has the array's own job id, which to scontrol means every task."""
+    Path("run.sh").write_text(
+        'if [ "$SLURM_ARRAY_TASK_ID" = 1 ]; then exec python worker.py; fi\n'
+        "echo waits; until [ -e go ]; do sleep 0.1; done\n"
+    )
+    job = submit(SLURM_RUN, "--array=0-1", "run.sh")
+    wait_until(lambda: "waits" in logs() and "ready" in logs())
+    assert field(f"{job}_1", "JobId") == [job]
+    ask("scancel", "--batch", "--signal=USR1", f"{job}_1")
+    assert outcome(f"{job}_1") == ["COMPLETED"], logs()
+    Path("go").touch()
+    assert outcome(job) == ["COMPLETED"] * 2, logs()
+    assert [field(f"{job}_{task}", "Restarts") for task in (0, 1)] == [["0"], ["1"]]
+    assert f"job {job}_1 requeues" in log(f"{job}_1", "err")
+    assert log(f"{job}_0", "out") == "waits\n"
+
+
 def test_two_tasks_train_one_model():
     job = submit(SLURM_RUN, "--ntasks=2", ROOT / "ner.py", *FLAGS, "--num_train_epochs", 1)
     assert outcome(job) == ["COMPLETED"], logs()

@@ -1,23 +1,36 @@
 import fcntl
 import json
+import re
 import shlex
 import shutil
+import subprocess
+import sys
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import DATA, TEST, TINY_BERT_FLAGS, TRAIN
+from safetensors.numpy import load_file
+from support import DATA, REFERENCE, ROOT, TEST, TINY_BERT_FLAGS, TRAIN
 
+from cmvner.errors import CommandError
 from cmvner.experiments.grid import runs, slurm
 from cmvner.experiments.grid.plan import FINAL, SEARCH, load_grid
+from cmvner.experiments.paces import Pace, add_pace, work_of
 from cmvner.experiments.recipes import SETUPS
 from cmvner.experiments.records import read_record
+from cmvner.neural.config import Task, encoder_shapes, head_shapes
+from cmvner.neural.saving import save_model
 from cmvner.options import parse_settings
 
 VALUES = ("--num_train_epochs", 1, 2, "--batch_size", 2, "--learning_rate", 1e-3, "--seeds", 1, 2)
 FILES = ("--train_data", "train.tsv", "--dev_data", "dev.tsv", "--test_data", "test.tsv")
 SMALL = (*TINY_BERT_FLAGS, "--max_seq_length", 32, *FILES, *VALUES)
+NO_DEV = ("--train_data", "train.tsv", "--test_data", "test.tsv")
+FIXED = (*TINY_BERT_FLAGS, "--max_seq_length", 32, *NO_DEV, "--no_search", "--seeds", 1, 2)
 
 
 @pytest.fixture
@@ -243,6 +256,12 @@ def test_published_runs_each_recipe_with_its_own_values_and_no_search(grid):
         (("--tagger", "perceptron", *FILES, *VALUES), "--batch_size has no effect"),
         ((*SMALL, "--no_such_flag"), "--no_such_flag"),
         ((*SMALL, "--max_tasks", 4), "need --slurm"),
+        ((*SMALL, "--max_submit_jobs", 4), "need --slurm"),
+        ((*SMALL, "--no_search"), "one value of --num_train_epochs"),
+        ((*FIXED, "--sentence_in_context"), "is scored in the search"),
+        ((*FIXED, "--batch_size", 2, "--accumulation_steps", 4), "above --batch_size 2"),
+        ((*SMALL, "--dry_run", "--paces", "absent.json"), "absent.json: no such file"),
+        ((*SMALL, "--dry_run", "--paces", DATA / "grid-v1" / "grid.json"), "not written by"),
     ],
 )
 def test_bad_input_is_refused_before_anything_is_written(grid, flags, message):
@@ -253,18 +272,84 @@ def test_bad_input_is_refused_before_anything_is_written(grid, flags, message):
 
 
 @pytest.fixture
-def cluster(monkeypatch):
+def site():
+    """What the stand-in for Slurm enforces, and how many tasks the user has queued elsewhere."""
+    return SimpleNamespace(limit=10_000, queued=0)
+
+
+@pytest.fixture
+def cluster(monkeypatch, site):
     """Answers in Slurm's place, and lists the sbatch commands. tests/slurm has the real one."""
     submitted = []
 
     def answer(*command):
-        if command[0] == "sbatch":
+        if command[0] == "scontrol":
+            return "MaxArraySize            = 1001\n"
+        if command[0] == "squeue":
+            return "99\n" * (site.queued if "--array" in command else bool(site.queued))
+        if site.queued + sum(map(tasks_of, [*submitted, command])) > site.limit:
+            raise CommandError("sbatch failed (sbatch: error: AssocMaxSubmitJobLimit)")
+        if "--test-only" not in command:
             submitted.append(command)
-            return f"{len(submitted)};cluster\n"
-        return "MaxArraySize            = 1001\n" if command[0] == "scontrol" else ""
+        return f"{len(submitted)};cluster\n"
 
     monkeypatch.setattr(slurm, "_ask", answer)
     return submitted
+
+
+def tasks_of(command):
+    ranges = next(part for part in command if part.startswith("--array=")).removeprefix("--array=")
+    ends = [list(map(int, part.split("-"))) for part in ranges.split(",")]
+    return sum(pair[-1] - pair[0] + 1 for pair in ends)
+
+
+@pytest.mark.parametrize(("limit", "flags"), [(9, ()), (100, ("--max_submit_jobs", 9))])
+def test_both_arrays_and_the_users_other_jobs_fit_the_limit_together(
+    grid, cluster, site, limit, flags
+):
+    site.limit, site.queued = limit, 3
+    status, _, err = grid(*SMALL, "--slurm", *flags)
+    assert status == 0
+    assert "leaves room for 6" in err
+    assert list(map(tasks_of, cluster)) == [2, 4]
+
+
+@pytest.mark.parametrize("room", [0, 1])
+def test_a_queue_without_room_for_both_arrays_gets_neither(grid, cluster, site, room):
+    site.limit, site.queued = 5, 5 - room
+    status, _, err = grid(*SMALL, "--slurm")
+    assert (status, cluster) == (2, [])
+    assert f"leaves room for {room}, and this needs 2; nothing was submitted" in err
+    assert ("--stage search" in err) == (grid("--slurm", "--stage", "search").status == 0) == room
+
+
+def test_a_search_whose_final_runs_were_refused_is_named(grid, cluster, site):
+    site.limit = 1100  # A trial cannot ask for more than the largest array.
+    status, out, err = grid("--recipe", "all", "--slurm")
+    assert (status, len(cluster)) == (1, 1)
+    assert "search: job 1," in out
+    assert "the search is queued as job 1, but the final runs are not" in err
+
+
+def test_a_dry_run_shows_the_very_sbatch_commands(grid, cluster, site):
+    site.limit = 7
+    flags = (*SMALL, "--slurm", "--sbatch=--comment='two words'")
+    _, out, err = grid(*flags, "--dry_run")
+    assert (cluster, Path("grid").exists()) == ([], False)
+    assert out == grid(*SMALL, "--dry_run").out
+    grid(*flags)
+    shown = re.findall("^sbatch .*", err.replace("SEARCH_JOB", "1"), re.MULTILINE)
+    assert [tuple(shlex.split(line)) for line in shown] == cluster
+    assert len(cluster) == 2
+
+
+def test_a_dry_run_without_slurm_says_what_it_assumes(grid, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    status, _, err = grid(*SMALL, "--slurm", "--dry_run", "--max_submit_jobs", 6)
+    assert status == 0
+    assert "assumes arrays of up to 1001 tasks, an empty queue, and a limit of 6" in err
+    assert re.findall("--array=(\\S+)", err) == ["0-1", "0-3"]
+    assert "scontrol was not found" in grid(*SMALL, "--slurm").err
 
 
 def test_the_whole_study_fits_in_two_arrays(grid, cluster):
@@ -303,6 +388,144 @@ def test_a_plan_of_format_1_still_gives_its_runs():
         f"dutch-documentwise-e{epochs}-b2-lr3e-05-seed1" for epochs in (1, 2)
     ]
     assert search[0].flags[:2] == ["--recipe", "dutch-cmv"]
+    assert parse_settings(search[0].flags).bert_model == "GroNLP/bert-base-dutch-cased"
+    assert len(load_grid(DATA / "grid-v1").longest_final_runs()) == 2
+
+
+def test_a_plan_of_format_2_still_gives_its_runs():
+    plan = load_grid(DATA / "grid-v2")
+    assert [run.name for run in plan.runs(SEARCH) + plan.runs(FINAL)] == [
+        f"perceptron-e2-b64-lr5e-05-seed{seed}" for seed in (1, 2)
+    ]
+
+
+def test_a_grid_keeps_its_model_when_the_recipe_gains_a_revision(grid, monkeypatch):
+    flags = ("--recipe", "finnish-single", "--published", "--no_train_dev", "--seeds", 1)
+    grid(*flags)
+    calls()
+    setup = SETUPS["Finnish"]
+    monkeypatch.setitem(SETUPS, "Finnish", replace(setup, hub_name=f"{setup.hub_name}@v2"))
+    status, _, err = grid(*flags, 2)
+    assert status == 0
+    assert f"finnish-single began with {setup.hub_name} and keeps it" in err
+    assert [(call["--seed"], call["--bert_model"]) for call in calls()] == [("2", setup.hub_name)]
+
+
+def test_a_model_folder_with_another_vocabulary_does_not_continue_a_grid(grid):
+    shutil.copytree(REFERENCE / "tiny-bert", "model")
+    flags = ("--bert_model", "model", "--max_seq_length", 32, *NO_DEV, "--no_search", "--seeds", 1)
+    grid(*flags)
+    (record,) = Path("grid/final/results").iterdir()
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"hashes": {"vocabulary": "0"}}))
+    assert grid(*flags).status == 0
+    status, _, err = grid(*flags, 2)
+    assert status == 2
+    assert "vocab.txt: is not the vocabulary of the finished context runs" in err
+
+
+def test_fixed_values_run_once_for_each_seed_and_cannot_be_changed_after(grid):
+    status, out, _ = grid(*FIXED, "--num_train_epochs", 2)
+    assert status == 0
+    assert "CMV: epochs 2, batch size 64, learning rate 5e-05 (fixed)" in out
+    assert [(c["--test_data"], c["--seed"]) for c in calls()] == [("test.tsv", s) for s in "12"]
+    assert grid("--status").status == 0
+    assert grid(*FIXED, 3, "--num_train_epochs", 2).status == 0
+    assert [call["--seed"] for call in calls()] == ["3"]
+    status, _, err = grid(*FIXED, 3, "--num_train_epochs", 1)
+    assert status == 2
+    assert "a different grid, with epochs 2" in err
+
+
+def test_fixed_values_replace_only_those_of_a_recipe_that_are_given(grid):
+    flags = ("--recipe", "s-mbert", "--no_search", "--batch_size", 32, "--no_train_dev")
+    planned = settings_of(grid(*flags, "--seeds", 1, "--dry_run"))
+    assert [(s.num_train_epochs, s.batch_size) for s in planned] == [(1, 32), (3, 32), (4, 32)]
+
+
+def test_the_train_dev_runs_can_be_left_out_and_added_later(grid):
+    assert grid(*SMALL, "--no_train_dev").status == 0
+    assert ["--train_on_dev" in call for call in calls()] == [False] * 8
+    assert grid("--status").status == 0
+    grid(*SMALL)
+    assert ["--train_on_dev" in call for call in calls()] == [True] * 4
+
+
+def price_of(outcome):
+    """Runs, steps, hours and disk, by stage."""
+    rows = re.findall(r"^\S+ +(.*?) +(\S+) +(\S+) +(\S+) +(\S+ .B)$", outcome.err, re.MULTILINE)
+    return {stage or "total": figures for stage, *figures in rows}
+
+
+@pytest.mark.parametrize("length", [4, 12, 32])
+def test_the_price_has_the_steps_of_the_runs_themselves(real_grid, cli, length):
+    flags = ("--max_seq_length", length, "--dev_data", "dev.tsv", "--batch_size", 3, "--seeds", 1)
+    outcome = real_grid(*FIXED, *flags, "--dry_run")
+    told = [cli(*shlex.split(line)[2:], "--dry_run").out for line in outcome.out.splitlines()]
+    steps = sum(int(re.search(r"steps: (\S+)", out)[1].replace(",", "")) for out in told)
+    assert price_of(outcome)["total"][:3] == ["2", f"{steps:,}", "?"]
+    assert "estimate" not in outcome.err
+
+
+@pytest.fixture
+def model(tmp_path, tiny_bert):
+    """A folder with safetensors, as the hub has them."""
+    config, task = tiny_bert.config, Task(("O",), 32)
+    shapes = encoder_shapes(config) | head_shapes(config, 1, crf=False)
+    arrays = ((name, np.zeros(shape, np.float32)) for name, shape in shapes.items())
+    save_model(tmp_path / "model", config, task, tiny_bert.tokenizer, arrays)
+    return tmp_path / "model"
+
+
+def test_the_price_has_the_disk_that_a_run_takes(real_grid, model):
+    outcome = real_grid("--bert_model", model, *FIXED[len(TINY_BERT_FLAGS) :], "--dry_run")
+    rows = [line.split() for line in Path("test.tsv").read_text("utf-8").splitlines()]
+    one_file = "".join("\t".join([*row, *row[1:]]) + "\n" for row in rows).encode()
+    assert price_of(outcome)["total"][3] == f"{2 * 4 * len(one_file) / 1000:,.1f} kB"
+    stored = load_file(model / "model.safetensors")
+    weights = sum(array.size for name, array in stored.items() if "classifier" not in name)
+    assert f"checkpoints: up to {12 * weights / 1000:.1f} kB for each run" in outcome.err
+
+
+def test_hours_come_from_the_pace_that_the_named_doctor_command_measures(grid):
+    flags = (*SMALL, "--batch_size", 1, "--nocontext", "--max_seq_length", 64, "--dry_run")
+    (command,) = re.findall(r"^  \S+ \S+ doctor (.*)", grid(*flags).err, re.MULTILINE)
+    measured = parse_settings(shlex.split(command))
+    assert measured.batch_size == 1
+    add_pace("doctor.json", Pace(work_of(measured), 2, "V100", 72, 360, 1800, 0))
+    outcome = grid(*flags)
+    # 4 starts; 30 sentences, for 1 and 2 epochs with 2 seeds, at half a step each; 15 to predict.
+    assert price_of(outcome)["search"][:3] == ["4", "180", f"{4 * 0.5 + 1.8 + 4 * 1.5:.2f}"]
+    assert price_of(outcome)["final, at most"][:2] == ["4", f"{2 * 2 * (30 + 45)}"]
+    assert "on V100" in outcome.err
+    assert "scaled per window" in outcome.err
+    assert " doctor " not in outcome.err
+
+    Path("doctor.json").rename("v100.json")
+    assert price_of(grid(*flags, "--paces", "v100.json")) == price_of(outcome)
+    assert price_of(grid(*flags, "--paces", "v100.json", "--crf"))["total"][2] == "?"
+
+
+def test_a_price_needs_no_tensorflow_and_no_download(real_grid, model, monkeypatch, tmp_path):
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.delenv("HF_HUB_CACHE", raising=False)
+    program = "import ner, sys; sys.exit(ner.main() or 'tensorflow' in sys.modules)"
+    flags = ("grid", "--output_dir", "grid", "--bert_model", "some/model@v1", *FILES, "--dry_run")
+
+    def notes():
+        before = set(tmp_path.rglob("*"))
+        command = [sys.executable, "-c", program, *flags, "--max_seq_length", "32"]
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert (done.returncode, set(tmp_path.rglob("*"))) == (0, before), done.stderr
+        return done.stderr
+
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    assert "estimates for some/model@v1" in notes()
+    cached = tmp_path / "hub" / "hub" / "models--some--model"
+    shutil.copytree(model, cached / "snapshots" / "abc")
+    (cached / "refs").mkdir()
+    (cached / "refs" / "v1").write_text("abc")
+    assert "estimates" not in notes()
 
 
 def test_a_real_grid_ends_in_records_that_report_reads(real_grid, cli):
@@ -317,6 +540,14 @@ def test_a_real_grid_ends_in_records_that_report_reads(real_grid, cli):
         ("dev.tsv", False),
     ]
     assert cli("report", "grid", "--output_dir", "report").status == 0
+
+
+def test_report_reads_a_grid_without_a_search(real_grid, cli):
+    flags = ("--no_search", "--num_train_epochs", 1, "--seeds", 1, 2)
+    assert real_grid("--tagger", "perceptron", *NO_DEV, *flags).status == 0
+    status, out, _ = cli("report", "grid", "--output_dir", "report")
+    assert status == 0
+    assert re.search(r"\| perceptron.*\d\.\d\d \(\d", out.partition("Table 6.3")[2])
 
 
 def test_a_wrong_model_is_refused_before_any_run(grid, tmp_path):

@@ -3,6 +3,7 @@
 Every flag of the main command that is not listed here goes to each run. The same command, or
 just --output_dir, continues a grid: finished runs are skipped, and failed ones are tried again.
 
+  ner.py grid --output_dir runs/dutch --recipe dutch --slurm --dry_run
   ner.py grid --output_dir runs/dutch --recipe dutch --slurm
   ner.py grid --output_dir runs/dutch --status
 """
@@ -13,7 +14,7 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cmvner.console import Parser, notice, warn
 from cmvner.errors import CommandError, InputError
@@ -25,11 +26,25 @@ from cmvner.experiments.grid.arms import (
     arms_of,
     merged,
     require_same_data,
+    require_same_vocabulary,
 )
 from cmvner.experiments.grid.plan import FINAL, PLAN_FILE, SEARCH, Grid, load_grid
+from cmvner.experiments.grid.price import Price
 from cmvner.experiments.grid.runs import Run, State, execute
+from cmvner.experiments.paces import PACE_FILE, read_paces
 from cmvner.files import require_file, require_writable_folder
 from cmvner.flags import POSITIVE, RATE, WHOLE
+
+
+class Stage(NamedTuple):
+    name: str
+    runs: list[Run]
+    due: list[Run]
+
+    def array(self) -> slurm.Array:
+        due = {run.name for run in self.due}
+        wanted = [index for index, run in enumerate(self.runs) if run.name in due]
+        return slurm.Array(self.name, len(self.runs), wanted)
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -48,8 +63,15 @@ def main(arguments: Sequence[str]) -> int:
         )
     grid = _planned(folder, request, options.dry_run) if request else _stored(folder)
     require_same_data(grid)
+    require_same_vocabulary(grid)
+    for arm in grid.arms:
+        if arm.superseded_model:
+            warn(
+                f"{arm.name} began with {arm.superseded_model} and keeps it; for the revision "
+                "that its recipe names now, choose another --output_dir"
+            )
     if options.dry_run:
-        _print_commands(grid, options)
+        _describe(grid, options)
     elif options.slurm:
         _submit(grid, options)
     else:
@@ -67,17 +89,21 @@ def _parser() -> Parser:
         add(f"--{name}", nargs="+", type=kind, metavar="N", help=_default(values))
     add("--seeds", "--seed", nargs="+", type=WHOLE, metavar="N", help=_default(THESIS_SEEDS))
     add("--published", action="store_true", help="no search: test the recipes' own values")
+    add("--no_search", action="store_true", help="test one value of each flag, with every seed")
+    add("--no_train_dev", action="store_true", help="no final runs with --train_on_dev")
     add("--sentence_in_context", action="store_true", help="score start positions in the search")
     add("--windows_per_gpu", type=POSITIVE, metavar="N", help="accumulate larger batches")
     add("--output_file", help=argparse.SUPPRESS)
     add = parser.add_argument_group("how to run it").add_argument
     add("--status", action="store_true", help="list unfinished runs and the best values so far")
-    add("--dry_run", action="store_true", help="print the commands that are due, and run nothing")
+    add("--dry_run", action="store_true", help="only print the due commands and their price")
+    add("--paces", metavar="FILE", help=f"doctor's measurements; default: {PACE_FILE}, if any")
     add("--stage", choices=(SEARCH, FINAL), help="only the search, or only the final runs")
     add("--skip_failed", action="store_true", help="leave failed runs, and choose without them")
     add("--slurm", action="store_true", help="submit job arrays, instead of running here")
     add("--sbatch", default="", metavar="OPTIONS", help='such as --sbatch="--time=4:00:00"')
     add("--max_tasks", type=POSITIVE, metavar="N", help="the most tasks in an array")
+    add("--max_submit_jobs", type=POSITIVE, metavar="N", help="the most jobs to have in the queue")
     add("--slurm_script", metavar="FILE", help="default: the checkout's scripts/slurm-run.sh")
     # How a task of an array learns the array's size.
     add("--array_tasks", type=POSITIVE, help=argparse.SUPPRESS)
@@ -98,25 +124,31 @@ def _request(options: argparse.Namespace, flags: list[str]) -> Request | None:
             "--published takes its hyperparameters from the recipes; give --recipe, and leave out "
             "--num_train_epochs, --batch_size and --learning_rate"
         )
+    if options.no_search and options.sentence_in_context:
+        raise InputError("--sentence_in_context is scored in the search; drop it or --no_search")
     others = (options.recipe, options.seeds, options.sentence_in_context, options.windows_per_gpu)
-    if not any((flags, given, *others)):
+    if not any((flags, given, *others, options.no_search, options.no_train_dev)):
         return None
     return Request(
         recipes=options.recipe or [],
         flags=flags,
         values=given,
         seeds=options.seeds or [],
-        published=options.published,
+        search=not (options.published or options.no_search),
+        train_dev_runs=not options.no_train_dev,
         sentence_in_context=options.sentence_in_context,
         windows_per_gpu=options.windows_per_gpu,
+        may_download=not options.dry_run,
     )
 
 
 def _check_launch(options: argparse.Namespace) -> None:
+    if options.paces:
+        require_file(options.paces, "--paces")
     if options.slurm:
         require_file(options.slurm_script or slurm.DEFAULT_SCRIPT, "--slurm_script")
-    elif options.sbatch or options.max_tasks or options.slurm_script:
-        raise InputError("--sbatch, --max_tasks and --slurm_script need --slurm")
+    elif options.sbatch or options.max_tasks or options.max_submit_jobs or options.slurm_script:
+        raise InputError("--sbatch, --max_tasks, --max_submit_jobs and --slurm_script need --slurm")
     elif os.environ.get("SLURM_STEP_NUM_TASKS", "1") != "1":
         raise InputError("a grid runs in a single task; to spread its runs, use --slurm")
 
@@ -183,49 +215,75 @@ def _run_array_task(grid: Grid, options: argparse.Namespace) -> int:
     return int(execute(_due(runs[int(index) :: options.array_tasks], options)) > 0)
 
 
-def _submit(grid: Grid, options: argparse.Namespace) -> None:
+def _submitter(grid: Grid, options: argparse.Namespace) -> slurm.Submitter:
     try:
         sbatch_options = shlex.split(options.sbatch)
     except ValueError as error:
         raise InputError(f"--sbatch: {error}") from error
-    submitter = slurm.Submitter(
+    return slurm.Submitter(
         grid.folder,
         Path(options.slurm_script or slurm.DEFAULT_SCRIPT),
         sbatch_options,
         ["--skip_failed"] if options.skip_failed else [],
         options.max_tasks,
+        options.max_submit_jobs,
     )
 
-    def submit_due(stage: str, runs: list[Run]) -> str | None:
-        due = {run.name for run in _due(runs, options)}
-        if not due:
-            notice(f"{stage}: no run is due")
-            return None
-        wanted = [index for index, run in enumerate(runs) if run.name in due]
-        job = submitter.submit(stage, len(runs), wanted)
-        print(f"{stage}: job {job}, for {len(due)} of {len(runs)} runs")
-        return job
 
-    search = submit_due(SEARCH, grid.runs(SEARCH)) if options.stage != FINAL else None
-    if options.stage == SEARCH:
+def _stages(grid: Grid, options: argparse.Namespace) -> list[Stage]:
+    """Those with runs that are due. Behind a search, any of the final runs may be."""
+    search = grid.runs(SEARCH) if options.stage != FINAL else []
+    stages = [Stage(SEARCH, search, _due(search, options))]
+    if options.stage != SEARCH and stages[0].due:
+        stages.append(Stage(FINAL, longest := grid.longest_final_runs(), longest))
+    elif options.stage != SEARCH:
+        stages.append(Stage(FINAL, final := _final_runs(grid, options), _due(final, options)))
+    if not any(stage.due for stage in stages):
+        notice("no run is due")
+    return [stage for stage in stages if stage.due]
+
+
+def _submit(grid: Grid, options: argparse.Namespace) -> None:
+    submitter = _submitter(grid, options)
+    if not (stages := _stages(grid, options)):
         return
-    if search:
-        most = grid.most_final_runs()
-        job = submitter.submit(FINAL, most, range(most), after=search)
-        print(f"{FINAL}: job {job}, for up to {most} runs once job {search} has succeeded")
-    else:
-        submit_due(FINAL, _final_runs(grid, options))
+    first, *following = submitter.fit([stage.array() for stage in stages], dry_run=False)
+    job = submitter.submit(first)
+    print(f"{first.stage}: job {job}, for {len(first.wanted)} of {len(stages[0].runs)} runs")
+    for array in following:
+        print(
+            f"{array.stage}: job {submitter.submit(array, after=job)}, "
+            f"for up to {len(array.wanted)} runs once job {job} has succeeded"
+        )
 
 
-def _print_commands(grid: Grid, options: argparse.Namespace) -> None:
-    due = _due(grid.runs(SEARCH), options) if options.stage != FINAL else []
-    if options.stage != SEARCH:
-        if due:
-            notice(f"up to {grid.most_final_runs()} final runs follow these {len(due)}")
-        else:
-            due = _due(_final_runs(grid, options), options)
-    for run in due:
-        print(shlex.join(run.command))
+def _describe(grid: Grid, options: argparse.Namespace) -> None:
+    """Standard output gets only commands that can be run now."""
+    if not (stages := _stages(grid, options)):
+        return
+    price = _price(grid, stages, Path(options.paces or PACE_FILE).absolute())
+    submitter = _submitter(grid, options)
+    arrays = submitter.fit([s.array() for s in stages], dry_run=True) if options.slurm else []
+    print("\n".join(shlex.join(run.command) for run in stages[0].due), flush=True)
+    for stage in stages[1:]:
+        notice(f"up to {len(stage.due)} final runs follow these {len(stages[0].due)}")
+    for line in price.lines(at_once=max((len(array.indices) for array in arrays), default=1)):
+        notice(line)
+    if arrays:
+        notice(f"without --dry_run, the grid saves its {PLAN_FILE} and submits:")
+    for array, after in zip(arrays, ("", "SEARCH_JOB"), strict=False):
+        notice(shlex.join(submitter.command(array, after)))
+
+
+def _price(grid: Grid, stages: list[Stage], pace_file: Path) -> Price:
+    price = Price(read_paces(pace_file) if pace_file.exists() else [], pace_file)
+    for arm in grid.arms:
+        rows = {}
+        for stage in stages:
+            title = stage.name if stage is stages[0] else f"{stage.name}, at most"
+            rows[title] = [run for run in stage.due if run.name.startswith(f"{arm.name}-")]
+        price.add(arm, rows)
+    return price
 
 
 def _print_status(grid: Grid) -> int:
@@ -258,8 +316,6 @@ def _print_choices(grid: Grid) -> None:
         rates = (
             "" if method == "AP" else f", batch size {batch_size}, learning rate {learning_rate}"
         )
-        print(
-            f"{arm.name}, {method}: epochs {epochs}{rates} "
-            f"({'as published' if f1 is None else f'mean development F1 {100 * f1:.2f}'})",
-            flush=True,
-        )
+        unsearched = "fixed" if arm.fixed else "as published"
+        reason = unsearched if f1 is None else f"mean development F1 {100 * f1:.2f}"
+        print(f"{arm.name}, {method}: epochs {epochs}{rates} ({reason})", flush=True)

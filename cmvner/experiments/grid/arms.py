@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from cmvner.errors import InputError
-from cmvner.experiments.grid.plan import FINAL, PLAN_FILE, SEARCH, Arm, Grid, point_flags
+from cmvner.experiments.grid.models import local_model
+from cmvner.experiments.grid.plan import FINAL, PLAN_FILE, SEARCH, Arm, Grid, Point, point_flags
 from cmvner.experiments.grid.runs import Run, State
 from cmvner.experiments.recipes import RECIPES, SETUPS, Recipe, find_recipe, recipe_name
+from cmvner.experiments.records import read_record
 from cmvner.files import require_file, sha256_of
 from cmvner.options import Settings, parse_settings
 from cmvner.preflight import require_corpus
@@ -26,13 +28,13 @@ _DATA_FLAGS = ("train_data", "dev_data", "test_data")
 # The grid gives these to each run itself, or they make no sense in a search.
 _REFUSED_FLAGS = {
     "checkpoint_dir": "each run has a folder of its own",
-    "train_on_dev": "the final runs are made both with and without it",
+    "train_on_dev": "it makes train+dev runs of its own, unless --no_train_dev is given",
     "ner_model_dir": "every run would save there; train the chosen settings once more to save them",
     "use_ner_model": "a grid trains its models",
 }
 # These move no score, or are compared otherwise: the data files by their content.
 _UNSTORED_SETTINGS = (
-    *("checkpoint_steps", "checkpoint_minutes", "log_steps"),
+    *("checkpoint_steps", "checkpoint_minutes", "log_steps", "join_seconds"),
     *("recipe", "output_file", "data_dir", "models_dir"),
     *_DATA_FLAGS,
     *THESIS_VALUES,
@@ -47,9 +49,11 @@ class Request:
     flags: list[str]  # of the main command
     values: dict[str, list[Any]]  # those that take the place of the thesis's
     seeds: list[int]
-    published: bool
+    search: bool
+    train_dev_runs: bool
     sentence_in_context: bool
     windows_per_gpu: int | None
+    may_download: bool
 
 
 def arms_of(request: Request) -> list[Arm]:
@@ -91,6 +95,23 @@ def require_same_data(grid: Grid) -> None:
             )
 
 
+def require_same_vocabulary(grid: Grid) -> None:
+    """A folder that is fetched again may hold another revision of the model, under one name."""
+    for arm in grid.arms:
+        folder = Path(arm.working_dir, arm.settings["bert_model"] or "")
+        if not (arm.settings["bert_model"] and (file := folder / "vocab.txt").is_file()):
+            continue
+        runs = [run for stage in (SEARCH, FINAL) for run in Grid(grid.folder, [arm]).runs(stage)]
+        records = [run.record for run in runs if run.record.exists()]
+        if 0 < len(records) < len(runs):
+            used = read_record(records[0]).get("hashes", {}).get("vocabulary")
+            if used and used != sha256_of(file):
+                raise InputError(
+                    f"{file}: is not the vocabulary of the finished {arm.name} runs; "
+                    "restore their model, or start a grid in another --output_dir"
+                )
+
+
 def _recipes(names: Sequence[str]) -> list[Recipe]:
     """A model's name stands for its three methods, and `all` for the whole of Table 6.3."""
     plain = [recipe for recipe in RECIPES.values() if not recipe.train_on_dev]
@@ -107,21 +128,22 @@ def _arm(request: Request, recipes: list[Recipe]) -> Arm:
     for flag, reason in _REFUSED_FLAGS.items():
         if getattr(settings, flag):
             raise InputError(f"a grid takes no --{flag}: {reason}")
-    data = _data_digests(settings)
-    _check_model(settings, recipes)
+    data = _data_digests(settings, request.search)
+    _check_model(settings, recipes, request.may_download)
 
     kind, methods = _methods(settings)
     # Emptying --dev_data saves predicting the same file twice.
-    search_flags = ["--test_data", str(settings.dev_data), "--dev_data="]
+    search_flags = ["--test_data", settings.dev_data or "", "--dev_data="]
     if request.sentence_in_context and "CMV" in methods:
         search_flags.append("--sentence_in_context")
     windows = request.windows_per_gpu or (recipes[0].setup.windows_per_gpu if recipes else None)
     if settings.accumulation_steps > 1 or kind == "perceptron":
         windows = None
+    values = _values(request, settings)
     arm = Arm(
         name=f"{recipes[0].model.lower()}-{kind}" if recipes else kind,
         methods=_recipe_methods(methods, recipes) if recipes else dict.fromkeys(methods.values()),
-        values=_values(request, settings),
+        values=values if request.search else [],
         seeds=sorted(set(request.seeds or THESIS_SEEDS)),
         flags=request.flags,
         search_flags=search_flags,
@@ -129,19 +151,24 @@ def _arm(request: Request, recipes: list[Recipe]) -> Arm:
         working_dir=str(Path.cwd()),
         settings=_as_stored(settings),
         data=data,
+        fixed={} if request.search else _fixed(request, settings),
+        train_dev_runs=request.train_dev_runs and bool(settings.dev_data),
     )
-    for point in arm.points:
-        parse_settings([*flags, *search_flags, *point_flags(point, arm.windows_per_step)])
+    for point in arm.points or map(arm.fixed_point, arm.methods):
+        parse_settings([*flags, *point_flags(point, arm.windows_per_step)])
     return arm
 
 
-def _check_model(settings: Settings, recipes: list[Recipe]) -> None:
+def _check_model(settings: Settings, recipes: list[Recipe], may_download: bool) -> None:
     """A recipe's hub name is known to be right, and checking it would mean downloading it."""
     from cmvner.loading import open_pretrained
 
-    known = [recipe.setup.hub_name for recipe in recipes]
-    if settings.tagger == "bert" and settings.bert_model not in known:
-        open_pretrained(settings).check(load_tensorflow=False)
+    model = str(settings.bert_model)
+    is_known = any(f"{model}@".startswith(f"{recipe.setup.hub_name}@") for recipe in recipes)
+    if settings.tagger == "bert" and not is_known:
+        source = open_pretrained(settings) if may_download else local_model(settings)
+        if source:
+            source.check(load_tensorflow=False)
 
 
 def _values(request: Request, settings: Settings) -> list[list[Any]]:
@@ -151,7 +178,23 @@ def _values(request: Request, settings: Settings) -> list[list[Any]]:
             if name in request.values:
                 raise InputError(f"--{name} has no effect on --tagger perceptron; drop it")
             values[name] = [getattr(settings, name)]
-    return [] if request.published else [sorted(set(given)) for given in values.values()]
+    return [sorted(set(given)) for given in values.values()]
+
+
+def _fixed(request: Request, settings: Settings) -> dict[str, Any]:
+    """A value that is not given is each recipe's own, or else the main command's default."""
+    fixed = {}
+    for name, flag in zip(Point._fields, THESIS_VALUES, strict=True):
+        if len(set(request.values.get(flag, ()))) > 1:
+            raise InputError(
+                f"--no_search takes one value of --{flag}, as the test data must not choose among "
+                "several; give one, or search with --dev_data"
+            )
+        if flag in request.values:
+            fixed[name] = request.values[flag][0]
+        elif not request.recipes:
+            fixed[name] = getattr(settings, flag)
+    return fixed
 
 
 def _methods(settings: Settings) -> tuple[str, dict[str, str]]:
@@ -175,19 +218,23 @@ def _recipe_methods(methods: dict[str, str], recipes: list[Recipe]) -> dict[str,
     return {methods[recipe.method]: recipe.name for recipe in recipes}
 
 
-def _data_digests(settings: Settings) -> dict[str, str]:
-    if not settings.dev_data or not settings.test_data:
-        raise InputError("a grid needs --dev_data to choose on, and --test_data for the final runs")
-    paths = [Path(getattr(settings, flag)).absolute() for flag in _DATA_FLAGS]
-    for flag, path in zip(_DATA_FLAGS, paths, strict=True):
-        require_corpus(settings, flag, path)
-    digests = [sha256_of(path) for path in paths]
-    if digests[1] == digests[2]:
+def _data_digests(settings: Settings, search: bool) -> dict[str, str]:
+    if search and not settings.dev_data:
         raise InputError(
-            f"{settings.dev_data}: --dev_data is the same as --test_data, and a search must not "
-            "see the test data; set a part of the training data aside instead"
+            "a search needs --dev_data to choose on; give it, or test fixed values with --no_search"
         )
-    return dict(zip(map(str, paths), digests, strict=True))
+    paths = {
+        flag: Path(name).absolute() for flag in _DATA_FLAGS if (name := getattr(settings, flag))
+    }
+    for flag, path in paths.items():
+        require_corpus(settings, flag, path)
+    digests = {flag: sha256_of(path) for flag, path in paths.items()}
+    if digests.get("dev_data") == digests["test_data"]:
+        raise InputError(
+            f"{settings.dev_data}: --dev_data is the same as --test_data, and a search or training "
+            "must not see the test data; set a part of the training data aside instead"
+        )
+    return {str(path): digests[flag] for flag, path in paths.items()}
 
 
 def _as_stored(settings: Settings) -> dict[str, Any]:
@@ -199,11 +246,16 @@ def _as_stored(settings: Settings) -> dict[str, Any]:
 
 def _continued(grid: Grid, old: Arm, new: Arm) -> Arm:
     """A search may grow until its test scores are known: after that, they would be choosing."""
+    if old.superseded_model and not new.names_its_model:
+        new = replace(new, settings=new.settings | {"bert_model": old.superseded_model})
     differences = _differences(old, new)
     tested = grid.has_final_results(old)
     if bool(old.values) != bool(new.values):
-        differences.append("--published")
+        differences.append("a search" if old.values else "--no_search or --published")
     else:
+        if old.fixed != new.fixed:
+            differences += (f"{name} {value}" for name, value in old.fixed.items())
+            differences += [] if old.fixed else ["--published"]
         flags = ("--seeds", *(f"--{name}" for name in THESIS_VALUES))
         for flag, had, has in zip(
             flags, [old.seeds, *old.values], [new.seeds, *new.values], strict=False

@@ -2,18 +2,20 @@
 
 import itertools
 import math
+import os
 import statistics
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cmvner.errors import InputError
 from cmvner.experiments.grid.runs import Run, record_path
-from cmvner.experiments.recipes import find_recipe, recipe_name
+from cmvner.experiments.recipes import find_recipe, recipe_flags, recipe_name
 from cmvner.experiments.records import read_record
 from cmvner.files import read_json, require_known_format, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PLAN_FILE = "grid.json"
 SEARCH, FINAL = "search", "final"
 
@@ -34,7 +36,7 @@ class Arm:
     name: str
     # Each method to choose for, as the records name it, with its recipe if it has one.
     methods: dict[str, str | None]
-    # The values to search, in the order of Point's fields; none to take the recipes' own.
+    # The values to search, in the order of Point's fields; none if there is no search.
     values: list[list[Any]]
     seeds: list[int]
     flags: list[str]
@@ -44,17 +46,48 @@ class Arm:
     # All that can move a score, and the SHA-256 of each data file by its path.
     settings: dict[str, Any]
     data: dict[str, str]
+    # Without a search, the fields of Point that do not come from a recipe.
+    fixed: dict[str, Any] = field(default_factory=dict)
+    train_dev_runs: bool = True
 
     @property
     def points(self) -> list[Point]:
         return [Point(*values) for values in itertools.product(*self.values)] if self.values else []
+
+    @cached_property
+    def superseded_model(self) -> str | None:
+        """The hub name that the arm began with, if its recipe has since named a revision of it."""
+        recipe, model = next(iter(self.methods.values())), self.settings["bert_model"]
+        if not (recipe and model) or self.names_its_model:
+            return None
+        unfetched = recipe_flags(recipe, data_dir="", models_dir=os.devnull)
+        return model if any(flag.startswith(f"{model}@") for flag in unfetched) else None
+
+    @property
+    def names_its_model(self) -> bool:
+        return any(flag.startswith(("--bert_model", "--init_checkpoint")) for flag in self.flags)
+
+    def flags_for(self, method: str, train_on_dev: bool = False) -> list[str]:
+        """The main command's flags that a method's runs have in common."""
+        if not (name := self.methods[method]):
+            return [*self.flags, *(["--train_on_dev"] if train_on_dev else [])]
+        recipe = find_recipe(name)
+        flags = ["--recipe", recipe_name(recipe.model, recipe.method, train_on_dev), *self.flags]
+        # Another revision may have another vocabulary, and its runs would be averaged with these.
+        return [*flags, "--bert_model", model] if (model := self.superseded_model) else flags
+
+    def fixed_point(self, method: str) -> Point:
+        if name := self.methods[method]:
+            own = find_recipe(name)
+            return Point(own.epochs, own.batch_size, own.learning_rate)._replace(**self.fixed)
+        return Point(**self.fixed)
 
 
 class Choice(NamedTuple):
     arm: Arm
     method: str
     point: Point
-    dev_f1: float | None  # the mean over the seeds; None for a recipe's own hyperparameters
+    dev_f1: float | None  # the mean over the seeds; None if there was no search
 
 
 @dataclass(frozen=True)
@@ -72,14 +105,27 @@ class Grid:
             ]
         runs: dict[str, Run] = {}  # Methods that chose the same point share its runs.
         for arm, method, point, _ in self.choices():
-            for train_on_dev, seed in itertools.product((False, True), arm.seeds):
-                run = self._run(FINAL, arm, method, point, seed, train_on_dev)
+            for run in self._final_runs(arm, method, point):
                 runs.setdefault(run.name, run)
         return list(runs.values())
 
-    def most_final_runs(self) -> int:
-        """How many there are if no two methods choose the same point."""
-        return sum(2 * len(arm.methods) * len(arm.seeds) for arm in self.arms)
+    def longest_final_runs(self) -> list[Run]:
+        """The most that a search can lead to: no runs shared, and each with the most steps."""
+        runs = []
+        for arm in self.arms:
+            if not arm.values:
+                runs += Grid(self.folder, [arm]).runs(FINAL)
+                continue
+            longest = max(arm.points, key=lambda point: point.epochs / point.batch_size)
+            runs += [run for name in arm.methods for run in self._final_runs(arm, name, longest)]
+        return runs
+
+    def _final_runs(self, arm: Arm, method: str, point: Point) -> list[Run]:
+        return [
+            self._run(FINAL, arm, method, point, seed, train_on_dev)
+            for train_on_dev in ((False, True) if arm.train_dev_runs else (False,))
+            for seed in arm.seeds
+        ]
 
     def has_final_results(self, arm: Arm) -> bool:
         """Also those of an earlier choice, made before a failed search run was repeated."""
@@ -91,11 +137,9 @@ class Grid:
         choices = []
         for arm in self.arms:
             means = self._mean_dev_f1(arm)
-            for method, recipe in arm.methods.items():
-                if recipe and not arm.values:
-                    own = find_recipe(recipe)
-                    point = Point(own.epochs, own.batch_size, own.learning_rate)
-                    choices.append(Choice(arm, method, point, None))
+            for method in arm.methods:
+                if not arm.values:
+                    choices.append(Choice(arm, method, arm.fixed_point(method), None))
                 elif means:
                     point = max(means, key=lambda point: means[point][method])
                     choices.append(Choice(arm, method, point, means[point][method]))
@@ -116,12 +160,8 @@ class Grid:
     def _run(
         self, stage: str, arm: Arm, method: str, point: Point, seed: int, train_on_dev: bool = False
     ) -> Run:
-        flags = [*arm.flags, *(arm.search_flags if stage == SEARCH else ())]
-        if name := arm.methods[method]:
-            recipe = find_recipe(name)
-            flags = ["--recipe", recipe_name(recipe.model, recipe.method, train_on_dev), *flags]
-        elif train_on_dev:
-            flags.append("--train_on_dev")
+        flags = arm.flags_for(method, train_on_dev)
+        flags += arm.search_flags if stage == SEARCH else []
         flags += point_flags(point, arm.windows_per_step)
         flags += ["--seed", str(seed)]
         name = _run_name(arm, point, seed, train_on_dev)

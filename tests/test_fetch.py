@@ -132,11 +132,24 @@ def test_a_model_folder_has_one_file_of_weights_and_no_pickle(hub, tmp_path, wei
     small = {"SOURCE", "config.json", "vocab.txt", "tokenizer_config.json"}
     assert {path.name for path in folder.iterdir()} == {weights, *small}
     assert (folder / weights).read_bytes() == b"weights"
-    assert (folder / "SOURCE").read_text() == f"GroNLP/bert-base-dutch-cased@{COMMIT}\n"
+    assert (
+        folder / "SOURCE"
+    ).read_text() == f"GroNLP/bert-base-dutch-cased@{COMMIT}\nrevision v1\n"
+    assert hub.paths[0].endswith("/revision/v1")
 
     hub.paths.clear()
     assert hub.fetch("dutch").status == 0
     assert hub.paths == []
+
+
+def test_a_later_bertje_is_not_taken_for_that_of_the_thesis(hub, cli, tmp_path):
+    (tmp_path / "bert-base-dutch-cased").mkdir()
+    (tmp_path / "bert-base-dutch-cased/SOURCE").write_text(
+        f"GroNLP/bert-base-dutch-cased@{COMMIT}\n"
+    )
+    for outcome in (hub.fetch("dutch"), cli("--recipe", "dutch-cmv", "--models_dir", tmp_path)):
+        assert outcome.status == 2
+        assert "the thesis used revision v1; remove the folder" in outcome.err
 
 
 def test_a_pinned_model_must_have_its_pinned_weights_and_the_rest_are_still_fetched(hub, tmp_path):

@@ -35,7 +35,7 @@ def test_a_recipe_gives_the_settings_of_its_row(row, tmp_path):
 
 
 def test_a_fetched_model_takes_the_place_of_its_hub_name(tmp_path):
-    assert recipe_flags("dutch-cmv", "data", tmp_path)[1] == "GroNLP/bert-base-dutch-cased"
+    assert recipe_flags("dutch-cmv", "data", tmp_path)[1] == "GroNLP/bert-base-dutch-cased@v1"
     (tmp_path / "bert-base-dutch-cased").mkdir()
     assert recipe_flags("dutch-cmv", "data", tmp_path)[1] == str(tmp_path / "bert-base-dutch-cased")
 

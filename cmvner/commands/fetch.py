@@ -65,9 +65,11 @@ def _fetch_each(
 def _fetch_model(name: str, options: argparse.Namespace) -> None:
     from cmvner.experiments.fetch_models import fetch_model
 
-    folder = SETUPS[name].model_folder(options.models_dir)
-    fetch_model(SETUPS[name].hub_name, folder, options.source)
-    print(f"{folder}: {SETUPS[name].hub_name}", flush=True)
+    setup = SETUPS[name]
+    folder = setup.model_folder(options.models_dir)
+    setup.require_revision(folder)
+    fetch_model(setup.versioned_name, folder, options.source)
+    print(f"{folder}: {setup.versioned_name}", flush=True)
 
 
 def _fetch_corpus(name: str, options: argparse.Namespace) -> None:

@@ -10,9 +10,8 @@ from huggingface_hub import HfApi, hf_hub_url
 from cmvner.console import notice
 from cmvner.errors import CommandError
 from cmvner.files import atomic_folder, sha256_of
+from cmvner.hub import WEIGHT_FILES, split_revision
 
-# In order of preference. PyTorch's own format is a pickle, which we never load.
-_WEIGHTS = ("model.safetensors", "tf_model.h5")
 _VOCABULARIES = ("vocab.txt", "tokenizer.json")
 _TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
 
@@ -22,7 +21,7 @@ class Pin(NamedTuple):
     weights_sha256: str
 
 
-# A model without a pin comes from its main branch, checked against the hub's own checksum.
+# A model without a pin comes from its revision or main branch, checked by the hub's checksum.
 PINS = {
     "google-bert/bert-base-multilingual-cased": Pin(
         "3f076fdb1ab68d5b2880cb87a0886f315b8146f8",
@@ -40,9 +39,10 @@ def fetch_model(hub_name: str, folder: Path, endpoint: str | None = None) -> Non
     if folder.is_dir():
         return
     notice(f"fetching {hub_name}")
+    hub_name, revision = split_revision(hub_name)
     with atomic_folder(folder) as draft:
         try:
-            commit = _download(HfApi(endpoint=endpoint, token=False), hub_name, draft)
+            commit = _download(HfApi(endpoint=endpoint, token=False), hub_name, revision, draft)
         except CommandError:
             raise
         except Exception as error:  # The hub's client lets its HTTP library's own errors through.
@@ -52,13 +52,14 @@ def fetch_model(hub_name: str, folder: Path, endpoint: str | None = None) -> Non
                 f"or copy the model's files into {folder}"
             ) from error
         shutil.rmtree(draft / ".cache", ignore_errors=True)
-        (draft / "SOURCE").write_text(f"{hub_name}@{commit}\n", encoding="utf-8")
+        source = f"{hub_name}@{commit}\n" + (f"revision {revision}\n" if revision else "")
+        (draft / "SOURCE").write_text(source, encoding="utf-8")
 
 
-def _download(hub: HfApi, hub_name: str, folder: Path) -> str:
+def _download(hub: HfApi, hub_name: str, revision: str | None, folder: Path) -> str:
     pin = PINS.get(hub_name)
-    info = hub.model_info(hub_name, revision=pin.commit if pin else None, timeout=60)
-    commit = info.sha or "main"
+    info = hub.model_info(hub_name, revision=pin.commit if pin else revision, timeout=60)
+    commit = info.sha or revision or "main"
     weights, *others = _choose_files(hub_name, {file.rfilename for file in info.siblings or ()})
     for name in (*others, weights):
         hub.hf_hub_download(hub_name, name, revision=commit, local_dir=folder)
@@ -76,12 +77,12 @@ def _download(hub: HfApi, hub_name: str, folder: Path) -> str:
 
 def _choose_files(hub_name: str, offered: set[str]) -> list[str]:
     """One file of weights, and then the small files."""
-    for choices in (_WEIGHTS, _VOCABULARIES, ("config.json",)):
+    for choices in (WEIGHT_FILES, _VOCABULARIES, ("config.json",)):
         if offered.isdisjoint(choices):
             raise CommandError(
                 f"{hub_name}: the hub has no {' or '.join(choices)} for it; get the model's "
                 "checkpoint from its authors, and name it with --init_checkpoint"
             )
-    weights = next(name for name in _WEIGHTS if name in offered)
+    weights = next(name for name in WEIGHT_FILES if name in offered)
     small = ("config.json", *_VOCABULARIES, *_TOKENIZER_SETTINGS)
     return [weights, *(name for name in small if name in offered)]

@@ -20,9 +20,24 @@ class Setup:
     documentwise: bool
     # The most windows of 512 pieces that one V100 of 32 GB held in training (section 5.3.1).
     windows_per_gpu: int = 16
+    revision: str | None = None  # where the hub's main branch is no longer the thesis's model
+
+    @property
+    def versioned_name(self) -> str:
+        return f"{self.hub_name}@{self.revision}" if self.revision else self.hub_name
 
     def model_folder(self, models_dir: StrPath) -> Path:
         return Path(models_dir) / self.hub_name.rpartition("/")[2]
+
+    def require_revision(self, folder: Path) -> None:
+        """Refuse a folder that `fetch` filled from the main branch, if that is another model."""
+        source = folder / "SOURCE"
+        lines = source.read_text("utf-8").splitlines() if source.is_file() else None
+        if self.revision and lines and f"revision {self.revision}" not in lines:
+            raise InputError(
+                f"{folder}: was fetched from the main branch, and the thesis used revision "
+                f"{self.revision}; remove the folder, and run scripts/get-models.sh"
+            )
 
 
 def _conll(prefix: str) -> tuple[str, str, str]:
@@ -36,7 +51,10 @@ SETUPS = {
         documentwise=True,
         windows_per_gpu=4,
     ),
-    "Dutch": Setup("GroNLP/bert-base-dutch-cased", _conll("conll2002/ned"), documentwise=True),
+    # BERTje's vocabulary changed in 2021.
+    "Dutch": Setup(
+        "GroNLP/bert-base-dutch-cased", _conll("conll2002/ned"), documentwise=True, revision="v1"
+    ),
     "Finnish": Setup(
         "TurkuNLP/bert-base-finnish-cased-v1",
         ("finnish/train.tsv", "finnish/dev.tsv", "finnish/test.tsv"),
@@ -104,7 +122,7 @@ def recipe_flags(name: str, data_dir: StrPath, models_dir: StrPath) -> list[str]
     fetched = recipe.setup.model_folder(models_dir)
     train, dev, test = (Path(data_dir) / file for file in recipe.setup.files)
     values = {
-        "--bert_model": fetched if fetched.is_dir() else recipe.setup.hub_name,
+        "--bert_model": fetched if fetched.is_dir() else recipe.setup.versioned_name,
         "--train_data": train,
         "--dev_data": dev,
         "--test_data": test,

@@ -31,7 +31,7 @@ NOT_OPTIONS = frozenset(
         *("output_file", "output_dir", "sentence_in_context", "also_context", "confidences"),
         *("checkpoint_dir", "checkpoint_steps", "checkpoint_minutes", "log_steps", "dry_run"),
         # The same arithmetic, spread differently; and the repetition itself.
-        *("num_gpus", "cpu_replicas", "accumulation_steps", "xla", "seed"),
+        *("num_gpus", "cpu_replicas", "accumulation_steps", "xla", "join_seconds", "seed"),
     }
 )
 SHORT_HASH = 8

@@ -41,7 +41,11 @@ MODEL_ALIASES = {
     "beto": "Spanish",
     "multi_cased_l-12_h-768_a-12": "S-mBERT",
 }
-MODELS = {Path(setup.hub_name).name.lower(): row for row, setup in SETUPS.items()} | MODEL_ALIASES
+MODELS = MODEL_ALIASES | {
+    Path(name).name.lower(): row
+    for row, setup in SETUPS.items()
+    for name in (setup.hub_name, setup.versioned_name)
+}
 # Another model, which has the same name as the thesis's German one.
 NAMESAKE = "dbmdz/bert-base-german-cased"
 

@@ -7,6 +7,7 @@ from cmvner.console import Parser, number_parser
 from cmvner.corpus.reading import add_read_flags
 
 COMMANDS = {
+    "doctor": "check that this machine can train, and measure its pace",
     "convert": "print a corpus as word<TAB>tag in IOB2",
     "predict": "tag text with a trained model",
     "serve": "serve a trained model, with a demo page",
@@ -105,6 +106,7 @@ def _devices(parser: Parser) -> None:
     add = parser.add_argument_group("devices").add_argument
     add("--num_gpus", type=WHOLE, metavar="N", help="GPUs in each task; 0 is the CPU (1)")
     add("--cpu_replicas", type=POSITIVE, metavar="N", help="rehearse N devices on the CPU")
+    add("--join_seconds", type=POSITIVE, metavar="N", help="the wait for other workers (300)")
     add("--accumulation_steps", type=POSITIVE, metavar="N", help="take a batch in N passes (1)")
     add("--mixed_precision", action="store_true", help="float16 with loss scaling")
     add("--xla", action=argparse.BooleanOptionalAction, help="compile (where it pays)")

@@ -4,11 +4,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
+from pathlib import Path
 
 from cmvner.console import notice
 from cmvner.corpus.reading import ReadOptions, read_options
 from cmvner.errors import InputError
-from cmvner.experiments.recipes import recipe_flags
+from cmvner.experiments.recipes import find_recipe, recipe_flags
 from cmvner.flags import COMMANDS, build_parser
 from cmvner.neural.checkpoints import DEFAULT_MINUTES
 from cmvner.neural.config import DEFAULT_LENGTH
@@ -104,6 +105,7 @@ class Settings:
 
     # Newer fields come last, so that the others keep their positions.
     checkpoint_minutes: float = DEFAULT_MINUTES
+    join_seconds: int = 300
 
     @property
     def window_kinds(self) -> list[str]:
@@ -119,7 +121,8 @@ class Settings:
         return [getattr(self, flag) for flag in LEXICON_FLAGS]
 
 
-def parse_settings(arguments: Sequence[str]) -> Settings:
+def parse_settings(arguments: Sequence[str], for_a_run: bool = True) -> Settings:
+    """Only a run needs its data and its model named."""
     if arguments and not arguments[0].startswith("-"):
         guess = "".join(
             f"did you mean {name}? " for name in get_close_matches(arguments[0], COMMANDS, 1)
@@ -135,8 +138,13 @@ def parse_settings(arguments: Sequence[str]) -> Settings:
         flags = parser.parse_args([*recipe_flags(flags.recipe, *folders), *arguments])
         if "init_checkpoint" in own_flags and "bert_model" not in own_flags:
             del flags.bert_model
+        elif "bert_model" not in own_flags:
+            find_recipe(flags.recipe).setup.require_revision(Path(flags.bert_model))
     given = {f.name: getattr(flags, f.name) for f in fields(Settings) if f.name in flags}
-    _check_flags({name for name, value in given.items() if value}, given.get("tagger"))
+    named = {name for name, value in given.items() if value}
+    _check_flags(named, given.get("tagger"))
+    if for_a_run:
+        _require_inputs(named, given.get("tagger"))
 
     settings = Settings(**given, reading=read_options(flags))
     if settings.tagger == "perceptron" and "num_train_epochs" not in given:
@@ -174,6 +182,8 @@ def _check_flags(given: set[str], tagger: str | None) -> None:
         if flag in given and tagger != "perceptron":
             raise InputError(f"--{flag} needs --tagger perceptron; add it, or drop --{flag}")
 
+
+def _require_inputs(given: set[str], tagger: str | None) -> None:
     training = "use_ner_model" not in given
     for flag in ("train_data", "test_data") if training else ("test_data",):
         if flag not in given:

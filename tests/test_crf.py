@@ -44,6 +44,14 @@ def test_likelihood_against_brute_force(case):
     np.testing.assert_allclose(our_likelihood(*case), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("length", [0, 1])
+def test_likelihood_of_the_shortest_chains(length):
+    chain = tf.zeros([1, length, 4]), tf.zeros([1, length], tf.int32), tf.ones([1, length])
+    assert crf.log_likelihood(*chain, tf.zeros([4, 4])).numpy() == pytest.approx(
+        -length * np.log(4)
+    )
+
+
 @pytest.mark.parametrize("length", [1, 2, 5])
 def test_decoding_against_brute_force(case, length):
     logits, transitions = case[0][0, :length], case[2]

@@ -4,11 +4,12 @@ import json
 import os
 import shlex
 import subprocess
+import sys
 
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
-from support import TRAIN, ner_command, result_files, run_ner, tiny_run
+from support import ROOT, TRAIN, ner_command, result_files, run_ner, tiny_run
 
 import ner
 from cmvner.neural.classifier import Classifier
@@ -64,17 +65,32 @@ def test_two_logical_devices(flags, one_device, tmp_path, more):
     assert_same_outcome(tmp_path, one_device)
 
 
-def test_two_workers(flags, one_device, tmp_path):
+@pytest.fixture
+def worker(flags, tmp_path):
+    """The shell command of one of two workers, at a site whose proxy leads nowhere."""
     if os.system(shlex.join([*OWN_NETWORK, "ip link set lo up"])):
         pytest.skip("needs unshare and ip, and the right to make a network namespace")
 
-    def worker(index):
+    def command(index, *more):
         cluster = {"worker": ["localhost:23450", "localhost:23451"]}
         config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
+        variables = f"TF_CONFIG={config}", "http_proxy=http://127.0.0.1:23459", "no_proxy="
         # The chief's seed must win, or the workers would shuffle differently.
-        command = ner_command(*flags(tmp_path / str(index), "--seed", 1 + index))
-        return shlex.join(["env", f"TF_CONFIG={config}", "timeout", "400", *command])
+        run = ner_command(*flags(tmp_path / str(index), "--seed", 1 + index, *more))
+        return shlex.join(["env", *variables, "timeout", "--signal=KILL", "400", *run])
 
+    return command
+
+
+def test_a_worker_that_is_left_alone_gives_up(worker):
+    script = f"ip link set lo up; {worker(1, '--join_seconds', 2)}"
+    finished = subprocess.run([*OWN_NETWORK, script], capture_output=True, text=True)
+    assert finished.returncode == 1
+    assert "waiting up to 2 seconds for the other workers: localhost:23450" in finished.stderr
+    assert "(localhost:23450) did not all join in 2 seconds" in finished.stderr
+
+
+def test_two_workers(worker, one_device, tmp_path):
     script = f"ip link set lo up; {worker(1)} & {worker(0)} && wait $!"
     finished = subprocess.run([*OWN_NETWORK, script], capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
@@ -108,3 +124,12 @@ def test_an_overflow_in_float16_takes_the_batch_again(tiny_bert):
     settled, after_overflow = weights_after_one_step(2.0**30)
     assert 1 < settled < 2**30
     np.testing.assert_equal(after_overflow, weights_after_one_step(settled)[1])
+
+
+@pytest.mark.parametrize("replicas", [1, 3])
+def test_tiny_odd_corpora_train_and_get_a_tag_for_every_word(replicas):
+    command = [sys.executable, ROOT / "tests/odd_corpora.py", str(replicas), "0"]
+    variables = os.environ | {"PYTHONPATH": str(ROOT)}
+    finished = subprocess.run(command, capture_output=True, text=True, env=variables)
+    assert finished.returncode == 0, finished.stdout.splitlines()[-1] + finished.stderr
+    assert len(finished.stdout.splitlines()) == 48

@@ -7,8 +7,11 @@ it, which lets a run check all of its inputs first.
 import os
 import platform
 
+from cmvner.neural.cuda import prefer_pip_ptxas
+
 # Both libraries read these once, when they are imported.
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+prefer_pip_ptxas()
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1")  # Warnings stay: they name what XLA lacks.
 os.environ["KERAS_BACKEND"] = "tensorflow"
 if platform.machine() == "x86_64":
     # TensorFlow turns oneDNN on for recent Intel processors only, but it is faster on AMD's too.

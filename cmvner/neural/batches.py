@@ -18,6 +18,8 @@ Rows = list[list[int]]  # the numbers of the windows in each row
 ATTENTION_BREAK_EVEN = 4608
 # Windows up to this long are predicted in rows this wide, where attention costs little.
 NARROW_ROW = 128
+# A GPU takes about as long over this many pieces as over fewer.
+GPU_ROW = 256
 
 
 class Batch(NamedTuple):
@@ -64,6 +66,19 @@ def cheapest_rows(lengths: Sequence[int], multiple: int) -> tuple[Rows, int]:
     return min((_even_rows(lengths, height, multiple) for height in sorted(heights)), key=cost)
 
 
+def standard_rows(lengths: Sequence[int], longest: int) -> tuple[Rows, int]:
+    """As `cheapest_rows`, but in so few shapes that a whole run compiles a handful."""
+    for height in dict.fromkeys(min(h, len(lengths)) for h in _standard_heights()):
+        rows, width = _even_rows(lengths, height, 1)
+        if width <= longest:
+            return rows, GPU_ROW if height == 1 and width <= GPU_ROW < longest else longest
+    raise ValueError(f"a window is longer than {longest}")
+
+
+def _standard_heights() -> list[int]:
+    return sorted(base << power for base in (1, 3) for power in range(24))
+
+
 def _even_rows(lengths: Sequence[int], height: int, multiple: int) -> tuple[Rows, int]:
     rows: Rows = [[] for _ in range(height)]
     fills = [(0, row) for row in range(height)]
@@ -75,7 +90,12 @@ def _even_rows(lengths: Sequence[int], height: int, multiple: int) -> tuple[Rows
 
 
 def prediction_batches(
-    windows: Sequence[np.ndarray], longest: int, pieces: int, replicas: int, pad_id: int
+    windows: Sequence[np.ndarray],
+    longest: int,
+    pieces: int,
+    replicas: int,
+    pad_id: int,
+    few_shapes: bool = False,
 ) -> Iterator[tuple[list[int], Batch]]:
     """Batches of about `pieces` for each replica, with the numbers of the windows in them."""
     lengths = [len(window) for window in windows]
@@ -83,10 +103,14 @@ def prediction_batches(
     for shortest, width in ((0, narrow), (narrow, longest)):
         fitting = [number for number, length in enumerate(lengths) if shortest < length <= width]
         waiting = full_rows(fitting, lengths, width)
-        while rows := list(islice(waiting, max(1, pieces // width) * replicas)):
+        full = max(1, pieces // width)
+        while rows := list(islice(waiting, full * replicas)):
             members, places = list(chain.from_iterable(rows)), count()
             renumbered = [list(islice(places, len(row))) for row in rows]
-            renumbered += [[]] * (-len(rows) % replicas)
+            height = -(-len(rows) // replicas)
+            if few_shapes:
+                height = min(h for h in (1, -(-full // 4), full) if h >= height)
+            renumbered += [[]] * (height * replicas - len(rows))
             yield members, lay_out([windows[m] for m in members], renumbered, width, pad_id)
 
 

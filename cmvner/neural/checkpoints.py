@@ -16,7 +16,7 @@ import numpy as np
 
 from cmvner.errors import InputError
 from cmvner.files import StrPath, atomic_file, require_known_format
-from cmvner.locks import claim, is_claimed
+from cmvner.locks import is_claimed, lock_file
 from cmvner.signals import StopSignals
 
 FORMAT_VERSION = 1
@@ -67,10 +67,9 @@ class Checkpoint:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Keep other runs from saving here. Two would write into one draft, and ruin both."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self._lock_file.open("ab") as lock:
-            if not claim(lock):
+        """Keep other runs from saving here. Each would replace the other's progress."""
+        with lock_file(self._lock_file) as claim:
+            if not claim:
                 raise InputError(
                     f"{self.path.parent}: another run is training there, or still saving; "
                     "wait until it has ended, or choose another --checkpoint_dir"

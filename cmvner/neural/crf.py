@@ -25,6 +25,8 @@ def log_likelihood(
         advanced = tf.reduce_logsumexp(forward[:, :, None] + transitions, 1) + emitted
         return tf.where(present[:, None] > 0, advanced, forward)
 
+    # tf.scan fails on nothing, so even an empty chain gets a first position and one more.
+    logits, mask = tf.pad(logits, [(0, 0), (0, 2), (0, 0)]), tf.pad(mask, [(0, 0), (0, 2)])
     by_time = (tf.transpose(logits, [1, 0, 2])[1:], tf.transpose(mask)[1:])
     forward = tf.scan(advance, by_time, logits[:, 0])[-1]
     return gold_score - tf.reduce_logsumexp(forward, 1) * mask[:, 0]

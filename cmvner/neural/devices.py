@@ -1,16 +1,16 @@
 """Choosing the devices of a run, and the tf.distribute strategy that spans them."""
 
-import json
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from cmvner.console import notice
+from cmvner.console import notice, warn
 from cmvner.errors import InputError
+from cmvner.neural import cuda, workers
 from cmvner.neural.stack import STACK, tf
-
-SLURM_GPU_VARIABLES = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE")
+from cmvner.options import Settings
 
 
 @dataclass(frozen=True)
@@ -29,21 +29,15 @@ class Devices:
         return isinstance(self.strategy, tf.distribute.MultiWorkerMirroredStrategy)
 
     def on_shares(
-        self,
-        function: Callable[..., Any],
-        share_signature: Any,
-        *signatures: Any,
-        gather: bool = False,
+        self, function: Callable[..., Any], share_signature: Any, *signatures: Any
     ) -> Callable[..., Any]:
         """Trace `function(share, *more)` once, for shares of any shape.
 
         The result takes a list with a share for each replica of every worker, and `*more`.
-        With `gather`, it joins the replicas' results along their first axis.
         """
 
         def run(shares: list[Any], *more: Any) -> Any:
-            results = self.strategy.run(function, (self._deal(shares), *more))
-            return self.strategy.gather(results, axis=0) if gather else results
+            return self.strategy.run(function, (self._deal(shares), *more))
 
         signature = [[share_signature] * self.replicas, *signatures]
         return tf.function(run, input_signature=signature, autograph=False)
@@ -66,24 +60,32 @@ class Devices:
 
 
 def one_device() -> Devices:
-    """The first GPU, or else the CPU, for using a model outside a training run."""
-    return Devices(tf.distribute.get_strategy(), on_gpu=bool(tf.config.get_visible_devices("GPU")))
+    """A GPU, or else the CPU, for using a model outside a training run."""
+    # A program that has narrowed TensorFlow's view itself keeps its choice.
+    gpus = tf.config.get_visible_devices("GPU")
+    if not gpus:
+        _announce_cpu()
+    else:
+        with suppress(RuntimeError):  # It has used TensorFlow already, so its devices are fixed.
+            _claim(_own_gpus(gpus, 1))
+    return Devices(tf.distribute.get_strategy(), on_gpu=bool(gpus))
 
 
-def start_devices(num_gpus: int, cpu_replicas: int = 1) -> Devices:
+def start_devices(
+    num_gpus: int, cpu_replicas: int = 1, join_seconds: float = Settings.join_seconds
+) -> Devices:
     """Claim `num_gpus` GPUs in this process, and join the other workers if there are any."""
     tf.config.experimental.enable_op_determinism()
-    cluster = _cluster()
-    gpus = _claim_gpus(num_gpus if cpu_replicas == 1 else 0)
+    cluster = workers.find_cluster()
+    gpus = _own_gpus(*_require_gpus(num_gpus if cpu_replicas == 1 else 0), cluster)
+    _claim(gpus)
 
     if cluster:
         if cpu_replicas > 1:
             raise InputError("--cpu_replicas is for one process; drop it, or run one task")
-        strategy = tf.distribute.MultiWorkerMirroredStrategy(cluster)
-        has_chief = "chief" in cluster.cluster_spec().jobs
-        is_chief = cluster.task_type == "chief" or (not has_chief and cluster.task_id == 0)
-        devices = Devices(strategy, bool(gpus), is_chief)
-    elif gpus > 1:
+        strategy = workers.join(cluster, bool(gpus), join_seconds)
+        devices = Devices(strategy, bool(gpus), workers.is_chief(cluster))
+    elif len(gpus) > 1:
         devices = Devices(tf.distribute.MirroredStrategy(), on_gpu=True)
     elif cpu_replicas > 1:
         parts = [tf.config.LogicalDeviceConfiguration()] * cpu_replicas
@@ -97,53 +99,51 @@ def start_devices(num_gpus: int, cpu_replicas: int = 1) -> Devices:
     return devices
 
 
-def _claim_gpus(wanted: int) -> int:
+def _announce_cpu() -> None:
+    if cuda.gpus_expected():
+        owner = "Slurm allocated" if cuda.slurm_gave_gpus() else "this machine has"
+        warn(f"{owner} a GPU that TensorFlow cannot see; `ner.py doctor` gives the cure")
+    notice("no GPU found; running on the CPU")
+
+
+def _require_gpus(wanted: int) -> tuple[list[Any], int]:
+    """The GPUs that TensorFlow sees, and how many of them to take."""
     found = tf.config.list_physical_devices("GPU")
-    allocated = any(os.environ.get(name) for name in SLURM_GPU_VARIABLES)
-    if wanted == 1 and not found and not allocated:
-        notice("no GPU found; running on the CPU")
-        return 0
+    if wanted == 1 and not found and not cuda.slurm_gave_gpus():
+        _announce_cpu()
+        return found, 0
     if wanted > len(found):
+        unseen = cuda.slurm_gave_gpus() and not found
         raise InputError(
             f"--num_gpus {wanted}, but TensorFlow sees {len(found)} GPUs"
-            f"{', although Slurm allocated some' if allocated and not found else ''}; check the "
-            "allocation and the CUDA libraries (docs/slurm.md), or use the CPU with --num_gpus 0"
+            f"{', although Slurm allocated some' if unseen else ''}; check the allocation and the "
+            f"CUDA libraries ({cuda.V100_INSTALL}), or use the CPU with --num_gpus 0"
         )
-    # Tasks on one node see the same GPUs unless Slurm binds them, so each takes its own part.
-    first = int(os.environ.get("SLURM_LOCALID", 0)) * wanted
-    claimed = found[first : first + wanted] if first + wanted <= len(found) else found[:wanted]
-    if claimed != tf.config.get_visible_devices("GPU"):
-        tf.config.set_visible_devices(claimed, "GPU")
-    return wanted
+    return found, wanted
 
 
-def _cluster() -> tf.distribute.cluster_resolver.TFConfigClusterResolver | None:
-    """The workers that TF_CONFIG names, or those that srun started; None for a lone process."""
-    tasks = int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
-    if not os.environ.get("TF_CONFIG") and tasks > 1:
-        os.environ["TF_CONFIG"] = json.dumps(_slurm_tf_config(tasks))
-    if not os.environ.get("TF_CONFIG"):
-        return None
-    try:
-        resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
-        spec = resolver.cluster_spec()
-        if not spec:
-            return None
-        spec.task_address(resolver.task_type, resolver.task_id)
-    except (ValueError, TypeError, AttributeError) as error:
+def _own_gpus(found: list[Any], wanted: int, cluster: workers.Cluster | None = None) -> list[Any]:
+    """Tasks on one node see the same GPUs unless they are bound, so each takes its own part."""
+    if not wanted:
+        return []
+    place = int(os.environ.get("SLURM_LOCALID", 0))
+    if cluster and "CUDA_VISIBLE_DEVICES" not in os.environ:
+        place = workers.place_on_host(cluster)
+    # Slurm counts all the step's GPUs on the node, also where it shows a task only its own.
+    on_node = int(os.environ.get("SLURM_GPUS_ON_NODE") or len(found))
+    first = place * wanted % len(found)
+    if (place + 1) * wanted > on_node or first + wanted > len(found):
         raise InputError(
-            f"TF_CONFIG does not describe a cluster and this task in it ({error}); "
-            "correct or unset it"
-        ) from error
-    return resolver
+            f"task {place + 1} on this node would share a GPU: each takes {wanted} of {on_node}; "
+            f"ask Slurm for --gpus-per-task={wanted}, or start fewer tasks on a node"
+        )
+    return found[first : first + wanted]
 
 
-def _slurm_tf_config(tasks: int) -> dict[str, Any]:
-    # Jobs can share a node, so the ports follow the job's number; they stay below the
-    # ephemeral range. The GPU counts only satisfy the resolver, which would ask nvidia-smi.
-    port = 12000 + 16 * (int(os.environ.get("SLURM_JOB_ID", 0)) % 1200)
-    slurm = tf.distribute.cluster_resolver.SlurmClusterResolver(
-        port_base=port, gpus_per_node=tasks, gpus_per_task=1, auto_set_gpu=False
-    )
-    cluster = slurm.cluster_spec().as_dict()
-    return {"cluster": cluster, "task": {"type": slurm.task_type, "index": slurm.task_id}}
+def _claim(gpus: list[Any]) -> None:
+    if gpus != tf.config.get_visible_devices("GPU"):
+        tf.config.set_visible_devices(gpus, "GPU")
+    for gpu in gpus:
+        # Otherwise TensorFlow takes all the memory at once, and leaves NCCL and others none.
+        with suppress(RuntimeError):  # It is in use already, on terms that cannot change.
+            tf.config.experimental.set_memory_growth(gpu, True)

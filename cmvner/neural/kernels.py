@@ -18,7 +18,12 @@ Kernel = Callable[..., tf.Tensor]
 
 class Kernels:
     def __init__(self, config: EncoderConfig, dropout_rate: float, xla: bool, on_gpu: bool) -> None:
-        self._dropout_rate = dropout_rate
+        self._config, self._dropout_rate, self._on_gpu = config, dropout_rate, on_gpu
+        self.define(xla)
+
+    def define(self, xla: bool) -> None:
+        """What is traced from now on uses these kernels."""
+        config, on_gpu = self._config, self._on_gpu
         self.attend, self.attend_to_predict = _attention(config.num_attention_heads, xla, on_gpu)
         self.add_and_norm = _recomputed(partial(_add_and_norm, config.layer_norm_eps), 4, xla, xla)
         activate = _recomputed(partial(_activate, config.hidden_act), 1, xla, xla)

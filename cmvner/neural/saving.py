@@ -1,7 +1,8 @@
 """Writing a model as a Hugging Face token-classification folder."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import save_file
@@ -24,6 +25,7 @@ def save_model(
     task: Task,
     tokenizer: Tokenizer,
     arrays: Iterable[tuple[str, np.ndarray]],
+    trained_with: Mapping[str, Any] | None = None,
 ) -> None:
     prefix = "roberta." if config.is_roberta else "bert."
     tensors = {
@@ -46,6 +48,7 @@ def save_model(
         nocontext=task.nocontext,
         crf=task.crf,
         closing_sep=task.closing_sep,
+        trained_with=dict(trained_with or {}),
     )
     with atomic_folder(folder) as draft:
         description.save_pretrained(draft)

@@ -1,11 +1,15 @@
 """Dealing a training batch out to replicas and passes, in the form that the network takes."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cmvner.neural.batches import cheapest_rows, lay_out, round_up, without_padding
+from cmvner.neural.batches import Rows, lay_out, without_padding
 from cmvner.neural.schedule import Examples
+
+# From the lengths of windows to the rows that hold them, and the rows' width.
+Arrange = Callable[[Sequence[int]], tuple[Rows, int]]
 
 
 class Share(NamedTuple):
@@ -19,17 +23,17 @@ class Share(NamedTuple):
     seeds: Any  # [dropouts, 2]
 
 
-def deal(batch: Examples, seeds: np.ndarray, pad_id: int, multiple: int) -> list[Share]:
-    """One share for each entry of `seeds`. Widths are rounded up to `multiple`."""
+def deal(batch: Examples, seeds: np.ndarray, pad_id: int, arrange: Arrange) -> list[Share]:
+    """One share for each entry of `seeds`."""
     parts = np.array_split(np.arange(len(batch.token_ids)), len(seeds))
     return [
-        _share(batch, part, part_seeds, pad_id, multiple)
+        _share(batch, part, part_seeds, pad_id, arrange)
         for part, part_seeds in zip(parts, seeds, strict=True)
     ]
 
 
 def _share(
-    batch: Examples, part: np.ndarray, seeds: np.ndarray, pad_id: int, multiple: int
+    batch: Examples, part: np.ndarray, seeds: np.ndarray, pad_id: int, arrange: Arrange
 ) -> Share:
     # The original divides by the whole padded batch. With a smaller divisor, Adam's epsilon
     # and the clipping would act differently.
@@ -42,14 +46,8 @@ def _share(
 
     windows = without_padding(token_ids, pad_id)
     lengths = np.array([len(window) for window in windows])
-    rows = lay_out(windows, *cheapest_rows(lengths.tolist(), multiple), pad_id)
-    # Shapes follow from the rows' width alone. Positions past a window's end weigh nothing.
-    length = min(rows.token_ids.shape[1], round_up(batch.token_ids.shape[1], multiple))
+    rows = lay_out(windows, *arrange(lengths.tolist()), pad_id)
+    length = lengths.max()  # Positions past a window's end weigh nothing.
     places = rows.starts[:, None] + np.minimum(np.arange(length), lengths[:, None] - 1)
-
-    def fitted(array: np.ndarray) -> np.ndarray:
-        return np.pad(array[:, :length], [(0, 0), (0, max(0, length - array.shape[1]))])
-
-    return Share(
-        rows[:3], places.astype(np.int32), fitted(label_ids), fitted(weights), divisor, seeds
-    )
+    labelled = label_ids[:, :length], weights[:, :length]
+    return Share(rows[:3], places.astype(np.int32), *labelled, divisor, seeds)

@@ -1,7 +1,7 @@
 """From a name, a folder or three checkpoint flags to one checked description of a model."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +36,7 @@ NOT_TAGS = ("[SEP]", "[PAD]")
 
 @dataclass(frozen=True)
 class ModelSource:
-    """A model on disk. The last five fields describe its trained head, if it has one."""
+    """A model on disk. The last six fields describe its trained head, if it has one."""
 
     name: str
     config: EncoderConfig
@@ -47,6 +47,7 @@ class ModelSource:
     nocontext: bool = False
     crf: bool = False
     closing_sep: bool = False
+    trained_with: dict[str, Any] = field(default_factory=dict)
 
     def check(self, load_tensorflow: bool = True) -> None:
         """Refuse weights or a vocabulary that do not fit the configuration."""
@@ -181,6 +182,7 @@ def open_model(name_or_folder: StrPath, do_lower_case: bool | None = None) -> Mo
         stated.get("nocontext", False),
         stated.get("crf", False),
         stated.get("closing_sep", not isinstance(weights, KerasBertModel)),
+        stated.get("trained_with", {}),
     )
 
 

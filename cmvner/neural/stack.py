@@ -1,20 +1,25 @@
 """TensorFlow and Keras, and all that differs between Keras 3 and Keras 2 with Addons."""
 
 import os
+import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
 from cmvner.console import silenced_stderr
 from cmvner.errors import import_extra
+from cmvner.neural.cuda import gpus_expected
 
-# TensorFlow's libraries announce themselves before they read their log level.
-with silenced_stderr() if os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3" else nullcontext():
+# TensorFlow starts by complaining of what it lacks for a GPU, which is news only beside one.
+_quiet = not gpus_expected() and os.environ["TF_CPP_MIN_LOG_LEVEL"] != "0"
+with silenced_stderr() if _quiet else nullcontext():
     import keras
     import tensorflow as tf
 
-__all__ = ["STACK", "AdamW", "keras", "tf", "tf_variable"]
+    tf.config.list_physical_devices("GPU")
+
+__all__ = ["STACK", "AdamW", "cause_of", "keras", "tf", "tf_variable"]
 
 STACK = "addons" if keras.__version__.startswith("2.") else "current"
 
@@ -32,14 +37,20 @@ def tf_variable(weight: Any) -> tf.Variable:
     return weight if STACK == "addons" else weight.value
 
 
+def cause_of(error: BaseException) -> str:
+    """TensorFlow's own words on a failure, without the Python stack that it puts before them."""
+    lines = re.sub(r"\{\{.*?\}\}|\[\[.*?\]\]|\[Op:.*?\]", "", str(error)).splitlines()
+    framing = re.compile(r"\s|Graph execution error|Detected at node|<stack traces|$")
+    return " ".join(line for line in lines if not framing.match(line))[:400] or repr(error)
+
+
 class AdamW:
     """The stack's AdamW, set at each step to move weights as the original's optimizer does.
 
-    That one decays every weight by its *bias-corrected* rate. With `xla`, which cannot span
-    replicas, each matrix is clipped, decayed and moved in one pass over memory.
+    That one decays every weight by its *bias-corrected* rate.
     """
 
-    def __init__(self, weights: Sequence[Any], xla: bool = False) -> None:
+    def __init__(self, weights: Sequence[Any]) -> None:
         self._weights = list(weights)
         self._rate = tf.Variable(0.0, trainable=False)
         self._decay = tf.Variable(0.0, trainable=False)
@@ -50,12 +61,9 @@ class AdamW:
                 addons = import_extra("tensorflow_addons", "addons")
             self.optimizer = addons.optimizers.AdamW(self._decay, self._rate, **ADAM_CONSTANTS)
             self.optimizer._create_all_weights(self._weights)
-            compiled = tf.function(self._apply_addons, jit_compile=True, autograph=False)
-            self._apply = compiled if xla else self._apply_addons
         else:
-            self.optimizer = KerasAdamW(self._rate, self._factors, xla)
+            self.optimizer = KerasAdamW(self._rate, self._factors)
             self.optimizer.build(self._weights)
-            self._apply = self._apply_keras
 
     def prepare(self, step: int, rate: float, factors: tf.Tensor | None = None) -> None:
         """Set up step `step`, which counts from 1. `factors` [weights] multiply the gradients."""
@@ -66,9 +74,18 @@ class AdamW:
         self._factors.assign(tf.ones(len(self._weights)) if factors is None else factors)
         self.optimizer.iterations.assign(step - 1)
 
-    def apply(self, gradients: Mapping[int, tf.Tensor]) -> None:
-        """Update the weights of these numbers. Gradients are dense, and summed over replicas."""
-        self._apply(gradients)
+    def apply(self, gradients: Mapping[int, tf.Tensor], xla: bool = False) -> None:
+        """Update the weights of these numbers. Gradients are dense, and summed over replicas.
+
+        With `xla`, which cannot span replicas, each matrix is clipped, decayed and moved in one
+        pass over memory.
+        """
+        if STACK == "addons":
+            (_compiled(self._apply_addons) if xla else self._apply_addons)(gradients)
+        else:
+            # Compiled once for each shape, which is far quicker than once for all the weights.
+            self.optimizer.move_matrix = _compiled(_move) if xla else _move
+            self.optimizer.apply(list(gradients.values()), [self._weights[i] for i in gradients])
 
     def moments(self) -> list[tuple[Any, Any]]:
         """The first and second moment of each weight."""
@@ -82,24 +99,24 @@ class AdamW:
         pairs = [(gradient * factors[i], self._weights[i]) for i, gradient in gradients.items()]
         self.optimizer.apply_gradients(pairs, experimental_aggregate_gradients=False)
 
-    def _apply_keras(self, gradients: Mapping[int, tf.Tensor]) -> None:
-        self.optimizer.apply(list(gradients.values()), [self._weights[i] for i in gradients])
+
+def _compiled(function: Callable[..., None]) -> Callable[..., None]:
+    return tf.function(function, jit_compile=True, autograph=False)
 
 
 class KerasAdamW(keras.optimizers.AdamW):
     """Keras 3's AdamW with a cheaper step; its own takes a dozen passes over each weight."""
 
-    def __init__(self, corrected_rate: tf.Variable, factors: tf.Variable, xla: bool) -> None:
+    def __init__(self, corrected_rate: tf.Variable, factors: tf.Variable) -> None:
         super().__init__(learning_rate=lambda: corrected_rate, **ADAM_CONSTANTS)
         self.weight_decay = None  # `_move` decays.
         self._factors = factors
-        # Compiled once for each shape, which is far quicker than once for all the weights.
-        self._move_matrix = tf.function(_move, jit_compile=True, autograph=False) if xla else _move
+        self.move_matrix = _move
 
     def update_step(self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: Any) -> None:
         index = self._get_variable_index(variable)
         moments = self._momentums[index].value, self._velocities[index].value
-        move = self._move_matrix if variable.shape.rank == 2 else _move
+        move = self.move_matrix if variable.shape.rank == 2 else _move
         move(variable, *moments, gradient, self._factors[index], learning_rate)
 
     def _all_reduce_sum_gradients(self, grads_and_vars: Any) -> Any:

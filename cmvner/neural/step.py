@@ -1,7 +1,7 @@
 """One training step: gradients on every replica, summed, clipped, and applied by AdamW."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from cmvner.errors import CommandError
 from cmvner.neural import crf
+from cmvner.neural.batches import Rows, cheapest_rows, round_up, standard_rows
 from cmvner.neural.classifier import ROWS_SIGNATURE, Classifier
 from cmvner.neural.schedule import Examples
 from cmvner.neural.shares import Share, deal
@@ -45,17 +46,15 @@ class TrainingStep:
     def __init__(self, classifier: Classifier, seed: int, accumulation_steps: int = 1) -> None:
         self._classifier, self._devices = classifier, classifier.devices
         self._seed, self._accumulation_steps = seed, accumulation_steps
-        fused = classifier.xla and self._devices.replicas == 1
         with self._devices.strategy.scope():
-            self.adamw = AdamW(list(classifier.weights.values()), fused)
+            self.adamw = AdamW(list(classifier.weights.values()))
         self.loss_scale = FIRST_LOSS_SCALE if classifier.mixed_precision else 1.0
         self.steps_at_scale = 0
 
-        self._multiple = XLA_WIDTH_MULTIPLE if classifier.xla else 1
-        self._gradients_of = self._devices.on_shares(self._differentiate, SHARE_SIGNATURE, SCALAR)
+        self._gradients_of = classifier.on_shares(self._differentiate, SHARE_SIGNATURE, SCALAR)
         self._add = self._on_replicas(lambda *pair: tf.nest.map_structure(tf.add, *pair))
         self._combine = self._on_replicas(self._sum_and_measure)
-        self._update = self._on_replicas(lambda tensors: self.adamw.apply(dict(enumerate(tensors))))
+        self._update = self._on_replicas(self._apply)
 
     def state(self) -> dict[str, tf.Variable]:
         """Every variable that a step changes, by name."""
@@ -69,7 +68,7 @@ class TrainingStep:
         replicas, layers = self._devices.replicas, self._classifier.config.num_hidden_layers
         shape = (self._accumulation_steps * replicas, 1 + 2 * layers, 2)
         seeds = np.random.default_rng([self._seed, step, 1]).integers(2**31, size=shape)
-        shares = deal(batch, seeds.astype(np.int32), self._classifier.pad_id, self._multiple)
+        shares = deal(batch, seeds.astype(np.int32), self._classifier.pad_id, self._arrange)
         starts = range(0, min(len(shares), len(batch.token_ids)), replicas)
         return [shares[start : start + replicas] for start in starts]
 
@@ -100,6 +99,17 @@ class TrainingStep:
         if self._classifier.mixed_precision and self.steps_at_scale == STEPS_UNTIL_SCALE_DOUBLES:
             self.loss_scale, self.steps_at_scale = self.loss_scale * 2, 0
         return loss, stops > 0
+
+    def _arrange(self, lengths: Sequence[int]) -> tuple[Rows, int]:
+        if self._classifier.few_shapes:
+            longest = round_up(self._classifier.task.max_seq_length, XLA_WIDTH_MULTIPLE)
+            return standard_rows(lengths, longest)
+        return cheapest_rows(lengths, XLA_WIDTH_MULTIPLE if self._classifier.xla else 1)
+
+    def _apply(self, tensors: list[tf.Tensor]) -> None:
+        # This is traced after the first gradients, which have shown whether XLA works.
+        fused = self._classifier.xla and self._devices.replicas == 1
+        self.adamw.apply(dict(enumerate(tensors)), fused)
 
     def _on_replicas(self, function: Callable[..., Any]) -> Callable[..., Any]:
         run = self._devices.strategy.run

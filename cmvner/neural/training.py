@@ -7,11 +7,12 @@ from contextlib import ExitStack
 from itertools import islice
 
 from cmvner.console import notice
-from cmvner.errors import InputError
+from cmvner.errors import CommandError, InputError
 from cmvner.neural.checkpoints import Header, Resumable
 from cmvner.neural.classifier import Classifier
 from cmvner.neural.schedule import Examples, Schedule
 from cmvner.neural.shares import Share
+from cmvner.neural.stack import cause_of, tf
 from cmvner.neural.step import TrainingStep
 from cmvner.progress import Progress
 
@@ -44,7 +45,13 @@ def train(
 
         asked_to_stop = resumable.signals.received if resumable else bool
         for number, passes in _prefetched(step, examples, schedule, seed, done):
-            loss, stop = step.take(number, schedule.rate(number), passes, asked_to_stop)
+            try:
+                loss, stop = step.take(number, schedule.rate(number), passes, asked_to_stop)
+            except tf.errors.ResourceExhaustedError as error:
+                raise CommandError(
+                    f"step {number}: out of memory ({cause_of(error)}); "
+                    "raise --accumulation_steps, which takes the same batch in more passes"
+                ) from error
             progress.advance(loss)
             if not resumable:
                 continue

@@ -1,0 +1,46 @@
+"""What the machine and the job say about GPUs before TensorFlow is imported."""
+
+import os
+import re
+import shlex
+import shutil
+from importlib.util import find_spec
+from pathlib import Path
+
+SLURM_GPU_VARIABLES = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE")
+DATA_DIR_FLAG = "--xla_gpu_cuda_data_dir"
+V100_INSTALL = 'pip install -c constraints-v100.txt "tensorflow[and-cuda]"'
+
+
+def slurm_gave_gpus() -> bool:
+    return any(os.environ.get(name) for name in SLURM_GPU_VARIABLES)
+
+
+def gpus_expected() -> bool:
+    """Whether TensorFlow's finding no GPU would be a fault."""
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return slurm_gave_gpus() or (not hidden and any(Path("/dev").glob("nvidia[0-9]*")))
+
+
+def prefer_pip_ptxas() -> None:
+    """Left to itself XLA takes the system's ptxas, and CUDA 13's cannot compile for a V100."""
+    flags = os.environ.get("XLA_FLAGS", "").strip()
+    # XLA_FLAGS may also be the name of a file of flags, to which nothing can be added.
+    if DATA_DIR_FLAG in flags or (flags and not flags.startswith("-")):
+        return
+    nvidia = find_spec("nvidia")
+    for folder in (nvidia and nvidia.submodule_search_locations) or ():
+        toolkit = Path(folder, "cuda_nvcc")
+        if (toolkit / "bin" / "ptxas").is_file():
+            os.environ["XLA_FLAGS"] = f"{flags} {DATA_DIR_FLAG}={shlex.quote(str(toolkit))}".strip()
+            # TensorFlow 2.15 looks on PATH first, whatever the flag says.
+            os.environ["PATH"] = os.pathsep.join([str(toolkit / "bin"), *os.get_exec_path()])
+            return
+
+
+def ptxas_in_use() -> str | None:
+    """The first one in the places where XLA looks."""
+    chosen = re.findall(rf"""{DATA_DIR_FLAG}=('.*?'|".*?"|\S+)""", os.environ.get("XLA_FLAGS", ""))
+    folders = [folder.strip("'\"") + "/bin" for folder in chosen[-1:]]
+    folders += [*os.get_exec_path(), "/usr/local/cuda/bin"]
+    return shutil.which("ptxas", path=os.pathsep.join(folders))

@@ -22,7 +22,7 @@ from cmvner.files import StrPath, atomic_file
 from cmvner.garbage import collector_paused
 from cmvner.neural.saving import save_model
 from cmvner.tagger import Prediction, Tagger, Text, require_sentences
-from cmvner.windows import Placement, Window, thin_windows
+from cmvner.windows import Placement, Window, segment_bounds, thin_windows
 
 if TYPE_CHECKING:
     from cmvner.neural.classifier import Classifier
@@ -114,7 +114,7 @@ def tokenize_and_split(
         spread_tags = starmap(_spread, zip(sentence_tags, word_lengths, strict=True))
         piece_labels = list(chain.from_iterable(spread_tags))
         lengths += word_lengths
-        for start, stop in pairwise(_cuts(pieces, max_seq_len - 2, tokenizer)):
+        for start, stop in pairwise(segment_bounds(pieces, max_seq_len - 2, tokenizer)):
             tokens.append(pieces[start:stop])
             labels.append(piece_labels[start:stop])
         first_segments.append(len(tokens))
@@ -130,21 +130,6 @@ def tokenize_and_split(
 def _spread(tag: str, pieces: int) -> tuple[str, ...]:
     """The labels of a word's pieces. Only the first can begin an entity."""
     return (tag, *["I" + tag[1:] if tag.startswith("B-") else tag] * (pieces - 1))
-
-
-def _cuts(pieces: list[str], longest: int, tokenizer: Tokenizer) -> Iterator[int]:
-    """The bounds of a sentence's segments: between words, unless one word fills a segment."""
-    start = 0
-    yield start
-    while len(pieces) - start > longest:
-        latest = start + longest
-        between_words = (
-            cut for cut in range(latest, start, -1) if not tokenizer.continues_word(pieces[cut])
-        )
-        start = next(between_words, latest)
-        yield start
-    if pieces:
-        yield len(pieces)
 
 
 @collector_paused()
@@ -380,7 +365,7 @@ class BertTagger(Tagger):
     def __init__(self, classifier: "Classifier", votes: int = 0) -> None:
         self.classifier, self.votes = classifier, votes
         self.tokenizer, self.max_seq_len = classifier.tokenizer, classifier.task.max_seq_length
-        self.labels = classifier.task.labels
+        self.labels, self.trained_with = classifier.task.labels, classifier.trained_with
         self.methods = ("CMV", "CMVP", "First", "Single")
         if classifier.task.nocontext:  # It has never seen a [SEP], or a second sentence.
             self.methods = ("Single", "CMV", "CMVP", "First")
@@ -432,7 +417,8 @@ class BertTagger(Tagger):
 
     def save(self, folder: StrPath) -> None:
         classifier = self.classifier
-        save_model(folder, classifier.config, classifier.task, self.tokenizer, classifier.arrays())
+        model = classifier.config, classifier.task, self.tokenizer, classifier.arrays()
+        save_model(folder, *model, self.trained_with)
 
     def _process(
         self, words: Text, seq_start: int = 0, documentwise: bool = False, nocontext: bool = False

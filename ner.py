@@ -5,29 +5,31 @@ import importlib
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 
 import common
 from cmvner import dry_run
-from cmvner.console import exit_status
+from cmvner.console import exit_status, warn
 from cmvner.files import StrPath
 from cmvner.flags import COMMANDS
 from cmvner.loading import load_perceptron, open_pretrained, train_perceptron
 from cmvner.neural.config import Task
 from cmvner.neural.schedule import Examples, Schedule
-from cmvner.neural.sources import open_model
-from cmvner.options import parse_settings
+from cmvner.neural.sources import ModelSource, open_model
+from cmvner.options import Settings, parse_settings
 from cmvner.run import Run
 from cmvner.scoring import score
 from cmvner.tagger import Tagger
 from cmvner.windows import plan_epochs
-from common import BertTagger, Predictions, Text
+from common import BertTagger, Predictions, Sentences, Text
 
 
 def pipeline(run: Run) -> None:
     """Read, train, predict, write and score (thesis 5.2). A dry run gets no tagger."""
     settings = run.settings
+    read = cache(common.read_conll)  # A pipe can be read only once.
     for part, path in run.files.items():
-        run.add_corpus(part, *common.read_conll(path, settings.reading))
+        run.add_corpus(part, *read(path, settings.reading))
 
     if settings.use_ner_model:
         tagger = reload(run)
@@ -37,6 +39,7 @@ def pipeline(run: Run) -> None:
         tagger = fine_tune(run, *run.training_text())
     if tagger is None:
         return
+    run.note_tagger(tagger)
     if settings.ner_model_dir and not settings.use_ner_model and run.is_chief:
         tagger.save(settings.ner_model_dir)
 
@@ -52,31 +55,36 @@ def pipeline(run: Run) -> None:
     run.finish()
 
 
+def preprocess(
+    settings: Settings, bert: ModelSource, words: Text, tags: Text, seed: int
+) -> tuple[Sentences, Task, Examples, Schedule]:
+    """Tokenize, build windows, and encode them (5.2.1)."""
+    length = settings.max_seq_length
+    context = settings.predict_position, settings.documentwise, settings.nocontext
+    data = common.process_sentences(words, tags, bert.tokenizer, length, *context)
+    windows, epochs = plan_epochs(data.windows, data.documents, settings, seed)
+    data = replace(data, windows=windows)
+
+    labels = common.get_labels(data.labels)
+    tag_map = {label: index for index, label in enumerate(labels)}
+    token_ids, _ = common.encode(data, bert.tokenizer, length)
+    label_ids, weights = common.label_encode(data, tag_map, length, settings.exclude_sep_from_loss)
+    return (
+        data,
+        Task(tuple(labels), length, settings.nocontext, settings.crf),
+        Examples(token_ids, label_ids, weights),
+        Schedule(epochs, settings.batch_size, settings.learning_rate, settings.warmup_proportion),
+    )
+
+
 def fine_tune(run: Run, words: Text, tags: Text) -> Tagger | None:
-    """Preprocess (5.2.1), then put a dense head on BERT and train it (5.2.2)."""
-    settings, length = run.settings, run.settings.max_seq_length
+    """Put a dense head on BERT and train it (5.2.2)."""
+    settings = run.settings
     run.start_devices()
     bert = open_pretrained(settings)
-
     with run.timed("preprocessing"):
-        context = settings.predict_position, settings.documentwise, settings.nocontext
-        data = common.process_sentences(words, tags, bert.tokenizer, length, *context)
-        windows, epochs = plan_epochs(data.windows, data.documents, settings, run.seed)
-        data = replace(data, windows=windows)
-
-        labels = common.get_labels(data.labels)
-        tag_map = {label: index for index, label in enumerate(labels)}
-        token_ids, _ = common.encode(data, bert.tokenizer, length)
-        label_ids, weights = common.label_encode(
-            data, tag_map, length, settings.exclude_sep_from_loss
-        )
-
-    task = Task(tuple(labels), length, settings.nocontext, settings.crf)
-    examples = Examples(token_ids, label_ids, weights)
-    schedule = Schedule(
-        epochs, settings.batch_size, settings.learning_rate, settings.warmup_proportion
-    )
-    run.check_labels(labels)
+        data, task, examples, schedule = preprocess(settings, bert, words, tags, run.seed)
+    run.check_labels(task.labels)
     resumable = run.resumable(bert, task, examples)
     if settings.dry_run:
         dry_run.describe_model(bert, task)
@@ -102,6 +110,8 @@ def reload(run: Run) -> Tagger | None:
     model = open_model(name, settings.do_lower_case or None)
     task = model.trained_task(settings.max_seq_length)
     run.check_labels(task.labels)
+    if task.nocontext and not settings.nocontext:
+        warn(f"{name}: was trained on single sentences, and is tested in context; add --nocontext")
     if settings.dry_run:
         dry_run.describe_model(model, task)
         return None
@@ -138,6 +148,8 @@ def dispatch(arguments: list[str]) -> int | None:
             pipeline(run)
         return None
     command = importlib.import_module(f"cmvner.commands.{arguments[0]}")
+    if arguments[0] == "doctor":
+        return command.main(arguments[1:], lambda *inputs: preprocess(*inputs)[1:])
     if arguments[0] in ("predict", "serve"):
         return command.main(arguments[1:], load)
     return command.main(arguments[1:])

@@ -6,7 +6,8 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from errno import EDQUOT, EFBIG, ENOSPC, EPIPE
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -16,7 +17,8 @@ Number = TypeVar("Number", int, float)
 
 
 def notice(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    with suppress(OSError):  # A log that cannot be written is no reason to lose a run.
+        print(message, file=sys.stderr, flush=True)
 
 
 def warn(message: str) -> None:
@@ -72,17 +74,25 @@ def exit_status(command: Callable[[], int | None]) -> int:
     """Run a command, and turn its expected failures into one message and a status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Batch jobs often run in the C locale, and our output is UTF-8 wherever it goes.
-        sys.stdout.reconfigure(encoding="utf-8", newline="\n")
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="\n")
     try:
-        status = command()
-        sys.stdout.flush()
+        try:
+            status = command()
+        finally:  # Also after --help, which ends with SystemExit.
+            sys.stdout.flush()
     except (CommandError, Interrupted) as error:
         notice(f"error: {error}" if isinstance(error, CommandError) else str(error))
         return error.status
-    except BrokenPipeError:
-        # The reader left, as `head` does. Python would complain again when it flushes at exit.
+    except OSError as error:
+        # Files of our own report their failures by name, so these are those of standard output.
+        if error.filename or error.errno not in (EPIPE, ENOSPC, EDQUOT, EFBIG):
+            raise
+        # Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
+        if error.errno == EPIPE:  # The reader left, as `head` does.
+            return 128 + signal.SIGPIPE
+        notice(f"error: standard output could not be written ({error.strerror}); send it elsewhere")
+        return CommandError.status
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     return status or 0

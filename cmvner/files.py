@@ -1,8 +1,10 @@
 """Writes that either happen whole or not at all, and the checks that come before them."""
 
+import glob
 import hashlib
 import json
 import os
+import secrets
 import shutil
 import tempfile
 import time
@@ -12,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from cmvner.errors import CommandError, InputError
+from cmvner.locks import Claim, lock_file
 
 StrPath = str | os.PathLike[str]
 
@@ -19,8 +22,11 @@ StrPath = str | os.PathLike[str]
 SECONDS_UNTIL_ABANDONED = 3600
 
 
-def require_file(path: StrPath, flag: str) -> None:
-    if not Path(path).is_file():
+def require_file(path: StrPath, flag: str, or_pipe: bool = False) -> None:
+    """`or_pipe` is for input that is read only once, which <(...) can then give."""
+    if Path(path).is_fifo() and not or_pipe:
+        raise InputError(f"{path}: is a pipe, which can be read only once; save it to a file")
+    if not (Path(path).is_file() or Path(path).is_fifo()):
         problem = "is a folder, not a file" if Path(path).is_dir() else "no such file"
         raise InputError(f"{path}: {problem}; check {flag}")
     if not os.access(path, os.R_OK):
@@ -79,13 +85,11 @@ def write_json(path: StrPath, content: object) -> None:
 def atomic_file(path: StrPath, binary: bool = False) -> Iterator[IO[Any]]:
     """Open a draft that takes the place of `path` only when it is complete and on disk."""
     target = Path(path).resolve()
-    draft = _draft_of(target)
-    with _reported(path):
-        target.parent.mkdir(parents=True, exist_ok=True)
+    # A file's name need not be UTF-8. JSON reads these escapes of its bytes back as the same name.
+    as_text: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
+    with _reported(path), _own_draft(target) as draft:
         try:
-            with (
-                draft.open("wb") if binary else draft.open("w", encoding="utf-8", newline="")
-            ) as file:
+            with draft.open("wb") if binary else draft.open("w", **as_text) as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
@@ -102,12 +106,12 @@ def atomic_folder(path: StrPath) -> Iterator[Path]:
     the old folder whole under another name, where `recover_folder` finds it.
     """
     target = Path(path).resolve()
-    draft, previous = _draft_of(target), _previous_of(target)
-    with _reported(path):
+    previous = _previous_of(target)
+    with _reported(path), _own_draft(target) as draft:
         recover_folder(target)
         for leftover in (draft, previous):
             shutil.rmtree(leftover, ignore_errors=True)
-        draft.mkdir(parents=True)
+        draft.mkdir()
         try:
             yield draft
             for written in filter(Path.is_file, draft.rglob("*")):
@@ -131,15 +135,21 @@ def recover_folder(path: StrPath) -> None:
 
 def remove_abandoned_drafts(pattern: Path) -> None:
     """Remove what killed writers left of the files whose names match the pattern's."""
-    for draft in pattern.parent.glob(_draft_of(pattern).name):
+    for draft in pattern.parent.glob(f".{pattern.name}.partial*"):
         with suppress(FileNotFoundError):
             if time.time() - draft.stat().st_mtime > SECONDS_UNTIL_ABANDONED:
-                draft.unlink()
+                shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
 
 
-def _draft_of(target: Path) -> Path:
-    # A fixed name, so that a rerun overwrites what a killed run left instead of adding to it.
-    return target.with_name(f".{target.name}.partial")
+@contextmanager
+def _own_draft(target: Path) -> Iterator[Path]:
+    """A name beside the target that no other writer has."""
+    with lock_file(target.with_name(f".{target.name}.partial.lock")) as claim:
+        # The fixed name lets a rerun overwrite what a killed run left, instead of adding to it.
+        suffix = "" if claim is Claim.OURS else f".{secrets.token_hex(4)}"
+        if claim is Claim.UNKNOWN:
+            remove_abandoned_drafts(target.with_name(glob.escape(target.name)))
+        yield target.with_name(f".{target.name}.partial{suffix}")
 
 
 def _previous_of(target: Path) -> Path:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cmvner import dry_run
 from cmvner.console import notice
+from cmvner.errors import InputError
 from cmvner.files import StrPath, read_json, recover_folder
 from cmvner.neural.sources import ModelSource, open_google_checkpoint, open_model
 from cmvner.options import Settings
@@ -18,7 +19,8 @@ def open_pretrained(settings: Settings) -> ModelSource:
         # Here the model can say how it is cased, so a missing flag contradicts nothing.
         source = open_model(settings.bert_model, settings.do_lower_case or None)
     else:
-        assert settings.vocab_file and settings.bert_config_file and settings.init_checkpoint
+        if not (settings.vocab_file and settings.bert_config_file and settings.init_checkpoint):
+            raise InputError("give --vocab_file, --bert_config_file and --init_checkpoint together")
         files = settings.vocab_file, settings.bert_config_file, settings.init_checkpoint
         source = open_google_checkpoint(*files, settings.do_lower_case)
     source.require_length(settings.max_seq_length)
@@ -44,6 +46,7 @@ def train_perceptron(
     known = lexicons.load_lexicons(*run.settings.lexicon_files)
     labels = sorted({"O", *chain.from_iterable(tags)}, reverse=True)
     run.check_labels(labels)
+    run.claim_outputs()
     if run.settings.dry_run:
         dry_run.describe_labels(labels)
         return None

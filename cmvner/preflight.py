@@ -1,7 +1,8 @@
 """Checks that a run will find its inputs, and be able to keep its results, before it starts."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from cmvner.corpus.documents import document_ranges
 from cmvner.errors import InputError
 from cmvner.files import StrPath, recover_folder, require_file, require_writable_folder
 from cmvner.hub import DESCRIPTION_FILES
+from cmvner.locks import lock_file
 from cmvner.options import Settings
 
 # Saving replaces the whole folder, so it may hold nothing but an earlier model.
@@ -22,8 +24,9 @@ MODEL_FILES = {
 
 def check_paths(settings: Settings) -> None:
     for part, path in data_files(settings).items():
-        require_corpus(settings, f"{part}_data", path)
-        _refuse_own_output(settings, Path(path))
+        require_corpus(settings, f"{part}_data", path, or_pipe=True)
+        if Path(path).resolve() in map(Path.resolve, prediction_files(settings)):
+            raise InputError(f"{path}: this run could overwrite it; choose another --output_file")
     for folder in ("output", "results"):
         require_writable_folder(Path(settings.output_dir, folder), "--output_dir")
     if settings.checkpoint_dir:
@@ -32,7 +35,7 @@ def check_paths(settings: Settings) -> None:
         _check_model_destination(settings, settings.ner_model_dir)
 
 
-def require_corpus(settings: Settings, flag: str, path: StrPath) -> None:
+def require_corpus(settings: Settings, flag: str, path: StrPath, or_pipe: bool = False) -> None:
     file, data_dir = Path(path).absolute(), Path(settings.data_dir).absolute()
     if not (settings.recipe and file.is_relative_to(data_dir)):
         cure = f"--{flag}"
@@ -40,7 +43,7 @@ def require_corpus(settings: Settings, flag: str, path: StrPath) -> None:
         cure = "--data_dir, and put your own copy there: CoNLL-2003 needs a signed agreement"
     else:
         cure = "--data_dir, and run scripts/get-data.sh"
-    require_file(path, cure)
+    require_file(path, cure, or_pipe)
 
 
 def data_files(settings: Settings) -> dict[str, str]:
@@ -51,11 +54,28 @@ def data_files(settings: Settings) -> dict[str, str]:
     return {part: path for part, path in files.items() if path}
 
 
-def _refuse_own_output(settings: Settings, corpus: Path) -> None:
+def prediction_files(settings: Settings) -> list[Path]:
+    """Those under the run's name that are there now, whichever run wrote them."""
     own_name = rf"{re.escape(settings.output_file)}(-dev)?-((D-)?(CMVP?|FP?)|NC|AP|\d+)\.tsv"
-    folder, file = Path(settings.output_dir, "output").resolve(), corpus.resolve()
-    if file.parent == folder and re.fullmatch(own_name, file.name):
-        raise InputError(f"{corpus}: this run could overwrite it; choose another --output_file")
+    files = Path(settings.output_dir, "output").glob("*.tsv")
+    return sorted(file for file in files if re.fullmatch(own_name, file.name))
+
+
+@contextmanager
+def outputs_claimed(settings: Settings) -> Iterator[None]:
+    """Refuse to run beside another run that will write the same files."""
+    outputs = {"--output_file": Path(settings.output_dir, "output", settings.output_file)}
+    if settings.ner_model_dir and not settings.use_ner_model:
+        outputs["--ner_model_dir"] = Path(settings.ner_model_dir)
+    with ExitStack() as held:
+        for flag, path in outputs.items():
+            real = path.resolve()
+            if not held.enter_context(lock_file(real.with_name(f".{real.name}.{flag[2:]}.lock"))):
+                raise InputError(
+                    f"{path}: another run is writing under this name; "
+                    f"wait until it has ended, or choose another {flag}"
+                )
+        yield
 
 
 def _check_model_destination(settings: Settings, folder: str) -> None:
@@ -63,6 +83,8 @@ def _check_model_destination(settings: Settings, folder: str) -> None:
     target = Path(folder).resolve()
     for written in (target, target.parent):  # The new model is drafted beside the old one.
         require_writable_folder(written, "--ner_model_dir")
+    if re.search("[\ud800-\udfff]", str(target)):  # The tokenizer's library could not save there.
+        raise InputError(f"{target}: this path is not UTF-8; choose another --ner_model_dir")
     if target.is_mount():
         raise InputError(f"{folder}: is a mount point; give --ner_model_dir a folder inside it")
     for flag in ("output_dir", "checkpoint_dir", "bert_model"):

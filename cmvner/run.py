@@ -1,17 +1,18 @@
 """The bookkeeping around one run of the pipeline: seed, devices, checkpoints, clock, results."""
 
+import hashlib
 import os
 import platform
 import secrets
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cmvner import dry_run
-from cmvner.console import notice
+from cmvner.console import notice, warn
 from cmvner.corpus.tokenizers import Tokenizer
 from cmvner.experiments.records import write_record, write_rows
 from cmvner.files import sha256_of
@@ -21,7 +22,14 @@ from cmvner.neural.journal import Journal
 from cmvner.neural.schedule import Examples, Schedule
 from cmvner.neural.sources import ModelSource
 from cmvner.options import Settings, explain_overrides, refuse_bert_flags
-from cmvner.preflight import check_paths, data_files, note_single_document, warn_of_unseen_tags
+from cmvner.preflight import (
+    check_paths,
+    data_files,
+    note_single_document,
+    outputs_claimed,
+    prediction_files,
+    warn_of_unseen_tags,
+)
 from cmvner.score_tables import format_table, percent
 from cmvner.scoring import Scores
 from cmvner.signals import StopSignals
@@ -38,6 +46,11 @@ TRAINING_FLAGS = (
     *("warmup_proportion", "dropout", "exclude_sep_from_loss", "crf", "accumulation_steps"),
     "mixed_precision",
 )
+# The flags that only training reads. A saved model keeps them, for the runs that load it.
+MODEL_FLAGS = (
+    *("num_train_epochs", "seed", "train_on_dev", "learning_rate", "batch_size"),
+    *("warmup_proportion", "dropout", "exclude_sep_from_loss", "packed", "packed_overlap"),
+)
 
 
 class Run:
@@ -51,7 +64,9 @@ class Run:
         self.devices: Devices | None = None
         self.timings: dict[str, float] = {}
         self.training: dict[str, int] = {}
-        self._hashes = {f"{part}_data": sha256_of(path) for part, path in self.files.items()}
+        self._hashes: dict[str, str] = {}
+        self._trained_with: dict[str, Any] = {}
+        self._held = ExitStack()
         self._scores: dict[str, dict[str, Scores]] = {}
         self._corpora: dict[str, tuple[Text, Text]] = {}
         self._classifier: Classifier | None = None
@@ -63,6 +78,7 @@ class Run:
         return self
 
     def __exit__(self, *failure: object) -> None:
+        self._held.close()
         self.signals.uninstall()
         if self.checkpoint and KeyboardInterrupt in failure:
             notice("stopped by Ctrl-C; run the same command to resume from the last save")
@@ -81,6 +97,7 @@ class Run:
 
     def add_corpus(self, part: str, words: Text, tags: Text) -> None:
         self._corpora[part] = words, tags
+        self._hashes[f"{part}_data"] = _digest(self.files[part], words, tags)
         if "documentwise" in self.settings.window_kinds:
             note_single_document(self.files[part], words)
         if self.settings.dry_run:
@@ -104,7 +121,21 @@ class Run:
         refuse_bert_flags(self.settings)
         self.settings = replace(self.settings, tagger="perceptron")
         self.check_labels(perceptron.labels)
+        self.claim_outputs()
         return None if self.settings.dry_run else perceptron
+
+    def claim_outputs(self) -> None:
+        if self.is_chief and not self.settings.dry_run:
+            self._held.enter_context(outputs_claimed(self.settings))
+
+    def note_tagger(self, tagger: Tagger) -> None:
+        """A new tagger learns how it was trained, and a loaded one tells the record."""
+        settings = asdict(self.settings) | {"seed": self.seed}
+        if self.settings.use_ner_model:
+            self._trained_with = {flag: tagger.trained_with.get(flag) for flag in MODEL_FLAGS}
+        else:
+            flags = MODEL_FLAGS if self.settings.tagger == "bert" else MODEL_FLAGS[:3]
+            tagger.trained_with = {flag: settings[flag] for flag in flags}
 
     @contextmanager
     def timed(self, phase: str) -> Iterator[None]:
@@ -134,8 +165,12 @@ class Run:
             return
         from cmvner.neural.devices import start_devices
 
-        self.devices = start_devices(self.settings.num_gpus, self.settings.cpu_replicas)
+        settings = self.settings
+        self.devices = start_devices(
+            settings.num_gpus, settings.cpu_replicas, settings.join_seconds
+        )
         self.seed = self.devices.chiefs(self.seed)
+        self.claim_outputs()
 
     def build(self, source: ModelSource, task: Task) -> "Classifier":
         """The network on this run's devices. The record will state the model as it really is."""
@@ -201,7 +236,9 @@ class Run:
         """Write the results and print the scores. The record is last: it marks a finished run."""
         if not self.is_chief:
             return
-        settings = self.settings
+        # Where the model does not say, the CSV file has the flag's value, as the original's does.
+        known = {flag: value for flag, value in self._trained_with.items() if value is not None}
+        settings = replace(self.settings, **known)
         results = Path(settings.output_dir, "results")
         model = settings.bert_config_file or settings.bert_model or settings.ner_model_dir
         described = [
@@ -216,6 +253,8 @@ class Run:
         write_rows(results / f"results-{settings.output_file}.csv", rows)
         write_record(results / f"results-{settings.output_file}.json", self._record())
 
+        self._name_stale_files()
+
         table = [["data", "method", "precision", "recall", "F1"]]
         for part, methods in self._scores.items():
             for method, scores in methods.items():
@@ -224,12 +263,20 @@ class Run:
                 )
         print(format_table(table, text_columns=2))
 
+    def _name_stale_files(self) -> None:
+        own = {self.prediction_file(p, method) for p, of in self._scores.items() for method in of}
+        if stale := [file for file in prediction_files(self.settings) if file not in own]:
+            warn(
+                f"{stale[0].parent}: an earlier run left {', '.join(file.name for file in stale)}, "
+                "which this one did not write; remove them before you compare the folder"
+            )
+
     def _record(self) -> dict[str, Any]:
         timings = {**self.timings, "this_process": time.monotonic() - self._started}
         return {
             "name": self.settings.output_file,
-            "seed": self.seed,
-            "settings": asdict(self.settings),
+            "seed": self._trained_with.get("seed", self.seed),
+            "settings": asdict(self.settings) | self._trained_with,
             "hashes": self._hashes,
             "training": self.training,
             "scores": {
@@ -244,3 +291,14 @@ class Run:
                 "replicas": self.devices.replicas if self.devices else 1,
             },
         }
+
+
+def _digest(path: str, words: Text, tags: Text) -> str:
+    """A pipe is empty by now, so it gets the digest of the file that `convert` would make of it."""
+    if not Path(path).is_fifo():
+        return sha256_of(path)
+    digest = hashlib.sha256()
+    for sentence in zip(words, tags, strict=True):
+        rows = "".join(f"{word}\t{tag}\n" for word, tag in zip(*sentence, strict=True))
+        digest.update(f"{rows}\n".encode())
+    return digest.hexdigest()

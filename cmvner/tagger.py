@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cmvner.corpus.documents import starts_document
 from cmvner.corpus.passages import Sentence, passages_of
@@ -83,6 +83,8 @@ class Tagger(ABC):
     labels: Sequence[str]
     # The names that `tag_document` takes as its method. The first is the default.
     methods: Sequence[str]
+    # The flags that it was trained with, as far as they are known. They are saved with it.
+    trained_with: Mapping[str, Any] = {}
 
     @abstractmethod
     def tag_document(

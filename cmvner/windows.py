@@ -1,9 +1,10 @@
 """What a window holds, and two ways of making do with fewer windows than the thesis does."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from cmvner.corpus.tokenizers import Tokenizer
 from cmvner.options import Settings
 
 
@@ -26,6 +27,21 @@ class Window(NamedTuple):
     placements: tuple[Placement, ...]
     length: int
     fringe: tuple[Placement, ...] = ()
+
+
+def segment_bounds(pieces: list[str], longest: int, tokenizer: Tokenizer) -> Iterator[int]:
+    """Where to cut a sentence into segments: between words, unless one word fills a segment."""
+    start = 0
+    yield start
+    while len(pieces) - start > longest:
+        latest = start + longest
+        between_words = (
+            cut for cut in range(latest, start, -1) if not tokenizer.continues_word(pieces[cut])
+        )
+        start = next(between_words, latest)
+        yield start
+    if pieces:
+        yield len(pieces)
 
 
 def thin_windows(windows: Sequence[Window], votes: int) -> list[Window]:

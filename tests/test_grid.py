@@ -71,6 +71,11 @@ def settings_of(outcome):
     return [parse_settings(shlex.split(line)[2:]) for line in outcome.out.splitlines()]
 
 
+def test_a_search_with_fewer_votes_does_not_choose_for_first(grid):
+    assert grid(*SMALL, "--votes", 2).status == 0
+    assert list(load_grid(Path("grid")).arms[0].methods) == ["CMV"]
+
+
 def test_each_method_is_tested_with_its_best_mean_and_only_then_on_the_test_file(grid):
     status, out, _ = grid(*SMALL, "--sentence_in_context")
     assert status == 0

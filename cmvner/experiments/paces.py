@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cmvner.errors import InputError
 from cmvner.files import StrPath, read_json, require_known_format, write_json
+from cmvner.hub import split_revision
 from cmvner.options import Settings
 
 FORMAT_VERSION = 1
@@ -33,12 +34,20 @@ class Pace:
     seconds_to_start: float  # loading and compiling, which each run pays once
     peak_memory_bytes: int  # of one GPU, or of the process on the CPU
 
+    def __str__(self) -> str:
+        return (
+            f"{self.work.model} on {self.device} takes {self.seconds_a_step:.3g} s a step of "
+            f"{self.batch_size} windows, {self.seconds_a_predicted_window:.3g} s a predicted "
+            f"window, {self.seconds_to_start:.0f} s to start, and at most "
+            f"{self.peak_memory_bytes / 1e9:.1f} GB"
+        )
+
 
 def work_of(settings: Settings) -> Work:
     """A model goes by the last part of its name, which a fetched folder shares with the hub."""
     model = Path(settings.bert_model or Path(settings.bert_config_file or "").parent)
     return Work(
-        model.resolve().name,
+        split_revision(model.resolve().name)[0],
         settings.max_seq_length,
         settings.nocontext,
         settings.crf,

@@ -18,7 +18,7 @@ LIBRARIES = (
 
 
 def write_record(path: StrPath, content: dict[str, Any]) -> None:
-    surroundings = {"versions": _versions(), "slurm_job_id": os.environ.get("SLURM_JOB_ID")}
+    surroundings = {"versions": library_versions(), "slurm_job_id": _slurm_job()}
     write_json(path, {"format_version": FORMAT_VERSION, **content, **surroundings})
 
 
@@ -35,7 +35,14 @@ def write_rows(path: StrPath, rows: Iterable[Sequence[object]]) -> None:
         csv.writer(file, lineterminator="\n").writerows(rows)
 
 
-def _versions() -> dict[str, str]:
+def _slurm_job() -> str | None:
+    """The SLURM_JOB_ID of an array's last task would stand for the whole array."""
+    if task := os.environ.get("SLURM_ARRAY_TASK_ID"):
+        return f"{os.environ.get('SLURM_ARRAY_JOB_ID')}_{task}"
+    return os.environ.get("SLURM_JOB_ID")
+
+
+def library_versions() -> dict[str, str]:
     versions = {"python": platform.python_version()}
     for library in LIBRARIES:
         try:

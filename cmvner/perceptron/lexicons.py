@@ -160,7 +160,7 @@ def _cure_for(line: str) -> str:
 
 
 def _filled_lines(path: StrPath, flag: str) -> Iterator[tuple[int, str]]:
-    require_file(path, flag)
+    require_file(path, flag, or_pipe=True)
     empty = True
     with open_lines(path) as lines:
         for number, line in enumerate(lines, 1):

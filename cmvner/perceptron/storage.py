@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,13 @@ PARTS = ("labels.txt", "features.json", "weights.npz", "lexicons.json")
 CURE = "copy the model folder again, or train it again"
 
 
-def write_model(folder: StrPath, chain: Chain, lexicons: Lexicons, temperature: float) -> None:
+def write_model(
+    folder: StrPath,
+    chain: Chain,
+    lexicons: Lexicons,
+    temperature: float,
+    trained_with: dict[str, Any],
+) -> None:
     with atomic_folder(folder) as draft:
         (draft / "labels.txt").write_bytes("".join(f"{tag}\n" for tag in chain.labels).encode())
         (draft / "features.json").write_bytes(json.dumps(list(chain.rows)).encode())
@@ -35,6 +42,7 @@ def write_model(folder: StrPath, chain: Chain, lexicons: Lexicons, temperature: 
             "tagger": "perceptron",
             "format_version": FORMAT_VERSION,
             "temperature": temperature,
+            "trained_with": trained_with,
             "sha256": {part: sha256_of(draft / part) for part in PARTS},
         }
         write_json(draft / "config.json", config)

@@ -1,12 +1,13 @@
 """Training and using the feature tagger."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from cmvner.corpus.spans import spans_of, tags_of
 from cmvner.errors import InputError
-from cmvner.files import StrPath
+from cmvner.files import StrPath, read_json
 from cmvner.perceptron.chain import Chain
 from cmvner.perceptron.features import sentence_features
 from cmvner.perceptron.learner import Learner
@@ -34,10 +35,12 @@ class PerceptronTagger(Tagger):
 
     @classmethod
     def load(cls, folder: StrPath) -> "PerceptronTagger":
-        return cls(*read_model(folder))
+        tagger = cls(*read_model(folder))
+        tagger.trained_with = read_json(Path(folder, "config.json")).get("trained_with", {})
+        return tagger
 
     def save(self, folder: StrPath) -> None:
-        write_model(folder, self.chain, self.lexicons, self.temperature)
+        write_model(folder, self.chain, self.lexicons, self.temperature, dict(self.trained_with))
 
     def tag_document(
         self, sentences: Sequence[Sequence[str]], method: str | None = None

@@ -203,9 +203,9 @@ def _methods(settings: Settings) -> tuple[str, dict[str, str]]:
         return "perceptron", {"Perceptron": "AP"}
     if settings.nocontext:
         return "single", {"Single": "NC"}
-    if settings.documentwise:
-        return "documentwise", {"CMV": "D-CMV", "First": "D-F"}
-    return "context", {"CMV": "CMV", "First": "F"}
+    kind, prefix = ("documentwise", "D-") if settings.documentwise else ("context", "")
+    first = {} if settings.votes else {"First": f"{prefix}F"}  # It needs every window.
+    return kind, {"CMV": f"{prefix}CMV", **first}
 
 
 def _recipe_methods(methods: dict[str, str], recipes: list[Recipe]) -> dict[str, str | None]:
@@ -213,7 +213,7 @@ def _recipe_methods(methods: dict[str, str], recipes: list[Recipe]) -> dict[str,
         if recipe.method not in methods:
             raise InputError(
                 f"with these flags, the recipe {recipe.name} has no method {recipe.method}; "
-                "leave out --nocontext or --tagger, or name the data without a recipe"
+                "leave out --nocontext, --votes or --tagger, or name the data without a recipe"
             )
     return {methods[recipe.method]: recipe.name for recipe in recipes}
 

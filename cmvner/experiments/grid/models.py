@@ -1,9 +1,8 @@
 """A run's pretrained model, as far as this machine has it without a download."""
 
-from dataclasses import replace
 from pathlib import Path
 
-from cmvner.hub import HUB_NAME
+from cmvner.hub import HUB_NAME, cached_folder
 from cmvner.neural.sources import ModelSource
 from cmvner.options import Settings
 
@@ -13,15 +12,6 @@ def local_model(settings: Settings) -> ModelSource | None:
     from cmvner.loading import open_pretrained
 
     model = settings.bert_model or ""
-    name, _, revision = model.partition("@")
-    if Path(model).exists() or not HUB_NAME.fullmatch(name):
-        return open_pretrained(settings)
-
-    from huggingface_hub import try_to_load_from_cache
-
-    for weights in ("model.safetensors", "tf_model.h5"):
-        if isinstance(
-            file := try_to_load_from_cache(name, weights, revision=revision or None), str
-        ):
-            return open_pretrained(replace(settings, bert_model=str(Path(file).parent)))
-    return None
+    if HUB_NAME.fullmatch(model) and not Path(model).exists() and not cached_folder(model):
+        return None
+    return open_pretrained(settings)

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 import statistics
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 
 from cmvner.errors import InputError
 from cmvner.experiments.grid.runs import Run, record_path
-from cmvner.experiments.recipes import find_recipe, recipe_flags, recipe_name
+from cmvner.experiments.recipes import find_recipe, recipe_name
 from cmvner.experiments.records import read_record
 from cmvner.files import read_json, require_known_format, write_json
 
@@ -60,8 +59,8 @@ class Arm:
         recipe, model = next(iter(self.methods.values())), self.settings["bert_model"]
         if not (recipe and model) or self.names_its_model:
             return None
-        unfetched = recipe_flags(recipe, data_dir="", models_dir=os.devnull)
-        return model if any(flag.startswith(f"{model}@") for flag in unfetched) else None
+        setup = find_recipe(recipe).setup
+        return model if setup.revision and model == setup.hub_name else None
 
     @property
     def names_its_model(self) -> bool:

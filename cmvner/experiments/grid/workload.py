@@ -14,6 +14,7 @@ from cmvner.neural.config import encoder_shapes
 from cmvner.neural.sources import ModelSource
 from cmvner.options import Settings
 from cmvner.preflight import data_files
+from cmvner.windows import segment_bounds
 
 # A float32 weight and AdamW's two moments of it.
 CHECKPOINT_BYTES_A_WEIGHT = 12
@@ -116,12 +117,5 @@ def _segments_and_pieces(
     for sentence in text:
         pieces = [piece for word in sentence for piece in pieces_of[word]]
         total += len(pieces)
-        segments += 1
-        # As a run cuts them: between words, unless one word fills a segment.
-        while len(pieces) > longest:
-            cuts = (
-                cut for cut in range(longest, 0, -1) if not tokenizer.continues_word(pieces[cut])
-            )
-            del pieces[: next(cuts, longest)]
-            segments += 1
+        segments += len(list(segment_bounds(pieces, longest, tokenizer))) - 1
     return segments, total

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from cmvner.console import duration
-from cmvner.corpus.counts import count_corpus, thesis_match
+from cmvner.corpus.counts import count_corpus
+from cmvner.experiments.published import thesis_match
 from cmvner.neural.checkpoints import Checkpoint
 from cmvner.neural.config import Task
 from cmvner.neural.schedule import Schedule

@@ -1,8 +1,9 @@
 import pytest
 from support import corpus_path
 
-from cmvner.corpus.counts import Counts, count_corpus, thesis_match
+from cmvner.corpus.counts import CorpusSize, count_corpus
 from cmvner.corpus.reading import read_corpus
+from cmvner.experiments.published import thesis_match
 
 PUBLISHED_SIZES = [
     ("conll2002/esp.train", 264_715, 18_798),
@@ -33,12 +34,12 @@ def counts_of(*names):
 def test_markers_are_left_out_and_a_stray_i_begins_an_entity():
     words = [["Ada"], ["-DOCSTART-"], ["Kim", "Berg"], ["-DOCSTART-", "Oslo"], ["-DOCSTART-"]]
     tags = [["B-PER"], ["O"], ["I-PER", "I-PER"], ["O", "B-LOC"], ["O"]]
-    assert count_corpus(words, tags) == Counts(sentences=3, documents=3, tokens=4, entities=3)
+    assert count_corpus(words, tags) == CorpusSize(sentences=3, documents=3, tokens=4, entities=3)
 
 
 def test_a_match_needs_both_tokens_and_entities():
-    assert thesis_match(Counts(1, 1, 46_435, 5_648)) == "English CoNLL-2003 test set"
-    assert thesis_match(Counts(1, 1, 46_435, 5_647)) is None
+    assert thesis_match(CorpusSize(1, 1, 46_435, 5_648)) == "English CoNLL-2003 test set"
+    assert thesis_match(CorpusSize(1, 1, 46_435, 5_647)) is None
 
 
 @pytest.mark.parametrize(("name", "tokens", "entities"), PUBLISHED_SIZES)

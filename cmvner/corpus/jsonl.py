@@ -11,7 +11,7 @@ from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.schemes import TagReader, standard_tag
 from cmvner.corpus.sentences import (
     LineError,
-    Sentence,
+    TaggedWords,
     check_sentence_length,
     check_word,
     marker_sentence,
@@ -44,7 +44,7 @@ class JsonLinesReader:
         self._document_key: str | None = None
         self._empty_records = 0
 
-    def sentences(self, lines: Iterable[tuple[int, str]]) -> Iterator[Sentence]:
+    def sentences(self, lines: Iterable[tuple[int, str]]) -> Iterator[TaggedWords]:
         document = None
         is_first = True
         for number, line in lines:
@@ -85,20 +85,20 @@ class JsonLinesReader:
         for place in field_names.named(list(record), field_names.DOCUMENT):
             self._document_key = list(record)[place]
 
-    def _sentence(self, record: dict[str, Any], number: int) -> Sentence:
+    def _sentence(self, record: dict[str, Any], number: int) -> TaggedWords:
         words = _strings(record, self._word_key)
         check_sentence_length(len(words))
         for word in words:
             check_word(word)
         if self._tags is None:
-            return Sentence(words, [])
+            return TaggedWords(words, [])
         tags = _strings(record, self._tag_key)
         if len(tags) != len(words):
             raise LineError(
                 f'"{self._word_key}" has {len(words)} items and "{self._tag_key}" has '
                 f"{len(tags)}; give each word one tag"
             )
-        return Sentence(words, [self._tags.read(tag, number) for tag in tags])
+        return TaggedWords(words, [self._tags.read(tag, number) for tag in tags])
 
 
 def _parse(text: str) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from cmvner.corpus.jsonl import JsonLinesReader, is_json
 from cmvner.corpus.lines import open_lines, source_name
 from cmvner.corpus.read_options import ReadOptions, add_read_flags, read_options
 from cmvner.corpus.schemes import TagReader
-from cmvner.corpus.sentences import LineError, Sentence
+from cmvner.corpus.sentences import LineError, TaggedWords
 from cmvner.errors import InputError
 from cmvner.files import StrPath
 
@@ -111,7 +111,7 @@ def _wanted_lines(lines: Iterable[str], options: ReadOptions) -> Iterator[str]:
 
 def _begin(
     head: list[str], rest: Iterable[str], name: str, options: ReadOptions, tags: TagReader | None
-) -> tuple[ColumnReader | JsonLinesReader, Iterator[Sentence]]:
+) -> tuple[ColumnReader | JsonLinesReader, Iterator[TaggedWords]]:
     """Choose a reader by the head of the input, and set it to work on the whole."""
     reader: ColumnReader | JsonLinesReader
     if is_json(head):

@@ -10,7 +10,7 @@ from cmvner.corpus.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
 _UNWRITABLE = re.compile("[\0\t\n\r\ud800-\udfff]")
 
 
-class Sentence(NamedTuple):
+class TaggedWords(NamedTuple):
     """The tags are still in the file's scheme, and mean nothing if only words were asked for."""
 
     words: list[str]
@@ -21,8 +21,8 @@ class LineError(Exception):
     """A cause and its cure. The reader that catches it adds the file and the line."""
 
 
-def marker_sentence() -> Sentence:
-    return Sentence([DOCUMENT_MARKER], ["O"])
+def marker_sentence() -> TaggedWords:
+    return TaggedWords([DOCUMENT_MARKER], ["O"])
 
 
 def check_word(word: str) -> None:

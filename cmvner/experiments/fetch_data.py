@@ -10,9 +10,10 @@ from importlib import resources
 from pathlib import Path
 
 from cmvner.console import notice
-from cmvner.corpus.counts import count_corpus, thesis_match
+from cmvner.corpus.counts import count_corpus
 from cmvner.corpus.reading import read_corpus
 from cmvner.errors import CommandError, InputError
+from cmvner.experiments.published import thesis_match
 from cmvner.experiments.recipes import SETUPS
 from cmvner.files import atomic_file
 

@@ -18,7 +18,7 @@ _QUOTED_CELL = re.compile('"(?:[^"]|"")+"')
 
 
 @dataclass(frozen=True)
-class Dialect:
+class CellSplitter:
     """A space stands for any run of spaces and tabs. Without a separator a line is one cell."""
 
     separator: str | None
@@ -40,7 +40,7 @@ class Dialect:
         try:
             return self.split(line)
         except LineError:
-            return Dialect(self.separator).split(line)
+            return CellSplitter(self.separator).split(line)
 
     def __str__(self) -> str:
         names = {separator: f"{name}s" for name, separator in SEPARATORS.items()}
@@ -79,7 +79,7 @@ def detect_separator(lines: Sequence[str]) -> str | None:
     """The separator that lines up the most tags, or failing that, gives rows of one width."""
     tables = {
         separator: [
-            Dialect(separator, separator in CSV_SEPARATORS).split_leniently(x) for x in lines
+            CellSplitter(separator, separator in CSV_SEPARATORS).split_leniently(x) for x in lines
         ]
         for separator in SEPARATORS.values()
         if any(_BLANKS.search(line) if separator == " " else separator in line for line in lines)

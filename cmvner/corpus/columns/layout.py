@@ -4,10 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
-from cmvner.corpus.columns.cells import Dialect, detect_separator, is_quoted, trimmed, usual_width
+from cmvner.corpus.columns.cells import (
+    CellSplitter,
+    detect_separator,
+    is_quoted,
+    trimmed,
+    usual_width,
+)
 from cmvner.corpus.columns.markup import may_be_row
 from cmvner.corpus.columns.preamble import Rows, find_header, find_titles, has_tag
-from cmvner.corpus.columns.roles import Roles, assign_roles
+from cmvner.corpus.columns.roles import ColumnRoles, assign_roles
 from cmvner.corpus.columns.sniffing import has_columns
 from cmvner.corpus.columns.tag_column import Content, content_of
 from cmvner.corpus.limits import MAX_COLUMNS
@@ -19,18 +25,18 @@ SAMPLE_LINES = 1000
 
 @dataclass(frozen=True)
 class Layout:
-    dialect: Dialect
+    splitter: CellSplitter
     # Title lines, by their place in the lines given.
     titles: dict[int, str]
     header: list[str]
     # The cells of a usual row. It may have more, up to `max_width`, in columns mostly empty.
     width: int
     max_width: int
-    roles: Roles
+    roles: ColumnRoles
 
     def notes(self) -> list[str]:
         roles = self.roles
-        notes = [str(self.dialect)]
+        notes = [str(self.splitter)]
         notes += [f"title {shown(title)} left out" for title in self.titles.values()]
         if self.header:
             notes.append("header row")
@@ -53,34 +59,34 @@ def detect_layout(lines: Sequence[str], name: str, options: ReadOptions, labelle
     """The layout by the first `SAMPLE_LINES` rows. Further lines only settle what those cannot."""
     remaining = _candidate_rows(lines)
     sample = dict(islice(remaining, SAMPLE_LINES))
-    dialect = _dialect(list(sample.values()), lines, options, labelled)
-    rows = {place: dialect.split_leniently(line) for place, line in sample.items()}
+    splitter = _splitter(list(sample.values()), lines, options, labelled)
+    rows = {place: splitter.split_leniently(line) for place, line in sample.items()}
     rows = {place: cells for place, cells in rows.items() if trimmed(cells)}
     if usual_width(rows.values()) > MAX_COLUMNS:
         raise LineError(f"has over {MAX_COLUMNS} columns; put each word on a line of its own")
     # In a list of words, "Word" on the first line is a header only if the file calls itself CSV.
-    may_have_header = bool(dialect.separator) or name.lower().endswith((".csv", ".csv.gz"))
-    titles, header = _take_preamble(rows, dialect, options) if may_have_header else ({}, [])
+    may_have_header = bool(splitter.separator) or name.lower().endswith((".csv", ".csv.gz"))
+    titles, header = _take_preamble(rows, splitter, options) if may_have_header else ({}, [])
 
     table = _without_comments([cells for cells in rows.values() if trimmed(cells) != header])
     width = usual_width(table) or len(header) or 1
     columns = _columns(table, max(width, len(header)))
     if _needs_every_row(columns):
-        table += _without_comments([dialect.split_leniently(line) for _, line in remaining])
+        table += _without_comments([splitter.split_leniently(line) for _, line in remaining])
         columns = _columns(table, len(columns))
     max_width = max(len(columns), usual_width(table, with_empty_cells=True))
     has_gaps = any(later > place + 1 for place, later in pairwise(rows))
     roles = assign_roles(columns, header, options, labelled=labelled, has_blank_lines=has_gaps)
-    return Layout(dialect, titles, header, width, max_width, roles)
+    return Layout(splitter, titles, header, width, max_width, roles)
 
 
 def _candidate_rows(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
     return ((place, line.rstrip("\r\n")) for place, line in enumerate(lines) if may_be_row(line))
 
 
-def _dialect(
+def _splitter(
     sample: list[str], lines: Sequence[str], options: ReadOptions, labelled: bool
-) -> Dialect:
+) -> CellSplitter:
     separator = SEPARATORS[options.separator] if options.separator else detect_separator(sample)
     if separator is None:
         is_prose = 2 * sum(" " in line.strip() for line in sample) > len(sample)
@@ -93,15 +99,15 @@ def _dialect(
             "looks like running text, not a word on each line; if it has columns, give --separator"
         )
     quoted = options.quoting == "csv" if options.quoting else is_quoted(lines, separator)
-    return Dialect(separator, quoted)
+    return CellSplitter(separator, quoted)
 
 
 def _take_preamble(
-    rows: Rows, dialect: Dialect, options: ReadOptions
+    rows: Rows, splitter: CellSplitter, options: ReadOptions
 ) -> tuple[dict[int, str], list[str]]:
     """Remove the titles and the header from the rows, and return them."""
     if (header_place := find_header(rows, options)) is None:
-        header, places = [], find_titles(rows, dialect.separator)
+        header, places = [], find_titles(rows, splitter.separator)
     else:
         header, places = trimmed(rows.pop(header_place)), [i for i in rows if i < header_place]
     return {place: " ".join(trimmed(rows.pop(place))) for place in places}, header

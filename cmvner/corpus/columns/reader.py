@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from cmvner.corpus.columns import markup
-from cmvner.corpus.columns.cells import Dialect, trimmed
+from cmvner.corpus.columns.cells import CellSplitter, trimmed
 from cmvner.corpus.columns.layout import Layout
 from cmvner.corpus.documents import DOCUMENT_MARKER
 from cmvner.corpus.limits import MAX_ROW_CHARACTERS
@@ -13,7 +13,7 @@ from cmvner.corpus.passages import MAX_PASSAGE_WORDS
 from cmvner.corpus.schemes import TagReader, standard_tag
 from cmvner.corpus.sentences import (
     LineError,
-    Sentence,
+    TaggedWords,
     check_sentence_length,
     check_word,
     marker_sentence,
@@ -36,7 +36,7 @@ class ColumnReader:
         self._left_out: Counter[str] = Counter()
         self._words: list[str] = []
         self._word_tags: list[str] = []
-        self._finished: list[Sentence] = []
+        self._finished: list[TaggedWords] = []
         self._last_values: dict[int, str] = {}
         self._last_index = -1
         self._last_heading = ""
@@ -47,7 +47,7 @@ class ColumnReader:
         self._seen: dict[str, tuple[str, str]] = {}
         self._may_remember = tags is not None and not layout.roles.numbering
 
-    def sentences(self, lines: Iterable[tuple[int, str]]) -> Iterator[Sentence]:
+    def sentences(self, lines: Iterable[tuple[int, str]]) -> Iterator[TaggedWords]:
         seen, words, tags = self._seen, self._words, self._word_tags
         for number, line in lines:
             if (row := seen.get(line)) and 0 < len(words) < MAX_PASSAGE_WORDS:
@@ -83,8 +83,8 @@ class ColumnReader:
             self._read_blank()
             return
         # Comments are free text, in which quotes need not be CSV's.
-        dialect = self._layout.dialect
-        cells = dialect.split_leniently(text) if text[0] == "#" else dialect.split(text)
+        splitter = self._layout.splitter
+        cells = splitter.split_leniently(text) if text[0] == "#" else splitter.split(text)
         if not self._is_tagged_row(cells) or (text[0] == "#" and self._is_metadata(text)):
             if self._read_markup(text, cells):
                 return
@@ -110,7 +110,7 @@ class ColumnReader:
         content = [cell for i, cell in enumerate(filled) if i not in numbering and cell.strip(" ")]
         is_blank_row = not content and (not filled or len(cells) >= width)
         # A spreadsheet quotes a comment that has a comma in it.
-        if len(filled) == 1 or self._layout.dialect.quoted:
+        if len(filled) == 1 or self._layout.splitter.quoted:
             text = " ".join(filled)
         if is_blank_row and not text.startswith("#"):
             self._read_blank()
@@ -186,7 +186,7 @@ class ColumnReader:
 
     def _end_sentence(self) -> None:
         if self._words:
-            self._finished.append(Sentence(self._words, self._word_tags))
+            self._finished.append(TaggedWords(self._words, self._word_tags))
             self._words, self._word_tags = [], []
 
     def _is_tagged_row(self, cells: list[str]) -> bool:
@@ -194,13 +194,13 @@ class ColumnReader:
         return fits and bool(standard_tag(self._cell(cells, self._roles.tag)))
 
     def _is_metadata(self, text: str) -> bool:
-        return self._layout.dialect.separator == " " and markup.is_metadata(text)
+        return self._layout.splitter.separator == " " and markup.is_metadata(text)
 
     def _realigned(self, text: str) -> list[str] | None:
         """The cells of a row that was typed with spaces for a tab, or with a tab too many."""
-        if self._layout.dialect.separator in ("\t", " "):
-            by_tabs = [cell for cell in Dialect("\t").split(text) if cell.strip(" ")]
-            for cells in (by_tabs, Dialect(" ").split(text)):
+        if self._layout.splitter.separator in ("\t", " "):
+            by_tabs = [cell for cell in CellSplitter("\t").split(text) if cell.strip(" ")]
+            for cells in (by_tabs, CellSplitter(" ").split(text)):
                 if len(cells) == self._layout.width and self._is_tagged_row(cells):
                     return cells
         return None
@@ -208,7 +208,7 @@ class ColumnReader:
     def _check_width(self, cells: list[str]) -> None:
         layout, count = self._layout, len(trimmed(cells))
         if self._tags and count and not self._cell(cells, self._roles.tag).strip():
-            separator = layout.dialect.separator
+            separator = layout.splitter.separator
             row = shown((separator if separator in (",", ";", "|") else " ").join(trimmed(cells)))
             raise LineError(f"{row} has no tag; give it one, such as O")
         # With a cell missing, the others may have moved into the wrong columns.

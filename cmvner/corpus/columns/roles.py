@@ -16,7 +16,7 @@ _IDENTIFIER = re.compile(r"(?:[^\W\d]+[-:# ]*)?\d+(?:[-._:][a-z]*\d+)*")
 
 
 @dataclass(frozen=True)
-class Roles:
+class ColumnRoles:
     """Places of columns, from 0."""
 
     word: int
@@ -43,7 +43,7 @@ def assign_roles(
     *,
     labelled: bool,
     has_blank_lines: bool,
-) -> Roles:
+) -> ColumnRoles:
     def given(value: str | None, flag: str) -> int | None:
         return None if value is None else _place_of(value, flag, header, len(columns))
 
@@ -81,7 +81,7 @@ def assign_roles(
     if has_blank_lines:
         # Sentences of one word make an index of the words repeat too, but only its 0 or 1.
         numbering = [i for i in numbering if _repeats_past_one(columns[i])]
-    return Roles(
+    return ColumnRoles(
         word=word,
         tag=tag,
         other_tags=tuple(i for i in free if contents[i]),

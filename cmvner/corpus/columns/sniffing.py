@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from cmvner.corpus import field_names
-from cmvner.corpus.columns.cells import Dialect, aligned_tags, detect_separator
+from cmvner.corpus.columns.cells import CellSplitter, aligned_tags, detect_separator
 from cmvner.corpus.columns.markup import is_marker, may_be_row
 
 # Chinese and Japanese text has no spaces, but it has their punctuation inside the line.
@@ -24,7 +24,7 @@ def has_columns(first_lines: Sequence[str]) -> bool:
         words = sum(bool(_ONE_WORD.fullmatch(line)) for line in lines)
         return len(filled) > 1 and words >= 0.75 * len(lines)
 
-    rows = [Dialect(separator, separator != " ").split_leniently(line) for line in lines]
+    rows = [CellSplitter(separator, separator != " ").split_leniently(line) for line in lines]
     width, count = Counter(map(len, rows)).most_common(1)[0]
     if len(filled) == 1 and separator != "\t":
         # One line of prose may well end in "B-52".

@@ -21,7 +21,7 @@ from cmvner.console import notice, warn
 from cmvner.errors import InputError
 from cmvner.experiments.analysis import thesis
 from cmvner.experiments.analysis.roles import DEV, TEST, Roles, grid_stage
-from cmvner.experiments.analysis.runs import Run
+from cmvner.experiments.analysis.runs import ScoredRun
 from cmvner.experiments.analysis.systems import System, distinct_names, systems_of
 from cmvner.experiments.grid.plan import FINAL, SEARCH
 from cmvner.experiments.recipes import RECIPES
@@ -32,7 +32,7 @@ MEASURES = ["precision", "recall", "f1"]
 UNUSED = -1
 
 
-def score_frame(runs: Sequence[Run], roles: Roles) -> pd.DataFrame:
+def score_frame(runs: Sequence[ScoredRun], roles: Roles) -> pd.DataFrame:
     roles.check(runs)
     systems = zip(runs, systems_of(runs, roles), strict=True)
     frame = pd.DataFrame(
@@ -43,12 +43,12 @@ def score_frame(runs: Sequence[Run], roles: Roles) -> pd.DataFrame:
     if frame.empty:
         raise InputError(f"{runs[0].path}: no run has scores; give runs labelled --test_data")
     _announce_splits(frame)
-    for step in (_without_leaks, _without_second_looks, _without_repeats, _without_foreign_corpora):
-        frame = step(frame)
+    frame = _without_dev_scores_of_final_runs(_without_scores_on_training_data(frame))
+    frame = _unpublished_if_counts_differ(_without_repeats(frame))
     return frame.assign(model=_model_labels(frame))
 
 
-def _rows(run: Run, system: System, roles: Roles) -> Iterator[dict[str, Any]]:
+def _rows(run: ScoredRun, system: System, roles: Roles) -> Iterator[dict[str, Any]]:
     if run.settings.get("train_on_dev"):
         added = "dev_data"
     else:
@@ -76,14 +76,14 @@ def _rows(run: Run, system: System, roles: Roles) -> Iterator[dict[str, Any]]:
             yield {**of_run, **of_file, "method": method, "gold": score.gold, **percentages}
 
 
-def _windows(run: Run) -> str:
+def _windows(run: ScoredRun) -> str:
     methods = {method for of_file in run.scores.values() for method in of_file}
     if "NC" in methods:
         return "single"
     return "documentwise" if any(method.startswith("D-") for method in methods) else "context"
 
 
-def _hyperparameters(run: Run) -> list[float]:
+def _hyperparameters(run: ScoredRun) -> list[float]:
     values = [run.settings.get(key) for key in ("num_train_epochs", "batch_size", "learning_rate")]
     if run.settings.get("use_ner_model"):
         values = [None, None, None]
@@ -92,7 +92,7 @@ def _hyperparameters(run: Run) -> list[float]:
     return [UNUSED if value is None else value for value in values]
 
 
-def _follows_recipe(run: Run) -> bool:
+def _follows_recipe(run: ScoredRun) -> bool:
     recipe = RECIPES.get(str(run.settings.get("recipe")))
     if recipe is None:
         return False
@@ -105,7 +105,7 @@ def _announce_splits(frame: pd.DataFrame) -> None:
         notice(f"{name} scores: {', '.join(sorted(files)) or 'none'}")
 
 
-def _without_leaks(frame: pd.DataFrame) -> pd.DataFrame:
+def _without_scores_on_training_data(frame: pd.DataFrame) -> pd.DataFrame:
     leaks = frame["train_dev"] & (frame["split"] == DEV)
     if leaks.all():
         raise InputError(
@@ -118,7 +118,7 @@ def _without_leaks(frame: pd.DataFrame) -> pd.DataFrame:
     return frame[~leaks]
 
 
-def _without_second_looks(frame: pd.DataFrame) -> pd.DataFrame:
+def _without_dev_scores_of_final_runs(frame: pd.DataFrame) -> pd.DataFrame:
     """A grid's final runs score the development data again, which must not alter its search."""
     in_search = frame["stage"] == SEARCH
     searched = in_search.groupby([frame[key] for key in ("system", "windows", "data")])
@@ -142,7 +142,7 @@ def _without_repeats(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
-def _without_foreign_corpora(frame: pd.DataFrame) -> pd.DataFrame:
+def _unpublished_if_counts_differ(frame: pd.DataFrame) -> pd.DataFrame:
     """Withhold the published figure where the count of entities belies a file's name."""
     frame = frame.copy()
     counted = frame[(frame["published"] != "") & frame["gold"].notna()]

@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from cmvner.errors import InputError
-from cmvner.experiments.analysis.runs import Run
+from cmvner.experiments.analysis.runs import ScoredRun
 from cmvner.experiments.grid.plan import FINAL, PLAN_FILE, SEARCH
 
 DEV, TEST = "dev", "test"
@@ -35,7 +35,7 @@ class Roles:
     test_files: Sequence[str] = ()
     train_dev_files: Sequence[str] = ()
 
-    def split(self, run: Run, flag: str) -> str:
+    def split(self, run: ScoredRun, flag: str) -> str:
         """Whether the scores on the file of dev_data or test_data are development or test scores.
 
         A file that nothing marks as development data is test data, which chooses no settings.
@@ -57,7 +57,7 @@ class Roles:
         named_so = "train" in words and not words.isdisjoint(DEV_WORDS)
         return named_so or _matches(path, self.train_dev_files)
 
-    def check(self, runs: Sequence[Run]) -> None:
+    def check(self, runs: Sequence[ScoredRun]) -> None:
         """Refuse patterns that match nothing or disagree, rather than report the wrong split."""
         scored = {run.file(flag) for run in runs for flag in run.scores}
         trained = {run.file("train_data") for run in runs}
@@ -77,7 +77,7 @@ class Roles:
                 raise InputError(f"{path}: matches both --dev_files and --test_files; narrow one")
 
 
-def grid_stage(run: Run) -> str | None:
+def grid_stage(run: ScoredRun) -> str | None:
     """The stage of `ner.py grid` that made the run, if one did."""
     for path in (run.path.absolute(), run.path.resolve()):
         stage = path.parent.parent

@@ -37,7 +37,7 @@ class Score(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Run:
+class ScoredRun:
     path: Path
     settings: Mapping[str, Any]
     # By the flag that named the scored file, dev_data or test_data, and then by method.
@@ -59,7 +59,7 @@ class Run:
         return self.hashes.get(flag) or self.file(flag)
 
 
-def find_runs(folder: StrPath) -> list[Run]:
+def find_runs(folder: StrPath) -> list[ScoredRun]:
     """Every run under the folder, each once, in the order of their paths."""
     if not Path(folder).is_dir():
         problem = "is a file, not a folder" if Path(folder).exists() else "no such folder"
@@ -102,7 +102,7 @@ def _distinct_files(folder: Path) -> Iterator[Path]:
         yield from filter(is_new, wanted)
 
 
-def _run_of_record(path: Path) -> Run:
+def _run_of_record(path: Path) -> ScoredRun:
     record = read_record(path)
     try:
         scores = {
@@ -116,7 +116,7 @@ def _run_of_record(path: Path) -> Run:
             value = record["settings"].get(name)
             if not isinstance(value, (str if kind is str else int | float) | None):
                 raise ValueError(f"{value!r} cannot be a {name}")
-        return Run(path, {**record["settings"]}, scores, record["seed"], {**record["hashes"]})
+        return ScoredRun(path, {**record["settings"]}, scores, record["seed"], {**record["hashes"]})
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"{path}: a damaged record ({cause}); restore or remove it") from error
@@ -129,13 +129,13 @@ class _Row(NamedTuple):
     score: Score
 
 
-def _runs_of_csv(path: Path) -> Iterator[Run]:
+def _runs_of_csv(path: Path) -> Iterator[ScoredRun]:
     """The runs of a file: one as it was written, or several if files were joined."""
     for settings, group in itertools.groupby(_csv_rows(path), key=lambda row: row.settings):
         rows = list(group)
         methods = _true_methods(path, rows)
         scores = {method: row.score for method, row in zip(methods, rows, strict=True)}
-        yield Run(path, settings, {"test_data": scores})
+        yield ScoredRun(path, settings, {"test_data": scores})
 
 
 def _csv_rows(path: Path) -> list[_Row]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from cmvner.experiments.analysis.roles import DEV_WORDS, Roles, name_words
-from cmvner.experiments.analysis.runs import Run
+from cmvner.experiments.analysis.runs import ScoredRun
 from cmvner.experiments.analysis.thesis import published_model
 from cmvner.experiments.recipes import MAX_SEQ_LENGTH
 from cmvner.options import Settings
@@ -54,17 +54,19 @@ class System:
     published: str | None  # the thesis's name for the model and corpus
 
 
-def systems_of(runs: Sequence[Run], roles: Roles) -> list[System]:
+def systems_of(runs: Sequence[ScoredRun], roles: Roles) -> list[System]:
     """The system of each run. Two runs have the same label only if they have the same system."""
     labels, published, sources, details, contents = [], [], [], [], []
     for run, (train_file, train_identity) in zip(runs, _corpora(runs, roles), strict=True):
         row = published_model(_model(run), train_file)
-        labels.append(_extended(row or _name(_model(run), train_file), _headline(run, bool(row))))
+        labels.append(
+            _extended(row or _name(_model(run), train_file), _always_in_label(run, bool(row)))
+        )
         published.append(row)
         # A CSV file is silent on most options, and the original's scores are not quite ours.
         sources.append({} if run.is_record else {"from CSV": True})
         details.append(_details(run, train_file))
-        contents.append(_contents(run, train_identity))
+        contents.append(_file_hashes(run, train_identity))
     for traits in (sources, details, contents):
         labels = _told_apart(labels, traits)
     return list(map(System, labels, published))
@@ -78,7 +80,7 @@ def distinct_names(files: Mapping[str, str]) -> dict[str, str]:
     return {key: f"{path} ({key[:SHORT_HASH]})" for key, path in files.items()}
 
 
-def _corpora(runs: Sequence[Run], roles: Roles) -> list[tuple[str, str]]:
+def _corpora(runs: Sequence[ScoredRun], roles: Roles) -> list[tuple[str, str]]:
     """The path and identity of each run's training data, less any development data joined to it.
 
     That puts a run on `train_dev.tsv` in the row of the runs on `train.tsv` beside it.
@@ -102,7 +104,7 @@ def _corpora(runs: Sequence[Run], roles: Roles) -> list[tuple[str, str]]:
     return [(paths[base], base) for base in (bases[run.identity("train_data")] for run in runs)]
 
 
-def _model(run: Run) -> str:
+def _model(run: ScoredRun) -> str:
     if run.settings.get("use_ner_model"):
         return run.file("ner_model_dir")
     if run.settings.get("tagger", "bert") != "bert":
@@ -119,7 +121,7 @@ def _name(model: str, train_file: str) -> str:
     return f"{model} on {corpus.name}" if train_file else model
 
 
-def _departures(run: Run) -> dict[str, Any]:
+def _changed_options(run: ScoredRun) -> dict[str, Any]:
     """The options that are not at their defaults, which are the thesis's method."""
     return {
         key: value
@@ -128,11 +130,11 @@ def _departures(run: Run) -> dict[str, Any]:
     }
 
 
-def _headline(run: Run, is_published: bool) -> dict[str, Any]:
+def _always_in_label(run: ScoredRun, is_published: bool) -> dict[str, Any]:
     """What a label says even if all runs share it."""
     said = {
         key: " ".join(Path(str(file)).name for file in value) if isinstance(value, list) else value
-        for key, value in _departures(run).items()
+        for key, value in _changed_options(run).items()
         # How a file is read, and whether a model is cased, are no choices of method.
         if key in run.settings and key != "do_lower_case"
     }
@@ -140,7 +142,7 @@ def _headline(run: Run, is_published: bool) -> dict[str, Any]:
     return said | ({"max_seq_length": length} if is_published and length != MAX_SEQ_LENGTH else {})
 
 
-def _details(run: Run, train_file: str) -> dict[str, Any]:
+def _details(run: ScoredRun, train_file: str) -> dict[str, Any]:
     is_bert = run.settings.get("tagger", "bert") == "bert"
     details = {
         "model": _model(run),
@@ -148,10 +150,10 @@ def _details(run: Run, train_file: str) -> dict[str, Any]:
         "train_data": train_file,
         "max_seq_length": is_bert and run.settings.get("max_seq_length"),
     }
-    return {key: value for key, value in details.items() if value} | _departures(run)
+    return {key: value for key, value in details.items() if value} | _changed_options(run)
 
 
-def _contents(run: Run, train_identity: str) -> dict[str, str]:
+def _file_hashes(run: ScoredRun, train_identity: str) -> dict[str, str]:
     hashes = {key: value for key, value in run.hashes.items() if key not in NOT_OPTIONS}
     hashes["data"] = train_identity
     return {f"{key} hash": str(value)[:SHORT_HASH] for key, value in hashes.items() if value}

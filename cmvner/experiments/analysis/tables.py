@@ -35,17 +35,17 @@ def best_on_dev(summary: pd.DataFrame) -> pd.DataFrame:
 
 def best_settings_table(summary: pd.DataFrame) -> pd.DataFrame:
     """Table 6.1."""
-    table = _with_published(_reported(best_on_dev(summary)))
+    table = _with_published(_thesis_methods(best_on_dev(summary)))
     table["published_f1"] = table["published_dev_f1"]
     table["f1_gap"] = _gap(table, "f1")
     columns = ["settings_tried", "runs", "f1", "f1_sd", "published_f1", "f1_gap"]
     published = [f"published_{name}" for name in HYPERPARAMETERS]
-    return _arranged(table)[["model", "method", *HYPERPARAMETERS, *columns, *published]]
+    return _in_thesis_order(table)[["model", "method", *HYPERPARAMETERS, *columns, *published]]
 
 
 def cmv_against_first(frame: pd.DataFrame) -> pd.DataFrame:
     """CMV beside First for every setting, on development data. Table 6.2 is where First wins."""
-    dev = _reported(frame[frame["split"] == DEV])
+    dev = _thesis_methods(frame[frame["split"] == DEV])
     dev = dev.assign(variant=_variants(dev))
     keys = ["model", "published", "variant", *HYPERPARAMETERS]
     cmv, first = (dev.loc[dev["name"] == name, ["run", *keys, "f1"]] for name in ("CMV", "First"))
@@ -72,13 +72,15 @@ def final_scores_table(summary: pd.DataFrame) -> pd.DataFrame:
     joined = test.loc[test["train_dev"], [*keys, "runs", "f1", "f1_sd"]].rename(
         columns={"runs": "runs_train_dev", "f1": "f1_train_dev", "f1_sd": "f1_train_dev_sd"}
     )
-    table = _chosen(_with_published(_reported(plain.merge(joined, "outer", keys))), summary)
+    table = _only_chosen_settings(
+        _with_published(_thesis_methods(plain.merge(joined, "outer", keys))), summary
+    )
     columns = ["model", "method", *HYPERPARAMETERS, "settings_from", "runs"]
     for name in [*MEASURES, "f1_train_dev"]:
         table[f"{name}_gap"] = _gap(table, name)
         columns += ["runs_train_dev"] if name == "f1_train_dev" else []
         columns += [name, f"{name}_sd", f"published_{name}", f"published_{name}_sd", f"{name}_gap"]
-    return _arranged(table)[columns]
+    return _in_thesis_order(table)[columns]
 
 
 def all_means_table(summary: pd.DataFrame) -> pd.DataFrame:
@@ -90,7 +92,7 @@ def all_means_table(summary: pd.DataFrame) -> pd.DataFrame:
     return table[[*keys, "method", "runs", *measures]]
 
 
-def _chosen(table: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
+def _only_chosen_settings(table: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
     """Keep the test scores of the setting that was chosen without them; failing one, keep all."""
     keys = ["system", "windows", "method", *HYPERPARAMETERS]
     # Recipes score development data too, but are no search: dutch-first also yields a CMV score,
@@ -106,7 +108,7 @@ def _chosen(table: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
     return table[table["preference"] == table.groupby(ROW)["preference"].transform("max")].copy()
 
 
-def _reported(rows: pd.DataFrame) -> pd.DataFrame:
+def _thesis_methods(rows: pd.DataFrame) -> pd.DataFrame:
     """The rows of the methods that the thesis reports, with its name for each."""
     named = rows.assign(name=[METHODS.get(m.removeprefix("D-"), "") for m in rows["method"]])
     return named[named["name"] != ""].astype({"name": str})
@@ -137,7 +139,7 @@ def _gap(table: pd.DataFrame, name: str) -> pd.Series:
     return printed - table[f"published_{name}"]
 
 
-def _arranged(table: pd.DataFrame) -> pd.DataFrame:
+def _in_thesis_order(table: pd.DataFrame) -> pd.DataFrame:
     """In the thesis's order and with its names for the methods; other models follow."""
     models = list(dict.fromkeys(row.model for row in published_rows()))
     table = table.assign(

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cmvner.experiments.analysis.roles import DEV, DEV_WORDS, TEST_WORDS, name_words
+from cmvner.experiments.published import CORPUS_SIZES
 from cmvner.experiments.recipes import SETUPS
 
 
 @dataclass(frozen=True)
-class Corpus:
-    # The entities of its development and test files (Table 5.4).
-    entities: tuple[int, int]
+class CorpusNames:
+    title: str  # in Table 5.4
     # Its folder's name, in lower case and without punctuation, if files are named like train.tsv.
     folders: str
     # The prefix of the shared task's own file names, such as ned.train, which need no folder.
@@ -25,12 +25,12 @@ def _conll(year: str, language: str) -> str:
     return f"conll(20)?{year}({language})|({language})conll(20)?{year}"
 
 
-SPANISH = Corpus((4352, 3559), _conll("02", "es|esp|spanish"), "esp")
+SPANISH = CorpusNames("Spanish CoNLL-2002", _conll("02", "es|esp|spanish"), "esp")
 CORPORA = {
-    "English": Corpus((5942, 5648), _conll("03", "|en|eng|english"), "eng"),
-    "Dutch": Corpus((2616, 3941), _conll("02", "nl|ned|dutch"), "ned"),
-    "Finnish": Corpus((2286, 5129), "finnish|(finnish)?combined"),
-    "German": Corpus((4833, 3673), _conll("03", "de|deu|german"), "deu"),
+    "English": CorpusNames("English CoNLL-2003", _conll("03", "|en|eng|english"), "eng"),
+    "Dutch": CorpusNames("Dutch CoNLL-2002", _conll("02", "nl|ned|dutch"), "ned"),
+    "Finnish": CorpusNames("Finnish FiNER and Turku NER", "finnish|(finnish)?combined"),
+    "German": CorpusNames("German CoNLL-2003", _conll("03", "de|deu|german"), "deu"),
     "Spanish": SPANISH,
     "S-mBERT": SPANISH,
 }
@@ -61,11 +61,11 @@ def is_published_file(row: str, path: str, split: str) -> bool:
 
 
 def published_entities(row: str, split: str) -> int:
-    dev, test = CORPORA[row].entities
+    _, dev, test = (entities for _, entities in CORPUS_SIZES[CORPORA[row].title])
     return dev if split == DEV else test
 
 
-def _part_of(corpus: Corpus, path: str) -> frozenset[str]:
+def _part_of(corpus: CorpusNames, path: str) -> frozenset[str]:
     """The words that name the file's part of the corpus; none if it is of another corpus."""
     words = name_words(path)
     if corpus.prefix in words:

@@ -48,6 +48,7 @@ setup(
         "python-crfsuite",
         "sentencex>=1.0.32",
         "regex",
+        "chardet>=7.8",
     ],
     extras_require=EXTRAS,
     entry_points={"console_scripts": ["cmv-ner = ner:main"]},

@@ -1,17 +1,17 @@
 """From a path or standard input to lines of text, in constant memory."""
 
-import codecs
 import gzip
 import io
 import os
-import re
 import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import chain
 from typing import Any
 
+from cmvner.console import notice
 from cmvner.corpus.limits import MAX_LINE_CHARACTERS
 from cmvner.errors import InputError
 from cmvner.files import StrPath
@@ -19,11 +19,15 @@ from cmvner.files import StrPath
 _HEAD_BYTES = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b"
 _BOM = "\ufeff"
-# Windows-1252 is Latin-1 with punctuation in place of most of the controls from 0x80 to 0x9f.
-_WINDOWS_1252 = {byte: bytes([byte]).decode("cp1252", "ignore") or byte for byte in range(128, 160)}
-_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
-# Windows-1252 can be valid UTF-8 by chance, as ß“ is, but not so as to give these characters.
-_SURELY_UTF8 = re.compile("[\x80-\xff\u2000-\u20ff]|[^\0-\x7f]{2}")
+# By chardet's names. Given more code pages to choose from, it misreads words such as "España".
+_ENCODINGS = {
+    "utf-8": "UTF-8",
+    "utf-16": "UTF-16",
+    "utf-16-le": "UTF-16-LE",
+    "utf-16-be": "UTF-16-BE",
+    "cp1252": "Windows-1252",
+    "iso8859-1": "Latin-1",
+}
 
 
 def source_name(path: StrPath) -> str:
@@ -44,7 +48,10 @@ def open_lines(path: StrPath, encoding: str | None = None) -> Iterator["Lines"]:
 
 
 class Lines:
-    """Decoded lines with their ends. Only LF, CRLF and CR end a line."""
+    """Decoded lines with their ends. Only LF, CRLF and CR end a line.
+
+    The first line beyond ASCII settles the encoding, so a pipe need never be read ahead.
+    """
 
     def __init__(self, raw: Any, name: str, encoding: str | None) -> None:
         self.name = name
@@ -52,12 +59,10 @@ class Lines:
         self.compressed = stream.peek().startswith(_GZIP_MAGIC)
         if self.compressed:
             stream = io.BufferedReader(_Borrowed(gzip.GzipFile(fileobj=stream)), _HEAD_BYTES)
-        # None while every line so far has been ASCII.
-        self.encoding = encoding or _evident_encoding(stream.peek())
-        self._is_open_question = self.encoding is None
-        self._is_given = encoding is not None
+        # UTF-16 cannot wait for a line, because its line ends are other bytes.
+        self._settled = encoding or _utf16_form(stream.peek())
         try:
-            codec = self.encoding or "utf-8"
+            codec = self._settled or "utf-8"
             self._text = io.TextIOWrapper(stream, codec, errors="surrogateescape", newline="")
         except LookupError as error:
             raise InputError(f"{encoding} is not a text encoding; check --encoding") from error
@@ -66,17 +71,28 @@ class Lines:
     def __iter__(self) -> Iterator[str]:
         return self._lines
 
+    @property
+    def encoding(self) -> str:
+        """That of the lines read so far."""
+        return self._settled or "ASCII"
+
+    def announced(self) -> Iterator[str]:
+        """The lines, with a notice of their encoding as soon as it is known."""
+        for line in self:
+            if self._settled:
+                notice(f"{self.name}: {self.encoding}; if letters look wrong, give --encoding")
+                yield from chain([line], self)
+                return
+            yield line
+        notice(f"{self.name}: {self.encoding}")
+
     def _decoded(self) -> Iterator[str]:
         lines = iter(partial(self._text.readline, MAX_LINE_CHARACTERS + 2), "")
         with _reported(self.name):
             for number, line in enumerate(lines, 1):
                 if len(line) > MAX_LINE_CHARACTERS or "\0" in line:
                     self._check_size_and_kind(line, number)
-                if not line.isascii():
-                    line = self._beyond_ascii(line, number)
-                    if number == 1:
-                        line = line.removeprefix(_BOM)
-                yield line
+                yield line if line.isascii() else self._beyond_ascii(line, number)
 
     def _check_size_and_kind(self, line: str, number: int) -> None:
         if "\0" in line:
@@ -91,22 +107,16 @@ class Lines:
             )
 
     def _beyond_ascii(self, line: str, number: int) -> str:
-        is_valid = not _UNDECODED_BYTE.search(line)
-        self.encoding = self.encoding or ("UTF-8" if is_valid else "Latin-1")
-        if self._is_open_question and self.encoding != "UTF-8":
-            if not (is_valid and _SURELY_UTF8.search(line)):
-                latin1 = line.encode("utf-8", "surrogateescape").decode("latin-1")
-                if (windows := latin1.translate(_WINDOWS_1252)) != latin1:
-                    self.encoding = "Windows-1252"
-                return windows
-        elif is_valid:
-            return line
-        cure = (
-            "check --encoding"
-            if self._is_given
-            else "the lines before it are, so save the whole file as UTF-8, or give --encoding"
-        )
-        raise InputError(f"{self.name}:{number}: this line is not {self.encoding}; {cure}")
+        content = line.encode(self._text.encoding, "surrogateescape")
+        self._settled = self._settled or _encoding_of(content)
+        try:
+            line = content.decode(self._settled)
+        except UnicodeDecodeError:
+            raise InputError(
+                f"{self.name}:{number}: this line is not {self._settled}; check --encoding, or "
+                "save the whole file as UTF-8"
+            ) from None
+        return line.removeprefix(_BOM) if number == 1 else line
 
 
 class _Borrowed(io.RawIOBase):
@@ -122,14 +132,24 @@ class _Borrowed(io.RawIOBase):
         return self._read_into(buffer)
 
 
-def _evident_encoding(head: bytes) -> str | None:
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "UTF-16"
-    # Without a byte order mark, UTF-16 shows in the zero half of each ASCII character.
-    for encoding, high, low in (("UTF-16-LE", 1, 0), ("UTF-16-BE", 0, 1)):
-        if head[high::2].count(0) > 10 * head[low::2].count(0) + len(head) // 20:
-            return encoding
-    return None
+def _encoding_of(content: bytes) -> str:
+    # Late, because it takes a tenth of a second, which ASCII can do without.
+    import chardet
+
+    found = chardet.detect(
+        content,
+        max_bytes=len(content),
+        include_encodings=_ENCODINGS,
+        prefer_superset=True,
+        compat_names=False,
+    )
+    return _ENCODINGS[found["encoding"] or "utf-8"]
+
+
+def _utf16_form(head: bytes) -> str | None:
+    if head.isascii() and b"\0" not in head:
+        return None
+    return encoding if (encoding := _encoding_of(head)).startswith("UTF-16") else None
 
 
 @contextmanager

@@ -56,7 +56,7 @@ def read_corpus(path: StrPath, options: ReadOptions = _WORK_IT_OUT) -> Corpus:
         raise InputError(f"{name}: has no words; check that it is the right file")
     tags, scheme = tag_reader.to_iob2([sentence.tags for sentence in sentences])
     notes = ["gzip"] if source.compressed else []
-    notes += [source.encoding or "ASCII", *reader.notes(), scheme]
+    notes += [source.encoding, *reader.notes(), scheme]
     if len(sentences) == 1:
         notes.append("no sentence breaks")
     return Corpus([sentence.words for sentence in sentences], tags, f"{name}: {', '.join(notes)}")

@@ -10,12 +10,15 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from importlib.util import find_spec
 from typing import IO, NamedTuple
 
-from cmvner.console import Parser, exit_status, warn
+from cmvner.console import Parser, exit_status, notice, warn
 from cmvner.corpus.prediction_layout import Dialect
 from cmvner.corpus.predictions import Predictions, parse_predictions, read_predictions
+from cmvner.corpus.schemes import scheme_of
 from cmvner.corpus.spans import spans_of
+from cmvner.score_tables import latex_text
 from cmvner.scoring import Average, Counts, Scores, f1_of, score, strict_spans_of
 
 # The original's name for "no delimiter given".
@@ -64,11 +67,10 @@ def report(
 
 
 def _score(file: Predictions, strict: bool) -> Scores:
-    gold_column = file.gold or []
-    gold, predicted = file.sentences(gold_column), file.sentences(file.predicted)
+    gold, predicted = file.sentences(file.gold or []), file.sentences(file.predicted)
     if not strict:
         return score(gold, predicted)
-    marks_ends = any(tag[0] in "ELSU" for tag in {*gold_column, *file.predicted})
+    marks_ends = scheme_of(gold + predicted).name not in ("iob1", "iob2")
     scores = score(gold, predicted, partial(strict_spans_of, marks_ends=marks_ends))
     if ill_formed := sum(len(spans_of(tags)) for tags in gold) - scores.gold:
         warn(
@@ -100,7 +102,7 @@ def _latex_lines(scores: Scores, macro: bool) -> list[str]:
 
     # The header lacks its closing $ in the Perl script too.
     lines = [r"        & Precision &  Recall  & F$_{\beta=1} \\\hline"]
-    lines += [row(kind, _percentages(counts)) for kind, counts in _type_rows(scores)]
+    lines += [row(latex_text(kind), _percentages(counts)) for kind, counts in _type_rows(scores)]
     lines[-1] += r"\hline"
     lines.append(row("Overall", _percentages(scores)) + r"\hline")
     if macro:
@@ -162,7 +164,12 @@ def _with_values_attached(arguments: Iterable[str]) -> Iterator[str]:
 
 def _run(arguments: Sequence[str]) -> None:
     options = parse_args(arguments)
-    file = read_predictions(options.file, _dialect(options), options.encoding)
+    # The scorer also runs from a bare checkout, where nothing is installed.
+    encoding = options.encoding or (None if find_spec("chardet") else "UTF-8")
+    file = read_predictions(options.file, _dialect(options), encoding)
+    # Like the Perl script, it has nothing to say of a plain file.
+    if {file.encoding, *file.notes} - {"ASCII", "UTF-8", "spaces", "tabs"}:
+        notice(file.description)
     scores = _score(file, options.strict)
     if options.json:
         totals = {"tokens": scores.words, "accuracy": scores.accuracy}

@@ -7,7 +7,7 @@ EXTRAS = {
     # The caps on Keras and NumPy are TensorFlow's own; without them pip searches in vain.
     "addons": ["tensorflow>=2.15,<2.16", "tensorflow-addons==0.23.0", "keras<2.16", "numpy<2"],
     "serve": ["flask>=3", "waitress>=3"],
-    "report": ["pandas>=2", "matplotlib>=3.7", "tabulate>=0.9"],
+    "report": ["pandas>=2", "matplotlib>=3.7"],
     "clusters": ["gensim>=4.3", "scikit-learn>=1.3"],
     "lint": ["ruff", "mypy"],
 }
@@ -49,6 +49,7 @@ setup(
         "sentencex>=1.0.32",
         "regex",
         "chardet>=7.8",
+        "tabulate>=0.9",
     ],
     extras_require=EXTRAS,
     entry_points={"console_scripts": ["cmv-ner = ner:main"]},

@@ -97,6 +97,9 @@ def test_the_form_of_a_file_does_not_change_its_score(run, text, flags):
         ("a B-X B-X\nb L-X I-X\n", [], 1),
         ("a B-X B-X\nb L-X I-X\n", ["--strict"], 0),
         ("B-X B-X\nO O\n", [], 1),
+        ("sentence,gold,pred\n1,B-X,B-X\n2,B-X,I-X\n", [], 1),
+        ("a PER PER\nb PER O\nc O O\nd ORG ORG\n", [], 0.5),
+        ("word tag tag\n# sym sym\n", ["-r"], 1),
         ("a 1 1\nb 2 0\nc 0 1\n", ["-r", "-o", "0"], 0.5),
         ("a 1 1 0.9\nb 2 0 0.8\nc 0 1 1\n", ["-r", "-o", "0"], 0.5),
     ],
@@ -107,6 +110,16 @@ def test_small_cases(run, text, flags, f1):
 
 def test_strict_warns_of_gold_entities_that_it_leaves_out(run):
     assert "leaves out 1 of the gold entities" in run(MIXED_TEXT, "--strict").err
+
+
+def test_a_file_that_is_not_plain_gets_a_notice(run):
+    out, err = run(("word pos gold pred\n" + MIXED_TEXT).encode("cp1252"))
+    assert out == PERL_REPORT
+    assert err.endswith("tags.txt: Windows-1252, spaces, header row\n")
+
+
+def test_a_type_is_escaped_for_latex(run):
+    assert run("a B-A_B&C% B-A_B&C%\n", "-l").out.splitlines()[1].startswith(r"A\_B\&C\% &")
 
 
 def test_macro_adds_one_line(run):
@@ -126,12 +139,14 @@ def test_json_has_every_figure(run):
 @pytest.mark.parametrize(
     ("text", "flags", "message"),
     [
-        ("a O O\nb O\nc O O\n", [], "tags.txt:2: has 2 columns where other lines have 3"),
+        ("a O O\nb O\nc O O\n", [], "tags.txt:2: the row has 2 columns and the others have 3"),
         ("a O O\nb O 0\n", [], 'tags.txt:2: "0" is not a tag; did you mean the letter O?'),
         ("Oslo\tB-LOC\n", [], "must be the gold and the predicted tag"),
         ("Oslo\tB-LOC\t0.5\n", [], "must be the gold and the predicted tag"),
+        ("Oslo\tLOC\nsang\tO\n", [], "must be the gold and the predicted tag"),
+        ("a B-X B-X\nb O PER\nc O O\n", [], 'tags.txt:2: "PER" is not a tag'),
         ("a PER PER\n", [], "-r takes tags without a prefix"),
-        ("a,O,O\n", [], "tags.txt:1: has one column"),
+        ("a:O:O\n", [], "tags.txt:1: has one column"),
         ("a O O\n", ["-d", ""], "the delimiter is empty"),
         ("a O O\n", ["-d", "(("], "is no pattern"),
         ("a O O\n", ["-d"], "expected one argument"),

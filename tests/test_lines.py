@@ -1,5 +1,6 @@
 import gzip
 import io
+import os
 import sys
 
 import pytest
@@ -42,6 +43,35 @@ def test_windows_1252_that_is_valid_utf8_by_chance(read):
     assert read("Köln\nSpaß“\n".encode("cp1252")) == ["Köln\n", "Spaß“\n"]
 
 
+def test_punctuation_of_windows_1252_may_follow_letters_of_latin1(read):
+    assert read("España\n–\n".encode("cp1252")) == ["España\n", "–\n"]
+
+
+def test_the_first_line_beyond_ascii_settles_a_mix_of_encodings(read):
+    assert read(b"K\xf6ln\nK\xc3\xb6ln\n") == ["Köln\n", "KÃ¶ln\n"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_letter_may_show_late_in_a_long_line(read, encoding):
+    line = "a " * 200_000 + "España\n"
+    assert read(line.encode(encoding)) == [line]
+
+
+def test_a_pipe_gives_each_line_as_it_comes_and_names_its_encoding(monkeypatch, capsys):
+    reading_end, writing_end = os.pipe()
+    # A read that would wait for more then fails the test, and does not hang it.
+    os.set_blocking(reading_end, False)
+    with os.fdopen(reading_end) as stdin, os.fdopen(writing_end, "wb", buffering=0) as writer:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        writer.write(b"plain\n")
+        with open_lines("-") as source:
+            lines = source.announced()
+            assert (next(lines), capsys.readouterr().err) == ("plain\n", "")
+            writer.write(b"K\xf6ln\n")
+            assert next(lines) == "Köln\n"
+    assert capsys.readouterr().err.startswith("standard input: Windows-1252; ")
+
+
 def test_a_given_encoding_wins(read):
     assert read("Łódź".encode("iso-8859-2"), "iso-8859-2") == ["Łódź"]
 
@@ -58,8 +88,7 @@ def test_standard_input_is_read_and_left_open(monkeypatch):
     ("content", "encoding", "message"),
     [
         (b"K\xc3\xb6ln\nK\xf6ln\n", None, "file:2: this line is not UTF-8"),
-        (b"K\xf6ln\nK\xc3\xb6ln\n", None, "file:2: this line is not Latin-1"),
-        (b"K\xf6ln\n" + "Київ".encode(), None, "file:2: this line is not Latin-1"),
+        (b"K\xf6ln\n\x81\n", None, "file:2: this line is not Windows-1252; check --encoding"),
         (b"a\nK\xf6ln\n", "utf-8", "file:2: this line is not utf-8; check --encoding"),
         (b"a", "klingon", "klingon is not a text encoding"),
         (b"a", "zlib", "zlib is not a text encoding"),

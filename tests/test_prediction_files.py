@@ -9,6 +9,7 @@ from support import REFERENCE
 from cmvner.corpus.prediction_alignment import align
 from cmvner.corpus.prediction_layout import Dialect
 from cmvner.corpus.predictions import parse_predictions, read_predictions, write_predictions
+from cmvner.corpus.reading import read_corpus
 from cmvner.errors import InputError
 
 
@@ -48,6 +49,43 @@ def test_layouts(row, has_gold, has_confidences):
     assert (file.words, file.predicted) == (words, tags)
     assert file.gold == (gold if has_gold else None)
     assert file.confidences == ([0.25] * 3 if has_confidences else None)
+
+
+CORPUS_FORMS = {
+    "header": "word\tgold\tpred\nAda\tB-X\tO\n,\tO\tO\n\nOslo\tB-Y\tB-Y",
+    "title": "The second run of May\n\nAda B-X O\n, O O\n\nOslo B-Y B-Y",
+    "quotes": '"Ada"\t"B-X"\t"O"\n","\t"O"\t"O"\n\n"Oslo"\t"B-Y"\t"B-Y"',
+    "CSV": 'Ada,B-X,O\n",",O,O\n,,\nOslo,B-Y,B-Y',
+    "sentence column": "sentence;word;gold;pred\n1;Ada;B-X;O\n1;,;O;O\n2;Oslo;B-Y;B-Y",
+    "named order": "y_pred|y_true|token\nO|B-X|Ada\nO|O|,\n\nB-Y|B-Y|Oslo",
+    "column of notes": "word;gold;pred;note\nAda;B-X;O;why?\n,;O;O;\n;;;\nOslo;B-Y;B-Y;",
+    "index starts again": "1 Ada B-X O\n2 , O O\n1 Oslo B-Y B-Y",
+    "markup": "# newdoc\nAda B-X O\n# a remark of ours\n, O O\n<p>\nOslo B-Y B-Y",
+    "pasted": "Ada NNP B-X\tO\n, , O\tO\n\t\nOslo NNP B-Y\tB-Y",
+}
+
+
+@pytest.mark.parametrize("form", CORPUS_FORMS)
+def test_a_prediction_file_may_have_any_form_of_a_corpus(form):
+    file = parse(CORPUS_FORMS[form])
+    assert file.sentences(file.words) == [["Ada", ","], ["Oslo"]]
+    assert (file.gold, file.predicted) == (["B-X", "O", "B-Y"], ["O", "O", "B-Y"])
+
+
+@pytest.mark.parametrize("form", sorted(CORPUS_FORMS.keys() - {"named order", "markup"}))
+def test_the_same_file_read_as_a_corpus_has_the_same_words_and_gold(tmp_path, form):
+    (tmp_path / "file").write_text(CORPUS_FORMS[form])
+    corpus = read_corpus(tmp_path / "file")
+    assert (corpus.words, corpus.tags) == ([["Ada", ","], ["Oslo"]], [["B-X", "O"], ["B-Y"]])
+
+
+def test_a_confidence_may_have_a_decimal_comma():
+    assert parse("Ada;B-X;0,25\nsang;O;1").confidences == [0.25, 1]
+
+
+def test_numbers_make_no_breaks_in_a_file_with_blank_lines():
+    file = parse("1 a O O\n2 b O O\n1 c O O\n2 d O O\n\n1 e O O")
+    assert file.sentences(file.words) == [["a", "b", "c", "d"], ["e"]]
 
 
 def test_words_that_count_upwards_are_no_index():
@@ -95,8 +133,8 @@ def test_any_text_is_read_or_refused_with_its_line(text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a\tO\nb\tO\tO\nc\tO\tO", "a.tsv:1: has 2 columns where other lines have 3"),
-        ("a O\nNew York B-LOC\nc O", "a.tsv:2: has 3 columns .* tabs"),
+        ("a\tO\nb\tO\tO\nc\tO\tO", "a.tsv:1: the row has 2 columns and the others have 3"),
+        ("a O\nNew York B-LOC\nc O", "a.tsv:2: the row has 3 columns .* tabs"),
         ("a\tO\tO\nb\t\tO\nc\tO\tO", 'a.tsv:2: "" is not a tag'),
         ("a\t0\tO\nb\t0\tO\nc\tB-X\tO", "a.tsv:1: .* the letter O"),
         ("a\tO\t0\nb\tO\t0\nc\tO\tB-X", "a.tsv:1: .* the letter O"),

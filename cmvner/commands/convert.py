@@ -16,6 +16,4 @@ def main(arguments: list[str]) -> None:
 
     corpus = read_corpus(flags.file, read_options(flags))
     notice(corpus.description)
-    for words, tags in zip(corpus.words, corpus.tags, strict=True):
-        rows = "".join(f"{word}\t{tag}\n" for word, tag in zip(words, tags, strict=True))
-        sys.stdout.write(rows + "\n")
+    corpus.write(sys.stdout)

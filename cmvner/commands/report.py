@@ -39,7 +39,7 @@ def main(arguments: Sequence[str]) -> None:
     runs = find_runs(flags.results_dir)
 
     # Late, so that --help and bad input need neither the extra nor its seconds of importing.
-    for library in ("pandas", "matplotlib", "tabulate"):
+    for library in ("pandas", "matplotlib"):
         import_extra(library, "report")
     from cmvner.experiments.analysis.frame import score_frame
     from cmvner.experiments.analysis.write import write_report

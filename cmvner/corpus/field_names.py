@@ -1,4 +1,4 @@
-"""What header rows and JSON keys call the words, the tags, the sentence and the document."""
+"""What header rows and JSON keys call the words, the tags and the other fields."""
 
 import re
 from collections.abc import Sequence
@@ -10,6 +10,9 @@ TAG = (
     "tags?|labels?",
     "entities|class|annotation|luokka|etiqueta",
 )
+GOLD = ("y?(gold|true|truth|reference|expected)(tags?|labels?)?",)
+PREDICTED = ("y?(preds?|predicted|predictions?|guess(ed)?)(tags?|labels?)?",)
+CONFIDENCE = ("confidences?|conf|probability|prob|score",)
 SENTENCE = ("(sentence|sent)(id|idx|index|no|nr|num|number)", "sentence|sent|sid|lause|satz|zin")
 DOCUMENT = ("(document|doc)(id|idx|index|no|nr|num|number)?",)
 NOT_WORDS = ("[ux]?pos(tags?)?|chunk(tags?)?|lemma|id|index",)

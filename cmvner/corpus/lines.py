@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from cmvner.console import notice
@@ -45,6 +45,16 @@ def open_lines(path: StrPath, encoding: str | None = None) -> Iterator["Lines"]:
             raw = stack.enter_context(io.FileIO(path)) if is_file else sys.stdin.buffer
             lines = Lines(raw, name, encoding)
         yield lines
+
+
+def take_lines(lines: Iterator[str], count: int, characters: int) -> list[str]:
+    """The next `count` lines, or fewer if those already have so many characters."""
+    taken = []
+    for line in islice(lines, count):
+        taken.append(line)
+        if (characters := characters - len(line)) <= 0:
+            break
+    return taken
 
 
 class Lines:

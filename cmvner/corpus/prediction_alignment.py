@@ -3,10 +3,11 @@
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, zip_longest
 
 from cmvner.console import warn
 from cmvner.corpus.predictions import Predictions
+from cmvner.corpus.schemes import scheme_of
 from cmvner.corpus.spans import spans_of, tags_of
 from cmvner.errors import InputError
 
@@ -32,7 +33,7 @@ def align(files: Sequence[Predictions], as_written: bool = False) -> list[Predic
             )
     gold = reference.gold
     # As in a corpus, a stray I- among gold tags in IOB2 stays.
-    if gold and not as_written and _scheme_of(reference, gold) != "IOB2":
+    if gold and not as_written and _scheme_of(reference, gold) != "iob2":
         gold = repaired(reference, gold)
     return [
         replace(
@@ -57,18 +58,7 @@ def repaired(file: Predictions, tags: Sequence[str]) -> list[str]:
 
 
 def _scheme_of(file: Predictions, tags: Sequence[str]) -> str:
-    prefixes = {tag[0] for tag in tags}
-    for scheme, own_prefixes in (("BMES", "M"), ("BILOU", "LU"), ("IOBES", "ES")):
-        if prefixes.intersection(own_prefixes):
-            return scheme
-    # IOB1 and IOB2 agree on an entity that directly follows another of its type.
-    openings = [
-        sentence[span.start][0]
-        for sentence in file.sentences(tags)
-        for span in spans_of(sentence)
-        if span.start == 0 or sentence[span.start - 1][1:] != sentence[span.start][1:]
-    ]
-    return "IOB1" if openings.count("I") > openings.count("B") else "IOB2"
+    return scheme_of(file.sentences(tags)).name
 
 
 def _moved_breaks(a: Predictions, b: Predictions) -> set[int]:
@@ -77,14 +67,11 @@ def _moved_breaks(a: Predictions, b: Predictions) -> set[int]:
 
 def _require_same_words(files: Sequence[Predictions]) -> None:
     first = files[0]
-    faults = [
-        (_first_difference(first.words, file.words), file)
-        for file in files
-        if file.words != first.words
-    ]
-    if not faults:
+    if all(file.words == first.words for file in files):
         return
-    index, other = min(faults, key=lambda fault: fault[0])
+    rows = enumerate(zip_longest(*(file.words for file in files)))
+    index, row = next((index, row) for index, row in rows if len(set(row)) > 1)
+    other = next(file for file, word in zip(files, row, strict=True) if word != row[0])
     cure = "give predictions for the same words in the same order"
     for shorter, longer in ((first, other), (other, first)):
         if index == len(shorter.words):
@@ -99,11 +86,6 @@ def _require_same_words(files: Sequence[Predictions]) -> None:
         f"{other.place(index)}: has the word {quoted(found)} where {first.place(index)} has "
         f"{quoted(expected)}; {cure}"
     )
-
-
-def _first_difference(a: Sequence[str], b: Sequence[str]) -> int:
-    shared = min(len(a), len(b))
-    return next((index for index in range(shared) if a[index] != b[index]), shared)
 
 
 def _require_same_gold(reference: Predictions, file: Predictions) -> None:

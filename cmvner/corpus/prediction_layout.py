@@ -1,23 +1,24 @@
-"""Which column of a prediction file holds what, worked out from its first lines.
+"""Which column of a prediction file holds what.
 
-The predicted tag is the last column, or the last but a number. The gold tag, if there is one,
-stands just before it.
+Unless the header names them, the predicted tag is the last column, or the last but a number, and
+the gold tag, if there is one, stands just before it.
 """
 
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+from cmvner.corpus import field_names
+from cmvner.corpus.columns.layout import Layout
+from cmvner.corpus.columns.roles import ColumnRoles, assign_roles
+from cmvner.corpus.columns.tag_column import Column, Content, content_of
+from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.schemes import standard_tag
-from cmvner.errors import InputError
+from cmvner.corpus.sentences import LineError
 
 _TAG = re.compile(r"O|[BIESLUM](-.*)?")
-_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
-# Not \s, which would split a word at a no-break space.
-_SPACES = re.compile(r"[ \t]+")
-_TAB = re.compile(r"\t")
+_NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -45,109 +46,69 @@ class Dialect:
         return field if "-" in field else f"{field}-"
 
 
-@dataclass(frozen=True)
-class Layout:
-    """Column numbers count from 0."""
+class ResultColumns(NamedTuple):
+    """Places of columns, from 0."""
 
-    delimiter: re.Pattern[str]
-    width: int
-    word: int
     gold: int | None
     predicted: int
     confidence: int | None
 
-    @property
-    def first_tag(self) -> int:
-        return self.predicted if self.gold is None else self.gold
 
-    @property
-    def separator(self) -> str:
-        """What to write between the columns of a file like this one."""
-        return " " if self.delimiter is _SPACES else "\t"
-
-    def split(self, line: str) -> list[str]:
-        return _split(line, self.delimiter)
+def number_in(field: str) -> float | None:
+    """Spreadsheets in many languages write a decimal comma."""
+    return float(field.replace(",", ".")) if _NUMBER.fullmatch(field) else None
 
 
-def is_number(field: str) -> bool:
-    return bool(_NUMBER.fullmatch(field.strip(" ")))
+def result_columns(layout: Layout, dialect: Dialect) -> ResultColumns:
+    def named(role: Sequence[str], default: int | None = None) -> int | None:
+        return next(iter(field_names.named(layout.header, role)), default)
+
+    columns, last = layout.columns, layout.width - 1
+    is_numeric = last > 1 and _holds_confidences(columns[last], dialect)
+    confidence = named(field_names.CONFIDENCE, last if is_numeric else None)
+    gold, predicted = named(field_names.GOLD), named(field_names.PREDICTED)
+    free = [place for place in range(layout.width) if place not in (confidence, gold, predicted)]
+    if predicted is None:
+        predicted = free.pop() if free else last
+    if gold is None and free:
+        has_gold = len(free) > 1 and _holds_gold(columns[free[-1]], columns[predicted], dialect)
+        gold = free[-1] if has_gold or dialect.gold_required else None
+    return ResultColumns(gold, predicted, confidence)
 
 
-def find_layout(lines: Sequence[str], dialect: Dialect) -> Layout:
-    """The layout of most of these lines, so that a faulty line is the one that gets the blame."""
-    if dialect.delimiter is not None:
-        return _layout_with(_given_delimiter(dialect.delimiter, lines), lines, dialect)
-    by_spaces = _layout_with(_SPACES, lines, dialect)
-    if not _mostly(lambda line: "\t" in line, lines):
-        return by_spaces
-    # `paste` adds a tab and a prediction to space-separated lines. Otherwise, where there are
-    # tabs, a space is part of its word.
-    is_pasted = all(len(by_spaces.split(line)) == by_spaces.width for line in lines) and any(
-        dialect.tag_in(part) and not dialect.raw
-        for field in _split(lines[0], _TAB)
-        for part in field.split()[1:]
-    )
-    return by_spaces if is_pasted else _layout_with(_TAB, lines, dialect)
-
-
-def _given_delimiter(delimiter: str, lines: Sequence[str]) -> re.Pattern[str]:
-    """The text itself, or failing that a pattern: users of the Perl script write -d '\\t'."""
-    if not delimiter:
-        raise InputError("the delimiter is empty; give -d a character")
-    if len(delimiter) == 1 or any(delimiter in line for line in lines):
-        return re.compile(re.escape(delimiter))
+def word_roles(layout: Layout, results: ResultColumns) -> ColumnRoles:
+    """The words and their numbering, found among the other columns as in a corpus."""
+    others = [[""] * len(c) if i in results else c for i, c in enumerate(layout.columns)]
+    options = ReadOptions(tag_column=str(results.predicted + 1))
     try:
-        return re.compile(delimiter)
-    except re.error as error:
-        raise InputError(
-            f'"{delimiter}" is not in the file and is no pattern either ({error}); check -d'
-        ) from error
+        roles = assign_roles(replace(layout, columns=others), options, labelled=True)
+    except LineError:
+        # Tags can be scored without their words.
+        sentence = field_names.named(layout.header, field_names.SENTENCE)
+        return ColumnRoles(word=0, tag=results.predicted, sentence=tuple(sentence))
+    # As for the Perl script, a file's blank lines are its breaks, whatever its numbers suggest.
+    if layout.has_blank_lines and not roles.is_sentence_named:
+        return ColumnRoles(roles.word, roles.tag)
+    return roles
 
 
-def _layout_with(delimiter: re.Pattern[str], lines: Sequence[str], dialect: Dialect) -> Layout:
-    rows = [_split(line, delimiter) for line in lines]
-    [(width, _)] = Counter(map(len, rows)).most_common(1)
-    columns = list(zip(*(row for row in rows if len(row) == width), strict=True))
-    has_confidence = width > 2 and _holds_confidences(columns[-1], dialect)
-    predicted = width - 2 if has_confidence else width - 1
-    has_gold = dialect.gold_required or (
-        predicted > 1 and _holds_gold(columns[predicted - 1], columns[predicted], dialect)
-    )
-    word = 1 if predicted - has_gold > 1 and _counts_words(columns[0]) else 0
-    gold = predicted - 1 if has_gold else None
-    return Layout(delimiter, width, word, gold, predicted, width - 1 if has_confidence else None)
-
-
-def _split(line: str, delimiter: re.Pattern[str]) -> list[str]:
-    return delimiter.split(line.lstrip(" \t") if delimiter is _SPACES else line)
-
-
-def _mostly(test: Callable[[str], object], fields: Sequence[str]) -> bool:
+def _mostly(test: Callable[[str], object], fields: Column) -> bool:
     return 2 * sum(bool(test(field)) for field in fields) >= len(fields)
 
 
-def _holds_confidences(column: Sequence[str], dialect: Dialect) -> bool:
+def _holds_confidences(column: Column, dialect: Dialect) -> bool:
     if dialect.raw:
         # Raw tags may be whole numbers.
-        return all(map(is_number, column)) and any("." in field for field in column)
-    return _mostly(is_number, column) and not any(map(dialect.tag_in, column))
+        return all(map(_NUMBER.fullmatch, column)) and any("." in field for field in column)
+    return _mostly(_NUMBER.fullmatch, column) and not any(map(dialect.tag_in, column))
 
 
-def _counts_words(column: Sequence[str]) -> bool:
-    """Whether this is an index, which goes up by one or starts again."""
-    if len(column) < 2 or not all(re.fullmatch(r"[0-9]{1,9}", field) for field in column):
-        return False
-    return all(b in (0, 1, a + 1) for a, b in pairwise(map(int, column)))
-
-
-def _holds_gold(column: Sequence[str], predicted: Sequence[str], dialect: Dialect) -> bool:
-    def has_noun_phrases(fields: Sequence[str]) -> bool:
-        return any(field[1:] == "-NP" for field in fields)
-
+def _holds_gold(column: Column, predicted: Column, dialect: Dialect) -> bool:
     # In CoNLL-2003's layout without its gold column, the chunk tags come before the prediction.
-    if has_noun_phrases(column) and not has_noun_phrases(predicted):
-        return False
+    if content_of(column) == Content.CHUNKS:
+        return content_of(predicted) == Content.CHUNKS
     # Gold tags with a zero for the O are to be refused, not overlooked.
-    return any(map(dialect.tag_in, column)) and _mostly(
-        lambda field: field == "0" or dialect.tag_in(field), column
+    return content_of(column) == Content.BARE_TYPES or (
+        any(map(dialect.tag_in, column))
+        and _mostly(lambda field: field == "0" or dialect.tag_in(field), column)
     )

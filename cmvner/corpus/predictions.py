@@ -1,24 +1,34 @@
 """Prediction files, ours and other systems': a word, a gold tag or none, and a predicted tag."""
 
 import re
-import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from itertools import chain, islice, pairwise
-from typing import IO, NamedTuple, TypeVar
+from functools import cache, partial
+from itertools import pairwise
+from sys import intern
+from typing import IO, TypeVar
 
-from cmvner.corpus.documents import DOCUMENT_MARKER
-from cmvner.corpus.lines import open_lines, source_name
-from cmvner.corpus.prediction_layout import Dialect, Layout, find_layout, is_number
+from cmvner.corpus.columns.cells import CellSplitter, cell_at
+from cmvner.corpus.columns.layout import Layout, detect_layout, detect_splitter, sample_rows
+from cmvner.corpus.columns.markup import is_metadata
+from cmvner.corpus.columns.rows import Row, RowReader
+from cmvner.corpus.columns.tag_column import Content, content_of
+from cmvner.corpus.lines import open_lines
+from cmvner.corpus.prediction_layout import (
+    Dialect,
+    ResultColumns,
+    number_in,
+    result_columns,
+    word_roles,
+)
+from cmvner.corpus.read_options import ReadOptions
+from cmvner.corpus.reading import wanted_lines
+from cmvner.corpus.schemes import is_bare_type
+from cmvner.corpus.sentences import LineError, shown
 from cmvner.errors import InputError
 from cmvner.files import StrPath
 
 T = TypeVar("T")
-
-_LINES_THAT_DECIDE_THE_LAYOUT = 1000
-# CoNLL-U's comments only. Any other line that begins with # is a word, such as a hashtag.
-_COMMENT = re.compile(r"# (\w[\w .:-]* =( .*)?|newdoc|newpar)")
 
 
 @dataclass
@@ -28,27 +38,28 @@ class Predictions:
     name: str
     separator: str = "\t"
     words: list[str] = field(default_factory=list)
-    # All that a row has before its tags: the word, and any index or feature columns.
+    # All that a row has besides its results: the word, and any index or feature columns.
     heads: list[str] = field(default_factory=list)
     gold: list[str] | None = None
     predicted: list[str] = field(default_factory=list)
     confidences: list[float] | None = None
     line_numbers: list[int] = field(default_factory=list)
     sentence_starts: list[int] = field(default_factory=list)
+    # What was worked out about the file, in the words of a corpus's description.
+    encoding: str = "UTF-8"
+    notes: list[str] = field(default_factory=list)
 
     def sentences(self, column: Sequence[T]) -> list[Sequence[T]]:
         """Cut a column at this file's sentence breaks."""
         bounds = pairwise([*self.sentence_starts, len(self.words)])
         return [column[start:stop] for start, stop in bounds]
 
+    @property
+    def description(self) -> str:
+        return f"{self.name}: {', '.join([self.encoding, *self.notes])}"
+
     def place(self, word_index: int) -> str:
         return f"{self.name}:{self.line_numbers[word_index]}"
-
-
-class _Line(NamedTuple):
-    number: int
-    text: str
-    starts_sentence: bool
 
 
 def read_predictions(
@@ -56,22 +67,29 @@ def read_predictions(
 ) -> Predictions:
     """Read a file, or standard input for "-"."""
     with open_lines(path, encoding) as lines:
-        return parse_predictions(lines, source_name(path), dialect or Dialect())
+        predictions = parse_predictions(lines, lines.name, dialect or Dialect())
+    predictions.encoding = lines.encoding
+    return predictions
 
 
 def parse_predictions(lines: Iterable[str], name: str, dialect: Dialect) -> Predictions:
-    word_lines = _word_lines(lines, dialect)
-    sample = list(islice(word_lines, _LINES_THAT_DECIDE_THE_LAYOUT))
-    if not sample:
-        return Predictions(name)
-    texts = [line.text for line in sample if line.text != DOCUMENT_MARKER]
-    layout = find_layout(texts or [DOCUMENT_MARKER], dialect)
-    if layout.width < 2:
-        raise InputError(
-            f"{name}:{sample[0].number}: has one column; put a tab or a space before each tag"
-            + (", or check -d" if dialect.gold_required else "")
-        )
-    return _read_rows(chain(sample, word_lines), name, layout, dialect)
+    lines = _in_corpus_form(list(wanted_lines(lines)), dialect)
+    layout = _layout_of(lines, dialect)
+    results = result_columns(layout, dialect)
+    file = Predictions(name, " " if layout.splitter == CellSplitter(" ") else "\t")
+    rows = _read_rows(file, layout.without_titles(lines), layout, results, dialect)
+    if not rows:
+        return file
+    file.words, file.heads, gold, predicted, confidences = map(list, zip(*rows, strict=True))
+    # As in a corpus, types need no prefixes if none has one.
+    contents = content_of(gold), content_of(predicted)
+    gold_is_io, is_io = (each == max(contents) == Content.BARE_TYPES for each in contents)
+    file.predicted = _parsed(file, predicted, partial(_tag_in, dialect, is_io))
+    if results.gold is not None:
+        file.gold = _parsed(file, gold, partial(_tag_in, dialect, gold_is_io))
+    if results.confidence is not None:
+        file.confidences = _parsed(file, confidences, _confidence_in)
+    return file
 
 
 def write_predictions(predictions: Predictions, file: IO[str]) -> None:
@@ -86,78 +104,101 @@ def write_predictions(predictions: Predictions, file: IO[str]) -> None:
         file.write("".join(sentence) + "\n")
 
 
-def _word_lines(lines: Iterable[str], dialect: Dialect) -> Iterator[_Line]:
-    starts_sentence = True
-    for number, line in enumerate(lines, start=1):
-        text = line.rstrip(" \t\r\n")
-        if not text or _is_boundary(text, dialect):
-            starts_sentence = True
-        elif not (starts_sentence and _COMMENT.fullmatch(text)):
-            yield _Line(number, text, starts_sentence)
-            starts_sentence = False
+def _in_corpus_form(lines: list[str], dialect: Dialect) -> list[str]:
+    """With tabs for a delimiter that was given, and blank lines for the boundary word."""
+    if dialect.delimiter is not None:
+        delimiter = _delimiter_pattern(dialect.delimiter, lines)
+        lines = [line if is_metadata(line) else delimiter.sub("\t", line) for line in lines]
+    boundary = re.compile(rf'"?{re.escape(dialect.boundary)}"?(?:[ \t,;|\r]|$)')
+    return ["" if boundary.match(line) else line for line in lines]
 
 
-def _is_boundary(text: str, dialect: Dialect) -> bool:
-    if not text.startswith(dialect.boundary):
-        return False
-    rest = text.removeprefix(dialect.boundary)
-    return not rest or find_layout([text], dialect).split(text)[0] == dialect.boundary
-
-
-def _read_rows(lines: Iterable[_Line], name: str, layout: Layout, dialect: Dialect) -> Predictions:
-    @cache
-    def tag_in(text: str) -> str:
-        if (tag := dialect.tag_in(text)) is None:
-            raise InputError(f'"{text}" is not a tag; {_cure_for_tag(text, dialect)}')
-        return tag
-
-    result = Predictions(name, layout.separator)
-    gold: list[str] = []
-    confidences: list[float] = []
-    for line in lines:
-        try:
-            fields = _fields_of(line.text, layout)
-            result.predicted.append(tag_in(fields[layout.predicted]))
-            if layout.gold is not None:
-                gold.append(tag_in(fields[layout.gold]))
-            if layout.confidence is not None:
-                confidences.append(_confidence_in(fields[layout.confidence]))
-        except InputError as error:
-            raise InputError(f"{name}:{line.number}: {error}") from None
-        if line.starts_sentence:
-            result.sentence_starts.append(len(result.words))
-        # Words repeat, within a file and across the files of a vote: keep each spelling once.
-        result.words.append(sys.intern(fields[layout.word]))
-        result.heads.append(sys.intern(result.separator.join(fields[: layout.first_tag])))
-        result.line_numbers.append(line.number)
-    result.gold, result.confidences = gold or None, confidences or None
-    return result
-
-
-def _fields_of(text: str, layout: Layout) -> list[str]:
-    if text == DOCUMENT_MARKER:
-        return _bare_marker_fields(layout)
-    fields = layout.split(text)
-    if len(fields) != layout.width:
+def _delimiter_pattern(delimiter: str, lines: Sequence[str]) -> re.Pattern[str]:
+    """The text itself, or failing that a pattern: users of the Perl script write -d '\\t'."""
+    if not delimiter:
+        raise InputError("the delimiter is empty; give -d a character")
+    is_literal = len(delimiter) == 1 or any(delimiter in line for line in lines)
+    try:
+        return re.compile(re.escape(delimiter) if is_literal else delimiter)
+    except re.error as error:
         raise InputError(
-            f"has {len(fields)} column{'s' * (len(fields) != 1)} where other lines have "
-            f"{layout.width}; give every word the same columns, with tabs between them if a word "
-            "has a space"
-        )
-    return fields
+            f'"{delimiter}" is not in the file and is no pattern either ({error}); check -d'
+        ) from error
 
 
-def _bare_marker_fields(layout: Layout) -> list[str]:
-    fields = [DOCUMENT_MARKER] * layout.first_tag + ["O"] * (layout.width - layout.first_tag)
-    if layout.confidence is not None:
-        fields[layout.confidence] = "1"
-    return fields
+def _layout_of(lines: list[str], dialect: Dialect) -> Layout:
+    options = ReadOptions(separator="tab" if dialect.delimiter else None)
+    splitter = detect_splitter(lines, options)
+    if splitter.separator is None:
+        splitter = CellSplitter(" ")
+    # With -r or -o, a row may have tags that would not show it to be one in a corpus.
+    first_row = splitter.split_leniently(next(iter(sample_rows(lines).values()), ""))
+    may_have_header = not any(map(dialect.tag_in, first_row[-2:]))
+    return detect_layout(lines, splitter, options, may_have_header)
+
+
+def _read_rows(
+    file: Predictions, lines: list[str], layout: Layout, results: ResultColumns, dialect: Dialect
+) -> list[tuple[str, ...]]:
+    """Each row's word, head and result cells. Where the rows stand is noted in `file`."""
+    roles = word_roles(layout, results)
+    reader = RowReader(layout, roles, cache(dialect.tag_in))
+    others = [place for place in range(layout.width) if place not in results]
+
+    def fields_of(row: Row) -> tuple[str, ...]:
+        if not row.cells:
+            return row.word, file.separator.join([row.word] * len(others)), "O", "O", "1"
+        if layout.width == 1:
+            raise LineError(
+                "has one column; put a tab or a space before each tag"
+                + (", or check -d" if dialect.gold_required else "")
+            )
+        layout.check_width(row.cells)
+        head = file.separator.join([cell_at(row.cells, place) for place in others])
+        # Words repeat, within a file and across the files of a vote: keep each spelling once.
+        return intern(row.word), intern(head), *[cell_at(row.cells, place) for place in results]
+
+    # Most lines have occurred before, but numbered rows must each be looked at.
+    seen: dict[str, tuple[str, ...]] = {}
+    rows: list[tuple[str, ...]] = []
+    for number, line in enumerate(lines, 1):
+        if roles.numbering or not reader.is_mid_sentence or line not in seen:
+            try:
+                if not (row := reader.read(line)):
+                    continue
+                seen[line] = fields_of(row)
+            except LineError as error:
+                raise InputError(f"{file.name}:{number}: {error}") from None
+            if row.starts_sentence:
+                file.sentence_starts.append(len(rows))
+        file.line_numbers.append(number)
+        rows.append(seen[line])
+    file.notes = layout.notes() + reader.left_out()
+    return rows
+
+
+def _parsed(file: Predictions, column: list[str], parse: Callable[[str], T]) -> list[T]:
+    values = {}
+    for text in dict.fromkeys(column):
+        try:
+            values[text] = parse(text)
+        except LineError as error:
+            raise InputError(f"{file.place(column.index(text))}: {error}") from None
+    return [values[text] for text in column]
+
+
+def _tag_in(dialect: Dialect, is_io: bool, text: str) -> str:
+    if tag := dialect.tag_in(text):
+        return tag
+    if is_io and is_bare_type(text):
+        return f"I-{text}"
+    raise LineError(f"{shown(text)} is not a tag; {_cure_for_tag(text, dialect)}")
 
 
 def _confidence_in(text: str) -> float:
-    if not is_number(text):
-        raise InputError(f'"{text}" is not a number, unlike the rest of its column; mend it')
-    return float(text)
+    if (number := number_in(text)) is None:
+        raise LineError(f"{shown(text)} is not a number, unlike the rest of its column; mend it")
+    return number
 
 
 def _cure_for_tag(text: str, dialect: Dialect) -> str:
@@ -166,7 +207,6 @@ def _cure_for_tag(text: str, dialect: Dialect) -> str:
     if dialect.gold_required:
         return (
             "scoring needs gold tags: the last two columns must be the gold and the predicted tag, "
-            "such as O or B-PER "
-            "(-r takes tags without a prefix, and -o another outside tag)"
+            "such as O or B-PER (-r takes tags without a prefix, and -o another outside tag)"
         )
     return "a line must end with a predicted tag such as O or B-PER, and a confidence or none"

@@ -8,12 +8,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
+from typing import IO
 
-from cmvner.corpus.columns.layout import SAMPLE_LINES, detect_layout
-from cmvner.corpus.columns.reader import ColumnReader
+from cmvner.corpus.columns.layout import SAMPLE_LINES
+from cmvner.corpus.columns.reader import ColumnCorpusReader
 from cmvner.corpus.columns.sniffing import has_columns
 from cmvner.corpus.jsonl import JsonLinesReader, is_json
-from cmvner.corpus.lines import open_lines, source_name
+from cmvner.corpus.lines import open_lines, source_name, take_lines
 from cmvner.corpus.read_options import ReadOptions, add_read_flags, read_options
 from cmvner.corpus.schemes import TagReader
 from cmvner.corpus.sentences import LineError, TaggedWords
@@ -43,13 +44,18 @@ class Corpus:
     tags: list[list[str]]
     description: str
 
+    def write(self, file: IO[str]) -> None:
+        """As word<TAB>tag lines, with a blank line after each sentence."""
+        for words, tags in zip(self.words, self.tags, strict=True):
+            file.write("".join(map("{}\t{}\n".format, words, tags)) + "\n")
+
 
 def read_corpus(path: StrPath, options: ReadOptions = _WORK_IT_OUT) -> Corpus:
     """Read a labelled file, or standard input for "-"."""
     name = source_name(path)
     tag_reader = TagReader(name, options)
     with open_lines(path, options.encoding) as source:
-        lines = list(_wanted_lines(source, options))
+        lines = list(wanted_lines(source, options))
     reader, stream = _begin(lines, [], name, options, tag_reader)
     sentences = list(stream)
     if not sentences:
@@ -65,7 +71,7 @@ def read_corpus(path: StrPath, options: ReadOptions = _WORK_IT_OUT) -> Corpus:
 def stream_sentences(path: StrPath, options: ReadOptions = _WORK_IT_OUT) -> Iterator[list[str]]:
     """The words of a file, or of standard input for "-", with or without tags."""
     with open_lines(path, options.encoding) as lines:
-        yield from sentences_from_lines(lines, source_name(path), options)
+        yield from sentences_from_lines(lines, lines.name, options)
 
 
 def sentences_from_lines(
@@ -78,12 +84,8 @@ def sentences_from_lines(
 
     `describe` gets the notes on the layout first, and at the end any on lines that were left out.
     """
-    rest = _wanted_lines(lines, options)
-    head, size = [], 0
-    for line in islice(rest, SAMPLE_LINES):
-        head.append(line)
-        if (size := size + len(line)) > _SAMPLE_CHARACTERS:
-            break
+    rest = wanted_lines(lines, options)
+    head = take_lines(rest, SAMPLE_LINES, _SAMPLE_CHARACTERS)
     reader, stream = _begin(head, rest, name, options, tags=None)
     first = list(islice(stream, 1))
     layout = reader.notes()
@@ -99,7 +101,8 @@ def looks_like_columns(first_lines: list[str]) -> bool:
     return is_json(first_lines) or has_columns(first_lines[:SAMPLE_LINES])
 
 
-def _wanted_lines(lines: Iterable[str], options: ReadOptions) -> Iterator[str]:
+def wanted_lines(lines: Iterable[str], options: ReadOptions = _WORK_IT_OUT) -> Iterator[str]:
+    """The lines after --skip_lines, with doubled line ends mended."""
     lines = iter(lines)
     first_two = list(islice(lines, 2))
     lines = chain(first_two, lines)
@@ -111,19 +114,16 @@ def _wanted_lines(lines: Iterable[str], options: ReadOptions) -> Iterator[str]:
 
 def _begin(
     head: list[str], rest: Iterable[str], name: str, options: ReadOptions, tags: TagReader | None
-) -> tuple[ColumnReader | JsonLinesReader, Iterator[TaggedWords]]:
+) -> tuple[ColumnCorpusReader | JsonLinesReader, Iterator[TaggedWords]]:
     """Choose a reader by the head of the input, and set it to work on the whole."""
-    reader: ColumnReader | JsonLinesReader
+    reader: ColumnCorpusReader | JsonLinesReader
     if is_json(head):
         reader = JsonLinesReader(name, options, tags)
     else:
         try:
-            layout = detect_layout(head, name, options, labelled=tags is not None)
+            reader = ColumnCorpusReader(head, name, options, tags)
         except LineError as error:
             raise InputError(f"{name}: {error}") from None
-        head = list(head)
-        for place in layout.titles:
-            head[place] = ""
-        reader = ColumnReader(name, layout, tags)
+        head = reader.layout.without_titles(head)
     first_number = (options.skip_lines or 0) + 1
     return reader, reader.sentences(enumerate(chain(head, rest), first_number))

@@ -5,7 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
+from typing import NamedTuple
 
 from cmvner.corpus.lines import open_lines
 from cmvner.corpus.read_options import ReadOptions
@@ -42,6 +43,28 @@ def is_bare_type(text: str) -> bool:
     return bool(_BARE_TYPE.fullmatch(text))
 
 
+class Scheme(NamedTuple):
+    name: str
+    # How many entities begin with I-.
+    begun_inside: int
+
+
+def scheme_of(sentences: Sequence[Sequence[str]]) -> Scheme:
+    """The scheme that tags with prefixes are evidently in."""
+    pairs = Counter(pairwise(chain.from_iterable(("O", *tags) for tags in sentences)))
+    prefixes = {tag[0] for _, tag in pairs}
+    # IOB1 and IOB2 agree on an entity that directly follows another of its type.
+    begun: Counter[str] = Counter()
+    for (previous, tag), count in pairs.items():
+        if tag[1:] != previous[1:]:
+            begun[tag[0]] += count
+    for name, own_prefixes in (("bmes", "M"), ("bilou", "LU"), ("iobes", "ES")):
+        if prefixes.intersection(own_prefixes):
+            return Scheme(name, begun["I"])
+    # Files of either scheme have slips. The entities are the same whichever way this falls.
+    return Scheme("iob1" if begun["I"] > 10 * begun["B"] else "iob2", begun["I"])
+
+
 class TagReader:
     """Checks one file's tags, each distinct spelling once, and at the end converts them."""
 
@@ -68,15 +91,15 @@ class TagReader:
 
     def to_iob2(self, tags: list[list[str]]) -> tuple[list[list[str]], str]:
         """All the file's tags in IOB2, and a note on the scheme that they were in."""
-        begun = _beginnings(tags)
-        scheme = self._scheme or self._evident_scheme(tags, begun)
+        evident = scheme_of(tags)
+        scheme = self._scheme or ("io" if self._has_bare_types_only(tags) else evident.name)
         self._check_fit(scheme)
         note = scheme.upper()
         if scheme != "iob2":
             tags = [tags_of(spans_of(sentence), len(sentence)) for sentence in tags]
             note += " converted to IOB2"
-        elif begun["I"]:
-            note += f" with {begun['I']:,} stray I- kept"
+        elif evident.begun_inside:
+            note += f" with {evident.begun_inside:,} stray I- kept"
         return tags, ", ".join([note, *self._remarks()])
 
     def _label_for(self, text: str) -> str:
@@ -91,17 +114,9 @@ class TagReader:
             )
         return self._labels[int(number)]
 
-    def _evident_scheme(self, tags: list[list[str]], begun: Counter[str]) -> str:
-        prefixes = {tag[0] for text, tag in self._known.items() if text not in self._bare}
-        if self._bare and prefixes == {"O"} and not self._may_begin_with_header(tags):
-            return "io"
-        if prefixes & {"L", "U"}:
-            return "bilou"
-        if prefixes & {"E", "S"}:
-            return "iobes"
-        # IOB1 has B- only to part two entities of one type, but files of either scheme have
-        # slips. The entities are the same whichever way this falls.
-        return "iob1" if begun["I"] > 10 * begun["B"] else "iob2"
+    def _has_bare_types_only(self, tags: list[list[str]]) -> bool:
+        others = {tag for text, tag in self._known.items() if text not in self._bare}
+        return bool(self._bare) and others == {"O"} and not self._may_begin_with_header(tags)
 
     def _may_begin_with_header(self, tags: list[list[str]]) -> bool:
         """An unfamiliar column name would pass for a type that occurs only on the first row."""
@@ -131,16 +146,6 @@ class TagReader:
             if (other := spellings.setdefault(kind.lower(), kind)) != kind:
                 remarks.append(f"{other} and {kind} kept as two types")
         return remarks
-
-
-def _beginnings(tags: Sequence[Sequence[str]]) -> Counter[str]:
-    """How often each prefix begins an entity that does not follow one of its type."""
-    return Counter(
-        tag[0]
-        for sentence in tags
-        for previous, tag in pairwise(["O", *sentence])
-        if tag != "O" and tag[2:] != previous[2:]
-    )
 
 
 def _why_not_a_tag(text: str) -> str:

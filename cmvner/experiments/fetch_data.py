@@ -3,7 +3,6 @@
 import csv
 import hashlib
 import http.client
-import itertools
 import urllib.request
 from dataclasses import dataclass
 from importlib import resources
@@ -18,7 +17,6 @@ from cmvner.experiments.recipes import SETUPS
 from cmvner.files import atomic_file
 
 _PARTS = ("train", "dev", "test")
-_FINER_SECTIONS = (["<HEADLINE>"], ["<INGRESS>"], ["<BODY>"])
 _TIMEOUT_SECONDS = 60
 # Some ten times the largest corpus file.
 _MOST_BYTES = 32 << 20
@@ -109,15 +107,7 @@ def _read(url: str) -> bytes:
 
 def _join(sources: list[Path], target: Path) -> None:
     """The thesis's "simple concatenation", of FiNER's outer tags without its section lines."""
-    sentences = [sentence for source in sources for sentence in _outer_sentences(source)]
+    corpora = [read_corpus(source) for source in sources]
     with atomic_file(target) as file:
-        for sentence in sentences:
-            file.writelines(f"{word}\t{tag}\n" for word, tag in sentence)
-            file.write("\n")
-
-
-def _outer_sentences(path: Path) -> list[list[tuple[str, str]]]:
-    # Not the general reader, which has to refuse a section line as a word without a tag.
-    rows = (line.rstrip().split("\t") for line in path.read_text("utf-8").split("\n"))
-    groups = itertools.groupby(rows, key=lambda row: row != [""] and row not in _FINER_SECTIONS)
-    return [[(row[0], row[1]) for row in group] for is_sentence, group in groups if is_sentence]
+        for corpus in corpora:
+            corpus.write(file)

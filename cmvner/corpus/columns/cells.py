@@ -61,6 +61,10 @@ class CellSplitter:
             ) from None
 
 
+def cell_at(cells: list[str], place: int | None) -> str:
+    return cells[place] if place is not None and place < len(cells) else ""
+
+
 def trimmed(cells: list[str]) -> list[str]:
     """The cells without the empty ones at the end, which spreadsheets add."""
     end = len(cells)
@@ -86,7 +90,8 @@ def detect_separator(lines: Sequence[str]) -> str | None:
     }
     aligned = {separator: aligned_tags(rows) for separator, rows in tables.items()}
     if aligned and 2 * max(aligned.values()) >= len(lines):
-        return max(aligned, key=aligned.__getitem__)
+        # `paste` adds a tab and a tag to a space-separated line, where spaces part more tags.
+        return max(aligned, key=lambda each: (aligned[each], _tag_columns(tables[each])))
     for separator, rows in tables.items():
         width, count = Counter(map(len, rows)).most_common(1)[0]
         # Words can hold any other separator, so a few lines with one prove nothing.
@@ -98,14 +103,21 @@ def detect_separator(lines: Sequence[str]) -> str | None:
 
 def aligned_tags(rows: Iterable[list[str]]) -> int:
     """The most tags that any one column has beside some other cell."""
-    places = Counter(
+    return max(_tags_by_column(rows).values(), default=0)
+
+
+def _tag_columns(rows: list[list[str]]) -> int:
+    return sum(2 * count > len(rows) for count in _tags_by_column(rows).values())
+
+
+def _tags_by_column(rows: Iterable[list[str]]) -> Counter[int]:
+    return Counter(
         place
         for cells in rows
         if len(cells) - cells.count("") > 1
         for place, cell in enumerate(cells)
         if standard_tag(cell.strip('"'))
     )
-    return max(places.values(), default=0)
 
 
 def is_quoted(lines: Iterable[str], separator: str | None) -> bool:

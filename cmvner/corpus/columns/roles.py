@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import groupby, pairwise
 
 from cmvner.corpus import field_names
+from cmvner.corpus.columns.layout import Layout
 from cmvner.corpus.columns.tag_column import Column, Content, choose_tag_column, content_of
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.sentences import LineError, shown
@@ -22,28 +23,34 @@ class ColumnRoles:
     word: int
     tag: int | None
     # Columns that look like tags and were passed over.
-    other_tags: tuple[int, ...]
+    other_tags: tuple[int, ...] = ()
     # Numbers the words, through the file or afresh in each sentence.
-    index: int | None
+    index: int | None = None
     # A new value in any of these begins a sentence.
-    sentence: tuple[int, ...]
+    sentence: tuple[int, ...] = ()
     # Whether a flag or the header says so, which makes blank lines meaningless.
-    is_sentence_named: bool
-    document: int | None
+    is_sentence_named: bool = False
+    document: int | None = None
 
     @cached_property
     def numbering(self) -> set[int]:
         return {place for place in (self.index, self.document, *self.sentence) if place is not None}
 
+    def notes(self, layout: Layout) -> list[str]:
+        notes = [f"words in {layout.column_name(self.word)}"]
+        if self.tag is not None:
+            passed_over = " or ".join(str(place + 1) for place in self.other_tags)
+            notes.append(f"tags in {layout.column_name(self.tag)}")
+            notes[-1] += f" (not {passed_over})" if passed_over else ""
+        notes += [f"sentences by {layout.column_name(place)}" for place in self.sentence]
+        if self.document is not None:
+            notes.append(f"documents by {layout.column_name(self.document)}")
+        return notes
 
-def assign_roles(
-    columns: Sequence[Column],
-    header: Sequence[str],
-    options: ReadOptions,
-    *,
-    labelled: bool,
-    has_blank_lines: bool,
-) -> ColumnRoles:
+
+def assign_roles(layout: Layout, options: ReadOptions, *, labelled: bool) -> ColumnRoles:
+    columns, header = layout.columns, layout.header
+
     def given(value: str | None, flag: str) -> int | None:
         return None if value is None else _place_of(value, flag, header, len(columns))
 
@@ -78,7 +85,7 @@ def assign_roles(
     after = [i for i in free if i > word and tag is not None]
     numbering = [i for i in before if _has_runs(columns[i]) and not _holds_words(columns[i])]
     numbering += [i for i in after if _counts_sentences(columns[i])]
-    if has_blank_lines:
+    if layout.has_blank_lines:
         # Sentences of one word make an index of the words repeat too, but only its 0 or 1.
         numbering = [i for i in numbering if _repeats_past_one(columns[i])]
     return ColumnRoles(

@@ -30,7 +30,9 @@ class Content(IntEnum):
 
 
 def content_of(column: Column) -> Content:
-    cells = Counter(cell for cell in column if cell not in _PLACEHOLDERS)
+    cells = Counter(column)
+    for placeholder in _PLACEHOLDERS:
+        del cells[placeholder]
     tags: Counter[str] = Counter()
     for cell, count in cells.items():
         if tag := standard_tag(cell):

@@ -1,6 +1,5 @@
 """Writing a table as Markdown and LaTeX, for readers, and as CSV, for programs."""
 
-import csv
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from tabulate import tabulate
 
 from cmvner.experiments.analysis.frame import UNUSED
 from cmvner.files import atomic_file
+from cmvner.score_tables import latex_text
 
 # The columns that readers get. A deviation joins its mean's cell; the rest are in the CSV only.
 HEADINGS = {
@@ -39,20 +39,6 @@ HEADINGS = {
 }
 WORDS = ("model", "method", "settings_from", "split", "windows", "train_dev")
 COUNTS = ("epochs", "batch_size", "settings_tried", "runs", "runs_train_dev")
-LATEX_ESCAPES = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        # At the start of a row, these would be read as arguments of the line break before it.
-        "[": "{[}",
-        "*": "{*}",
-    }
-)
 
 
 @dataclass(frozen=True)
@@ -72,9 +58,8 @@ def write_table(table: Table, folder: Path) -> None:
 
 def write_csv(rows: pd.DataFrame, path: Path) -> None:
     with atomic_file(path) as file:
-        writer = csv.DictWriter(file, list(rows.columns), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(_printed(rows))
+        printed = pd.DataFrame(_printed(rows), columns=rows.columns)
+        printed.to_csv(file, index=False, lineterminator="\n")
 
 
 def markdown(table: Table) -> str:
@@ -91,7 +76,7 @@ def latex(table: Table) -> str:
     lines = [f"% {line}" for line in (table.title, *table.notes)]
     if not table.rows.empty:
         headings, cells, alignment = _for_readers(table.rows)
-        cells = [[cell.translate(LATEX_ESCAPES) for cell in row] for row in cells]
+        cells = [[latex_text(cell) for cell in row] for row in cells]
         # A minus sign, not a hyphen.
         cells = [[re.sub(r"^-(?=[\d.]+$)", "$-$", cell) for cell in row] for row in cells]
         lines.append(

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cmvner.corpus.lines import open_lines
 from cmvner.corpus.reading import looks_like_columns, read_corpus, stream_sentences
 from cmvner.corpus.spans import Span, spans_of, tags_of
 from cmvner.errors import InputError
@@ -105,6 +106,8 @@ def test_every_form_reads_back_as_the_corpus(path, sentences, data):
     corpus = read_corpus(path)
     assert list(zip(corpus.words, corpus.tags, strict=True)) == sentences
     assert list(stream_sentences(path)) == corpus.words
+    with open_lines(path) as lines:
+        assert looks_like_columns(list(lines))
 
 
 @settings(max_examples=300)
@@ -132,7 +135,6 @@ PIECES += ['{"tokens":', '"tags":', '["O"]', "}", "sentence", "doc", "\x85", "\u
 @given(st.binary() | st.lists(st.sampled_from(PIECES), max_size=30).map("".join).map(str.encode))
 def test_any_bytes_are_read_or_refused_in_one_line(path, content):
     path.write_bytes(content)
-    assert looks_like_columns(content.decode("latin-1").split("\n")) in (True, False)
     for read in (lambda: read_corpus(path).words, lambda: list(stream_sentences(path))):
         try:
             sentences = read()

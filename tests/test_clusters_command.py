@@ -66,6 +66,14 @@ def test_vectors_are_grouped_by_direction(cli, write, header):
     assert groups_in(out) == [{"Quito", "10\xa0000"}, {"cat", "dog"}]
 
 
+@pytest.mark.parametrize("source", ["--vectors", "--text"])
+def test_the_notice_names_the_encoding(cli, tmp_path, source):
+    (tmp_path / "input").write_bytes("Málaga 1 2\n".encode("cp1252") * 3)
+    status, out, err = cli("clusters", source, tmp_path / "input", "--classes", 1)
+    assert (status, "Málaga 0" in out.splitlines()) == (0, True)
+    assert err.endswith("input (Windows-1252)\n")
+
+
 def test_max_words_stops_reading(cli, write):
     vectors = write("9 2\n" + VECTORS + "broken\n")
     out = cli("clusters", "--vectors", vectors, "--classes", 2, "--max_words", 2).out

@@ -50,6 +50,16 @@ def test_two_files(cli):
     ]
 
 
+def test_the_report_says_how_each_file_was_read(cli, tmp_path):
+    (tmp_path / "a").write_bytes("word,pred\nKöln,B-X\n".encode("cp1252"))
+    (tmp_path / "b").write_bytes("Köln\tB-X\n".encode())
+    assert cli("compare", tmp_path / "a", tmp_path / "b").out.splitlines()[:3] == [
+        f"A: {tmp_path / 'a'}: Windows-1252, commas, header row",
+        f"B: {tmp_path / 'b'}: UTF-8, tabs",
+        "Equal labels: 1 of 1 (100.00%)",
+    ]
+
+
 def test_a_file_equals_itself(cli):
     out = cli("compare", CMV, CMV).out
     assert "(100.00%)" in out

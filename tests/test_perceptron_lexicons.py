@@ -93,6 +93,13 @@ def test_cluster_files_in_any_dress(lexicons_of, content):
     assert clusters.by_word == {"Málaga": "4", "10\xa0000": "5"}
 
 
+def test_each_file_has_its_encoding_named(lexicons_of, capsys):
+    lexicons_of(word2vec=["a 1\n"], gazetteers=["Málaga\n".encode("cp1252")])
+    clusters, names = capsys.readouterr().err.splitlines()
+    assert clusters.endswith("word2vec0: ASCII")
+    assert "gazetteers0: Windows-1252; " in names
+
+
 def test_gazetteer_takes_the_longest_name_with_all_its_types(lexicons_of):
     names = "New York\tLOC\nNew  York Times\tORG\nYork\tLOC\nyork\tPER\nAna\n"
     (gazetteer,) = lexicons_of(gazetteers=[names]).gazetteers

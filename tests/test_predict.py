@@ -223,3 +223,10 @@ def test_the_layout_and_the_lines_left_out_are_told(cli, tmp_path):
     outcome = cli("predict", "--ner_model_dir", DATA / "formats/perceptron-1", "--test_data", path)
     assert "words in column 1" in outcome.err
     assert "comments left out: 2" in outcome.err
+
+
+def test_the_encoding_is_told_once_with_the_flag_that_overrides_it(cli, tmp_path):
+    path = tmp_path / "text.txt"
+    path.write_bytes("Łukasz left the town.".encode("cp1250"))
+    outcome = cli("predict", "--ner_model_dir", DATA / "formats/perceptron-1", "--test_data", path)
+    assert outcome.err.count("Windows-1252; if letters look wrong, give --encoding") == 1

@@ -74,6 +74,12 @@ def test_the_result_keeps_the_first_files_columns_and_borrows_gold(vote):
     )
 
 
+def test_a_csv_file_gives_tabs_and_the_encodings_are_named(vote):
+    outcome = vote(["word,pred\nÅbo Akademi,B-X", "Åbo Akademi\tB-X"])
+    assert outcome.out == "Åbo Akademi\tB-X\n\n"
+    assert "encodings: UTF-8, UTF-8\n" in outcome.err
+
+
 def test_reported_scores_are_conllevals(cli):
     paths = [REFERENCE / "output" / f"context-{method}.tsv" for method in ("CMV", "32", "64")]
     outcome = cli("vote", *paths, "--min_agreement", 3, "--backoff", "trust", "--trust", paths[0])

@@ -12,15 +12,14 @@ from pathlib import Path
 
 from cmvner.console import Parser, notice, number_parser
 from cmvner.corpus.lines import open_lines
-from cmvner.corpus.reading import add_read_flags, read_options, stream_sentences
+from cmvner.corpus.reading import add_read_flags, read_options, sentences_from_lines
 from cmvner.corpus.text import DEFAULT_LANGUAGE, sentences_of_lines
 from cmvner.errors import InputError, import_extra
 from cmvner.files import atomic_file, require_file, require_writable_folder
 from cmvner.perceptron.lexicons import BLANKS
 
 _positive = number_parser(int, 1, math.inf, "a whole number above 0")
-
-LARGEST_SEED = 2**32 - 1
+_seed = number_parser(int, 0, 2**32 - 1, f"a seed from 0 to {2**32 - 1}")
 
 
 def main(arguments: list[str]) -> None:
@@ -28,11 +27,14 @@ def main(arguments: list[str]) -> None:
     _check(flags)
     from cmvner.perceptron import word2vec
 
+    encodings: dict[str, str] = {}
     if flags.vectors:
-        vectors = word2vec.read_vectors(flags.vectors, flags.max_words, flags.encoding)
+        with open_lines(flags.vectors, flags.encoding) as source:
+            vectors = word2vec.read_vectors(source, source.name, flags.max_words)
+        encodings[source.name] = source.encoding
     else:
         vectors = word2vec.learn_vectors(
-            word2vec.Passes(lambda: _sentences(flags)),
+            word2vec.Passes(lambda: _sentences(flags, encodings)),
             dimensions=flags.dimensions,
             epochs=flags.epochs,
             min_count=flags.min_count,
@@ -46,7 +48,8 @@ def main(arguments: list[str]) -> None:
     ]
     with atomic_file(flags.output_file) if flags.output_file else nullcontext(sys.stdout) as file:
         file.writelines(lines)
-    notice(f"{len(lines):,} words in {len(set(classes.values())):,} classes")
+    sources = ", ".join(f"{name} ({encoding})" for name, encoding in encodings.items())
+    notice(f"{len(lines):,} words in {len(set(classes.values())):,} classes, from {sources}")
 
 
 def _parser() -> Parser:
@@ -57,25 +60,18 @@ def _parser() -> Parser:
     add("--vectors", metavar="FILE", help="a .vec file; - is standard input")
     add = parser.add_argument
     add("--output_file", metavar="FILE", help="write there instead of to standard output")
-    add("--classes", type=_positive, default=200, metavar="N", help="how many (%(default)s)")
-    add(
-        "--max_words",
-        type=_positive,
-        default=200_000,
-        metavar="N",
-        help="keep the commonest words, or a .vec file's first (%(default)s)",
-    )
-    add("--seed", type=int, default=1, metavar="N", help="decides all chance (%(default)s)")
-    add = parser.add_argument_group("learning vectors, with --text or --corpus").add_argument
-    add("--dimensions", type=_positive, default=50, metavar="N", help="of a vector (%(default)s)")
-    add("--epochs", type=_positive, default=10, metavar="N", help="passes (%(default)s)")
-    add(
-        "--min_count",
-        type=_positive,
-        default=3,
-        metavar="N",
-        help="leave out rarer words (%(default)s)",
-    )
+    add("--seed", type=_seed, default=1, metavar="N", help="decides all chance (%(default)s)")
+    learning = parser.add_argument_group("learning vectors, with --text or --corpus")
+    for group, flag, default, meaning in (
+        (parser, "--classes", 200, "how many"),
+        (parser, "--max_words", 200_000, "keep the commonest words, or a .vec file's first"),
+        (learning, "--dimensions", 50, "of a vector"),
+        (learning, "--epochs", 10, "passes"),
+        (learning, "--min_count", 3, "leave out rarer words"),
+    ):
+        described = f"{meaning} ({default})"
+        group.add_argument(flag, type=_positive, default=default, metavar="N", help=described)
+    add = learning.add_argument
     add("--do_lower_case", action="store_true", help="put the words in lower case first")
     add(
         "--language",
@@ -89,8 +85,6 @@ def _parser() -> Parser:
 
 def _check(flags: argparse.Namespace) -> None:
     """Find now what would otherwise fail after hours of learning."""
-    if not 0 <= flags.seed <= LARGEST_SEED:
-        raise InputError(f"--seed is {flags.seed}; give a number from 0 to {LARGEST_SEED}")
     if flags.vectors and flags.do_lower_case:
         raise InputError("--do_lower_case is for learning vectors, not for --vectors; drop it")
     for path in flags.text or flags.corpus or ():
@@ -104,16 +98,15 @@ def _check(flags: argparse.Namespace) -> None:
     import_extra("sklearn", "clusters")
 
 
-def _sentences(flags: argparse.Namespace) -> Iterator[list[str]]:
+def _sentences(flags: argparse.Namespace, encodings: dict[str, str]) -> Iterator[list[str]]:
+    """The words of all the files. Each file that has been read leaves its encoding behind."""
     for path in flags.text or flags.corpus:
-        read = (
-            _split_text(path, flags) if flags.text else stream_sentences(path, read_options(flags))
-        )
-        for words in read:
-            yield [word.lower() for word in words] if flags.do_lower_case else words
-
-
-def _split_text(path: str, flags: argparse.Namespace) -> Iterator[list[str]]:
-    with open_lines(path, flags.encoding) as lines:
-        for sentence in sentences_of_lines(lines, path, flags.language):
-            yield list(sentence.words)
+        with open_lines(path, flags.encoding) as lines:
+            sentences = (
+                (list(each.words) for each in sentences_of_lines(lines, path, flags.language))
+                if flags.text
+                else sentences_from_lines(lines, path, read_options(flags))
+            )
+            for words in sentences:
+                yield [word.lower() for word in words] if flags.do_lower_case else words
+        encodings[path] = lines.encoding

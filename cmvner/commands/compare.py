@@ -88,7 +88,7 @@ def _compare_files(a: StrPath, b: StrPath, flags: argparse.Namespace) -> Compari
 def _paragraphs(comparison: Comparison, flags: argparse.Namespace) -> Iterator[str]:
     words, differing = len(comparison.a.words), len(comparison.differences)
     yield (
-        f"A: {comparison.a.name}\nB: {comparison.b.name}\n"
+        f"A: {comparison.a.description}\nB: {comparison.b.description}\n"
         f"Equal labels: {words - differing} of {words} ({_equal_share(comparison)})"
         + ("" if comparison.as_written else ", after conversion to IOB2")
     )

@@ -12,7 +12,7 @@ from itertools import chain
 from pathlib import Path
 
 from cmvner.console import Parser, notice, warn
-from cmvner.corpus.lines import open_lines, source_name
+from cmvner.corpus.lines import open_lines, source_name, take_lines
 from cmvner.corpus.passages import Sentence, sentences_of_words
 from cmvner.corpus.reading import (
     ReadOptions,
@@ -91,8 +91,8 @@ def _read(flags: argparse.Namespace, announce: bool) -> Iterator[Sentence]:
         notice(f"{name}: {', '.join(notes)}")
 
     with open_lines(flags.test_data, options.encoding) as opened:
-        rest = iter(opened)
-        sample = [] if stated_format else _sample(rest)
+        rest = opened.announced() if announce else iter(opened)
+        sample = [] if stated_format else take_lines(rest, _SAMPLE_LINES, _SAMPLE_CHARACTERS)
         is_columns = stated_format == "columns" if stated_format else looks_like_columns(sample)
         if announce and sample:
             found, other = ("columns", "text") if is_columns else ("raw text", "columns")
@@ -121,14 +121,3 @@ def _stated_format(flags: argparse.Namespace, options: ReadOptions) -> str | Non
             "leave one out"
         )
     return next(iter(asked_by), None)
-
-
-def _sample(lines: Iterator[str]) -> list[str]:
-    sample: list[str] = []
-    size = 0
-    for line in lines:
-        sample.append(line)
-        size += len(line)
-        if len(sample) == _SAMPLE_LINES or size >= _SAMPLE_CHARACTERS:
-            break
-    return sample

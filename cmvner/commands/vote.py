@@ -37,7 +37,8 @@ def main(arguments: list[str]) -> None:
     notice(
         f"words: {words}; agreed by at least {min_agreement} of {count} systems: "
         f"{words - result.backed_off}; backed off: {result.backed_off}; "
-        f"I- repaired to B-: {result.repaired}"
+        f"I- repaired to B-: {result.repaired}; "
+        f"encodings: {', '.join(system.encoding for system in systems)}"
     )
     notice(_score_table([*systems, result.predictions]))
 

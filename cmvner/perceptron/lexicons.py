@@ -163,7 +163,7 @@ def _filled_lines(path: StrPath, flag: str) -> Iterator[tuple[int, str]]:
     require_file(path, flag)
     empty = True
     with open_lines(path) as lines:
-        for number, line in enumerate(lines, 1):
+        for number, line in enumerate(lines.announced(), 1):
             if line.strip():
                 empty = False
                 yield number, line.rstrip("\r\n")

@@ -1,7 +1,7 @@
 """Word2vec classes: word vectors, learned or read, and grouped by k-means."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,9 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cmvner.console import notice
-from cmvner.corpus.lines import open_lines, source_name
 from cmvner.errors import InputError, import_extra
-from cmvner.files import StrPath
 
 
 class Vectors(NamedTuple):
@@ -47,22 +45,20 @@ def learn_vectors(
     return Vectors(model.wv.index_to_key[:max_words], model.wv.vectors[:max_words])
 
 
-def read_vectors(path: StrPath, max_words: int, encoding: str | None = None) -> Vectors:
+def read_vectors(lines: Iterable[str], name: str, max_words: int) -> Vectors:
     """The first words of a text file of word2vec or fastText, or of GloVe, which has no header."""
-    name = source_name(path)
     by_word: dict[str, np.ndarray] = {}
     promised = dimensions = found = 0
-    with open_lines(path, encoding) as lines:
-        rows = ((number, line.rstrip()) for number, line in enumerate(lines, 1) if line.strip())
-        for number, line in rows:
-            if not dimensions and (header := _header_of(line)):
-                promised, dimensions = header
-                continue
-            dimensions = dimensions or line.count(" ")
-            word, vector = _parse_vector(line, dimensions, f"{name}:{number}")
-            by_word.setdefault(word, vector)
-            if (found := found + 1) == max_words:
-                break
+    rows = ((number, line.rstrip()) for number, line in enumerate(lines, 1) if line.strip())
+    for number, line in rows:
+        if not dimensions and (header := _header_of(line)):
+            promised, dimensions = header
+            continue
+        dimensions = dimensions or line.count(" ")
+        word, vector = _parse_vector(line, dimensions, f"{name}:{number}")
+        by_word.setdefault(word, vector)
+        if (found := found + 1) == max_words:
+            break
     if not found:
         raise InputError(f"{name}: has no vectors; check --vectors")
     if found < min(promised, max_words):

@@ -14,18 +14,18 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
-from cmvner.console import notice
+from cmvner.base.console import notice
+from cmvner.base.files import StrPath, atomic_file
+from cmvner.base.garbage import collector_paused
 from cmvner.corpus.documents import document_ranges
 from cmvner.corpus.reading import ReadOptions, read_corpus
 from cmvner.corpus.tokenizers import Tokenizer, load_tokenizer
-from cmvner.files import StrPath, atomic_file
-from cmvner.garbage import collector_paused
-from cmvner.neural.saving import save_model
-from cmvner.tagger import Prediction, Tagger, Text, require_sentences
+from cmvner.neural.bert.saving import save_model
+from cmvner.taggers.tagger import Prediction, Predictions, Tagger, Text, require_sentences
 from cmvner.windows import Placement, Window, segment_bounds, thin_windows
 
 if TYPE_CHECKING:
-    from cmvner.neural.classifier import Classifier
+    from cmvner.neural.bert.classifier import TokenClassifier
 
 __all__ = [
     "Ballots",
@@ -43,7 +43,6 @@ __all__ = [
     "write_sentences",
 ]
 
-Predictions = list[list[Prediction]]
 Row = TypeVar("Row", list[str], "array[int]")  # pieces or labels, or their ids
 
 # What stands in `combined_labels` where a window has a separator or padding.
@@ -362,7 +361,7 @@ class BertTagger(Tagger):
     `votes` thins the windows to about that many for each sentence; 0 keeps them all.
     """
 
-    def __init__(self, classifier: "Classifier", votes: int = 0) -> None:
+    def __init__(self, classifier: "TokenClassifier", votes: int = 0) -> None:
         self.classifier, self.votes = classifier, votes
         self.tokenizer, self.max_seq_len = classifier.tokenizer, classifier.task.max_seq_length
         self.labels, self.trained_with = classifier.task.labels, classifier.trained_with

@@ -13,12 +13,12 @@ from functools import partial
 from importlib.util import find_spec
 from typing import IO, NamedTuple
 
-from cmvner.console import Parser, exit_status, notice, warn
+from cmvner.base.console import Parser, exit_status, notice, warn
+from cmvner.base.tables import latex_text
 from cmvner.corpus.prediction_layout import Dialect
 from cmvner.corpus.predictions import Predictions, parse_predictions, read_predictions
 from cmvner.corpus.schemes import scheme_of
 from cmvner.corpus.spans import spans_of
-from cmvner.score_tables import latex_text
 from cmvner.scoring import Average, Counts, Scores, f1_of, score, strict_spans_of
 
 # The original's name for "no delimiter given".

@@ -3,128 +3,94 @@
 
 import importlib
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from typing import Any
 
 import common
-from cmvner import dry_run
-from cmvner.console import exit_status, warn
-from cmvner.files import StrPath
-from cmvner.flags import COMMANDS
-from cmvner.loading import load_perceptron, open_pretrained, train_perceptron
-from cmvner.neural.config import Task
+from cmvner import released
+from cmvner.base.console import exit_status
+from cmvner.base.files import StrPath
+from cmvner.neural.bert.config import Task
 from cmvner.neural.schedule import Examples, Schedule
-from cmvner.neural.sources import ModelSource, open_model
-from cmvner.options import Settings, parse_settings
+from cmvner.neural.session import Session
 from cmvner.run import Run
+from cmvner.run.command_line import COMMANDS, parse_settings
+from cmvner.run.corpora import Corpora
+from cmvner.run.results import Results
 from cmvner.scoring import score
-from cmvner.tagger import Tagger
+from cmvner.settings import Settings
+from cmvner.taggers.bert import BertKind
+from cmvner.taggers.bert.plan import BertPlan, TrainingSet, open_pretrained
+from cmvner.taggers.kinds import KINDS, kind_in
+from cmvner.taggers.tagger import Tagger, Text
 from cmvner.windows import plan_epochs
-from common import BertTagger, Predictions, Sentences, Text
 
 
 def pipeline(run: Run) -> None:
-    """Read, train, predict, write and score (thesis 5.2). A dry run gets no tagger."""
-    settings = run.settings
-    read = cache(common.read_conll)  # A pipe can be read only once.
-    for part, path in run.files.items():
-        run.add_corpus(part, *read(path, settings.reading))
-
-    if settings.use_ner_model:
-        tagger = reload(run)
-    elif settings.tagger == "perceptron":
-        tagger = train_perceptron(run, *run.training_text())
-    else:
-        tagger = fine_tune(run, *run.training_text())
-    if tagger is None:
+    """Read, preprocess, train, predict, write and score (thesis 5.2), with any kind of tagger."""
+    settings, kind, session = run.settings, run.kind, run.session
+    corpora = Corpora(settings, read=common.read_conll)
+    if settings.dry_run:
+        run.describe(corpora)
         return
-    run.note_tagger(tagger)
-    if settings.ner_model_dir and not settings.use_ner_model and run.is_chief:
-        tagger.save(settings.ner_model_dir)
 
-    with run.predicting():
-        for part, (words, tags) in run.scored_corpora().items():
-            for method, predictions in predict(run, tagger, words):
+    run.start()
+    plan = run.plan(corpora)  # For BERT, `Bert.prepare` below.
+    tagger = (kind.restore if settings.use_ner_model else kind.train)(plan, settings, session)
+    results = Results(run, corpora, plan)
+    results.keep_model(tagger)
+
+    with session.predicting():  # Single, First, CMV and CMV-P (5.2.3), and their scores (5.2.4)
+        for part, (words, tags) in corpora.scored.items():
+            for method, predictions in kind.evaluate(tagger, words, settings):
                 predicted = [[word.tag for word in sentence] for sentence in predictions]
-                if run.is_chief:
-                    file = run.prediction_file(part, method)
-                    confidences = run.confidence_column(predictions)
+                if session.is_chief:
+                    file, confidences = results.file(part, method), results.confidences(predictions)
                     common.write_sentences(file, words, tags, predicted, confidences)
-                run.add_scores(part, method, score(tags, predicted))
-    run.finish()
+                results.add(part, method, score(tags, predicted))
+    results.finish()
 
 
-def preprocess(
-    settings: Settings, bert: ModelSource, words: Text, tags: Text, seed: int
-) -> tuple[Sentences, Task, Examples, Schedule]:
-    """Tokenize, build windows, and encode them (5.2.1)."""
-    length = settings.max_seq_length
-    context = settings.predict_position, settings.documentwise, settings.nocontext
-    data = common.process_sentences(words, tags, bert.tokenizer, length, *context)
-    windows, epochs = plan_epochs(data.windows, data.documents, settings, seed)
-    data = replace(data, windows=windows)
+class Bert(BertKind):
+    tagger_class = common.BertTagger
 
-    labels = common.get_labels(data.labels)
-    tag_map = {label: index for index, label in enumerate(labels)}
-    token_ids, _ = common.encode(data, bert.tokenizer, length)
-    label_ids, weights = common.label_encode(data, tag_map, length, settings.exclude_sep_from_loss)
-    return (
-        data,
-        Task(tuple(labels), length, settings.nocontext, settings.crf),
-        Examples(token_ids, label_ids, weights),
-        Schedule(epochs, settings.batch_size, settings.learning_rate, settings.warmup_proportion),
-    )
+    def prepare(self, settings: Settings, words: Text, tags: Text, seed: int) -> BertPlan:
+        """Tokenize, give each sentence its window of context, and encode the windows (5.2.1)."""
+        bert, length = open_pretrained(settings), settings.max_seq_length
+        context = settings.predict_position, settings.documentwise, settings.nocontext
+        data = common.process_sentences(words, tags, bert.tokenizer, length, *context)
+        windows, epochs = plan_epochs(data.windows, data.documents, settings, seed)
+        data = replace(data, windows=windows)
 
+        labels = common.get_labels(data.labels)
+        tag_map = {label: index for index, label in enumerate(labels)}
+        token_ids, _ = common.encode(data, bert.tokenizer, length)
+        targets = common.label_encode(data, tag_map, length, settings.exclude_sep_from_loss)
 
-def fine_tune(run: Run, words: Text, tags: Text) -> Tagger | None:
-    """Put a dense head on BERT and train it (5.2.2)."""
-    settings = run.settings
-    run.start_devices()
-    bert = open_pretrained(settings)
-    with run.timed("preprocessing"):
-        data, task, examples, schedule = preprocess(settings, bert, words, tags, run.seed)
-    run.check_labels(task.labels)
-    resumable = run.resumable(bert, task, examples)
-    if settings.dry_run:
-        dry_run.describe_model(bert, task)
-        dry_run.describe_training(data.combined_tokens, bert.tokenizer.cls_token, schedule)
-        if resumable:
-            dry_run.describe_checkpoint(resumable.checkpoint, schedule)
-        return None
+        rates = settings.learning_rate, settings.warmup_proportion  # a linear warm-up, then decay
+        schedule = Schedule(epochs, settings.batch_size, *rates)
+        task = Task(tuple(labels), length, settings.nocontext, settings.crf)
+        return BertPlan(bert, task, TrainingSet(data, Examples(token_ids, *targets), schedule))
 
-    from cmvner.neural.training import train
+    def train(self, plan: Any, settings: Settings, session: Session) -> Tagger:
+        """A dense head on BERT, trained by AdamW with warm-up (5.2.2), on every device (5.5)."""
+        from cmvner.neural.bert.classifier import TokenClassifier  # These import TensorFlow.
+        from cmvner.neural.bert.network import Encoder, TimeDistributedDense
+        from cmvner.neural.stack import AdamW
 
-    classifier = run.build(bert, task)
-    options = settings.accumulation_steps, resumable, settings.log_steps
-    run.note_training(schedule, train(classifier, examples, schedule, run.seed, *options))
-    return BertTagger(classifier, settings.votes)
+        with session.strategy.scope():  # tf.distribute: one device, mirrored, or multi-worker
+            encoder = Encoder(plan.bert, settings.dropout, settings.precision)
+            head = TimeDistributedDense(encoder.width, plan.task)
+            model = TokenClassifier(encoder, head, session.devices, session.seed, settings.xla)
+            optimizer = AdamW(model.weights.values())
+        _, examples, warmup_schedule = plan.inputs
+        session.fit(model, optimizer, examples, warmup_schedule, plan.identity)
+        return common.BertTagger(model, settings.votes)
 
 
-def reload(run: Run) -> Tagger | None:
-    """--use_ner_model: the folder alone gives the labels, the length and the vocabulary."""
-    settings, name = run.settings, str(run.settings.ner_model_dir)
-    if perceptron := load_perceptron(name):
-        return run.adopt(perceptron)
-    run.start_devices()
-    model = open_model(name, settings.do_lower_case or None)
-    task = model.trained_task(settings.max_seq_length)
-    run.check_labels(task.labels)
-    if task.nocontext and not settings.nocontext:
-        warn(f"{name}: was trained on single sentences, and is tested in context; add --nocontext")
-    if settings.dry_run:
-        dry_run.describe_model(model, task)
-        return None
-    return BertTagger(run.build(model, task), settings.votes)
-
-
-def predict(run: Run, tagger: Tagger, words: Text) -> Iterable[tuple[str, Predictions]]:
-    """Each method's name and its predictions (5.2.3)."""
-    settings = run.settings
-    if isinstance(tagger, BertTagger):
-        sweep = settings.sentence_in_context
-        return tagger.evaluate(words, settings.window_kinds, settings.predict_position, sweep)
-    return [(method, tagger.tag_document(words, method)) for method in tagger.methods]
+KINDS["bert"] = Bert()
+__getattr__ = released.moved_from("ner")
 
 
 def load(model: StrPath, votes: int | None = None) -> Tagger:
@@ -132,14 +98,7 @@ def load(model: StrPath, votes: int | None = None) -> Tagger:
 
     >>> entities = load("dslim/bert-base-NER").tag("Ada Berg left Oslo.")
     """
-    if perceptron := load_perceptron(model):
-        return perceptron
-    source = open_model(model)
-    task = source.trained_task()
-
-    from cmvner.neural.classifier import Classifier
-
-    return BertTagger(Classifier(source, task), votes or 0)
+    return kind_in(model).load(model, votes or 0)
 
 
 def dispatch(arguments: list[str]) -> int | None:
@@ -148,8 +107,6 @@ def dispatch(arguments: list[str]) -> int | None:
             pipeline(run)
         return None
     command = importlib.import_module(f"cmvner.commands.{arguments[0]}")
-    if arguments[0] == "doctor":
-        return command.main(arguments[1:], lambda *inputs: preprocess(*inputs)[1:])
     if arguments[0] in ("predict", "serve"):
         return command.main(arguments[1:], load)
     return command.main(arguments[1:])

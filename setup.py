@@ -1,7 +1,11 @@
+import re
 from pathlib import Path
 
 from setuptools import find_packages, setup
 
+[VERSION] = re.findall(
+    '__version__ = "(.*)"', Path(__file__).parent.joinpath("cmvner/__init__.py").read_text()
+)
 EXTRAS = {
     # TensorFlow Addons imports only up to TensorFlow 2.15, which needs Python 3.11 at most.
     # The caps on Keras and NumPy are TensorFlow's own; without them pip searches in vain.
@@ -26,7 +30,7 @@ EXTRAS["test"] = [
 
 setup(
     name="cmv-ner",
-    version="0.1.0",
+    version=VERSION,
     description="Cross-sentence named entity recognition with BERT and Contextual Majority Voting",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

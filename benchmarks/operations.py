@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from cmvner.neural.classifier import Classifier
-from cmvner.neural.config import Task
+from cmvner.neural.bert.classifier import classifier_of
+from cmvner.neural.bert.config import Task
+from cmvner.neural.bert.sources import open_model
 from cmvner.neural.devices import start_devices
 from cmvner.neural.schedule import Examples
-from cmvner.neural.sources import open_model
 from cmvner.neural.stack import tf
 from cmvner.neural.step import TrainingStep
 
@@ -52,7 +52,7 @@ def main() -> None:
     source = open_model(parser.parse_args().bert_model)
     # One operation at a time, so that their durations add up.
     tf.config.threading.set_inter_op_parallelism_threads(1)
-    classifier = Classifier(source, Task(("O", "B-X"), LENGTH), start_devices(num_gpus=0))
+    classifier = classifier_of(source, Task(("O", "B-X"), LENGTH), start_devices(num_gpus=0))
     step = TrainingStep(classifier, seed=1)
 
     def windows(count: int, length: int) -> Examples:

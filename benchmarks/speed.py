@@ -21,9 +21,9 @@ from typing import Any
 import numpy as np
 
 import common
-from cmvner.neural.config import EncoderConfig
-from cmvner.neural.sources import open_model
-from cmvner.score_tables import format_table
+from cmvner.base.tables import format_table
+from cmvner.neural.bert.config import EncoderConfig
+from cmvner.neural.bert.sources import open_model
 
 ROOT = Path(__file__).resolve().parent.parent
 PEERS = ROOT / "benchmarks" / "peers"

@@ -16,9 +16,9 @@ from pathlib import Path
 from statistics import mean, stdev
 
 import common
+from cmvner.base.tables import format_table
 from cmvner.corpus.predictions import read_predictions
-from cmvner.options import parse_settings
-from cmvner.score_tables import format_table
+from cmvner.run.command_line import parse_settings
 from cmvner.scoring import Scores, score
 from cmvner.windows import plan_epochs, thin_windows
 

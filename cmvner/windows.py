@@ -2,10 +2,12 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from cmvner.corpus.tokenizers import Tokenizer
-from cmvner.options import Settings
+
+if TYPE_CHECKING:
+    from cmvner.settings import Settings
 
 
 class Placement(NamedTuple):
@@ -65,7 +67,7 @@ def thin_windows(windows: Sequence[Window], votes: int) -> list[Window]:
 
 
 def plan_epochs(
-    windows: Sequence[Window], documents: Sequence[range], settings: Settings, seed: int
+    windows: Sequence[Window], documents: Sequence[range], settings: "Settings", seed: int
 ) -> tuple[Sequence[Window], list[range]]:
     """The windows to train on, and which of them each epoch takes."""
     if not settings.packed:

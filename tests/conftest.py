@@ -8,9 +8,9 @@ from support import REFERENCE, TRAIN
 
 import common
 import ner
-from cmvner.neural.config import EncoderConfig, Task, encoder_shapes, head_shapes
-from cmvner.neural.saving import save_model
-from cmvner.neural.sources import open_model
+from cmvner.neural.bert.config import EncoderConfig, Task, encoder_shapes, head_shapes
+from cmvner.neural.bert.saving import save_model
+from cmvner.neural.bert.sources import open_model
 
 # Results are compared with those of a CPU, and some tests expect to find no GPU.
 os.environ["CUDA_VISIBLE_DEVICES"] = ""

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from cmvner.serving.app import create_app
 from cmvner.serving.server import create_server, listen, url_of
-from cmvner.tagger import Prediction, Tagger
+from cmvner.taggers.tagger import Prediction, Tagger
 
 TAGS = {
     "Ada": "B-PER",

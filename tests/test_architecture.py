@@ -1,13 +1,19 @@
 """The direction of imports."""
 
 import ast
+import re
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 from support import ROOT, TEST
 
 TOP_LEVEL = {"ner", "common", "conlleval"}
+ORDER = [
+    *("errors", "base", "corpus", "scoring", "thesis", "settings", "windows", "neural", "taggers"),
+    *("run", "experiments", "doctor", "serving", "commands", "released"),
+]
 FRAMEWORKS = {"tensorflow", "keras", "tensorflow_addons"}
 
 
@@ -24,6 +30,37 @@ def imported_by(path):
 def test_imports_run_one_way():
     assert [path for path in ROOT.glob("cmvner/**/*.py") if imported_by(path) & TOP_LEVEL] == []
     assert "ner" not in imported_by(ROOT / "common.py")
+
+
+def test_each_part_of_the_package_imports_only_those_before_it():
+    for file in [*ROOT.glob("cmvner/*/**/*.py"), *ROOT.glob("cmvner/[!_]*.py")]:
+        own = file.relative_to(ROOT / "cmvner").parts[0].removesuffix(".py")
+        used = set(re.findall(r"^ *from cmvner\.(\w+)", file.read_text("utf-8"), re.MULTILINE))
+        assert used <= set(ORDER[: ORDER.index(own) + 1]), file
+
+
+def test_what_all_networks_share_knows_nothing_of_bert():
+    shared = ROOT.glob("cmvner/neural/*.py")
+    assert [path for path in shared if "neural.bert" in path.read_text("utf-8")] == []
+
+
+def test_the_method_alone_loads_no_flags_recipes_or_checkpoints():
+    program = "import common, sys; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True)
+    assert not re.findall(r"cmvner\.(?:settings|thesis|run|neural\.checkpoints)", loaded)
+
+
+def test_no_two_classes_share_a_name():
+    sources = [*ROOT.glob("*.py"), *ROOT.glob("cmvner/**/*.py")]
+    names = re.findall(
+        r"^class (\w+)", "".join(p.read_text("utf-8") for p in sources), re.MULTILINE
+    )
+    assert [name for name, count in Counter(names).items() if count > 1] == []
+
+
+def test_the_folders_of_the_tests_are_those_of_the_package():
+    folders = {path.parent.relative_to(ROOT / "tests") for path in ROOT.glob("tests/**/test_*.py")}
+    assert {str(f) for f in folders if not (ROOT / "cmvner" / f).is_dir()} == {"scripts", "slurm"}
 
 
 def test_one_module_imports_the_framework():

@@ -9,10 +9,11 @@ import pytest
 from support import REFERENCE, TEST, TINY_BERT_FLAGS, TRAIN, corpus_path
 
 import common
-from cmvner.neural.classifier import Classifier
-from cmvner.neural.config import Task
+from cmvner.neural.bert.classifier import classifier_of
+from cmvner.neural.bert.config import Task
 from cmvner.neural.schedule import Examples, Schedule
 from cmvner.neural.step import TrainingStep
+from cmvner.settings import Settings
 
 LABELS = (REFERENCE / "ner-model" / "labels.txt").read_text().split()
 TAG_MAP = {label: index for index, label in enumerate(LABELS)}
@@ -115,7 +116,9 @@ def test_windows_of_real_corpora(case):
 @pytest.mark.parametrize("xla", [False, True], ids=["graph", "xla"])
 @pytest.mark.parametrize("mode", ["context", "single"])
 def test_forty_training_steps(mode, xla, tiny_bert):
-    classifier = Classifier(tiny_bert, Task(tuple(LABELS), 64), dropout=0, xla=xla)
+    classifier = classifier_of(
+        tiny_bert, Task(tuple(LABELS), 64), settings=Settings(dropout=0, xla=xla)
+    )
     classifier.weights["classifier.weight"].assign(TRAINING["head_kernel"])
     examples = Examples(*(array[:78] for array in reference_examples(mode)))
     assert largest_gap(classifier, examples, TRAINING[f"{mode}/probabilities_before"]) < 1e-5
@@ -139,7 +142,7 @@ def test_forty_training_steps(mode, xla, tiny_bert):
 def test_each_stack_trains_with_its_own_adamw(tiny_bert):
     from cmvner.neural.stack import STACK, keras
 
-    step = TrainingStep(Classifier(tiny_bert, Task(tuple(LABELS), 64)), seed=0)
+    step = TrainingStep(classifier_of(tiny_bert, Task(tuple(LABELS), 64)), seed=0)
     if STACK == "addons":
         import tensorflow_addons
 

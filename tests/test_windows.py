@@ -13,8 +13,8 @@ from support import REFERENCE, TRAIN
 
 import common
 from cmvner.errors import InputError
-from cmvner.neural import batches
-from cmvner.neural.config import Task
+from cmvner.neural.bert import batches
+from cmvner.neural.bert.config import Task
 from cmvner.neural.schedule import Schedule
 from cmvner.windows import pack_windows, thin_windows
 

@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
-from cmvner.console import Parser, notice, number_parser
+from cmvner.base.console import Parser, notice, number_parser
+from cmvner.base.files import atomic_file, require_file, require_writable_folder
 from cmvner.corpus.lines import open_lines
 from cmvner.corpus.reading import add_read_flags, read_options, sentences_from_lines
 from cmvner.corpus.text import DEFAULT_LANGUAGE, sentences_of_lines
 from cmvner.errors import InputError, import_extra
-from cmvner.files import atomic_file, require_file, require_writable_folder
-from cmvner.perceptron.lexicons import BLANKS
+from cmvner.taggers.perceptron.lexicons import BLANKS
 
 _positive = number_parser(int, 1, math.inf, "a whole number above 0")
 _seed = number_parser(int, 0, 2**32 - 1, f"a seed from 0 to {2**32 - 1}")
@@ -25,7 +25,7 @@ _seed = number_parser(int, 0, 2**32 - 1, f"a seed from 0 to {2**32 - 1}")
 def main(arguments: list[str]) -> None:
     flags = _parser().parse_args(arguments)
     _check(flags)
-    from cmvner.perceptron import word2vec
+    from cmvner.taggers.perceptron import word2vec
 
     encodings: dict[str, str] = {}
     if flags.vectors:

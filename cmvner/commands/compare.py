@@ -10,14 +10,14 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from pathlib import Path
 
-from cmvner.console import Parser
+from cmvner.base.console import Parser
+from cmvner.base.files import StrPath
+from cmvner.base.tables import format_table, percent, points
 from cmvner.corpus.predictions import Predictions, read_predictions
 from cmvner.errors import InputError
-from cmvner.experiments.comparison import CONFIDENCE_LEVEL, Comparison, ScoreComparison, compare
 from cmvner.experiments.pairing import pair_files
-from cmvner.files import StrPath
-from cmvner.score_tables import format_table, percent, points
 from cmvner.scoring import Average, Counts
+from cmvner.scoring.comparison import CONFIDENCE_LEVEL, Comparison, ScoreComparison, compare
 
 _CONTEXT_WORDS = 4
 _INTERVAL = f"{CONFIDENCE_LEVEL:.0%} interval"

@@ -2,7 +2,7 @@
 
 import sys
 
-from cmvner.console import Parser, notice
+from cmvner.base.console import Parser, notice
 from cmvner.corpus.reading import add_read_flags, read_corpus, read_options
 
 

@@ -15,33 +15,29 @@ examples:
 
 import os
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from cmvner.console import Parser, notice
+from cmvner.base.console import Parser, notice
+from cmvner.base.files import require_writable_folder
 from cmvner.corpus.reading import read_corpus
 from cmvner.doctor import Finding
 from cmvner.errors import CommandError, InputError
 from cmvner.experiments.paces import PACE_FILE, add_pace, read_paces
-from cmvner.files import require_writable_folder
-from cmvner.loading import open_pretrained
 from cmvner.neural import cuda
-from cmvner.neural.config import Task
-from cmvner.neural.schedule import Examples, Schedule
-from cmvner.neural.sources import ModelSource
-from cmvner.options import GOOGLE_FLAGS, Settings, parse_settings
-from cmvner.preflight import require_corpus
-from cmvner.tagger import Text
-
-Preprocess = Callable[[Settings, ModelSource, Text, Text, int], tuple[Task, Examples, Schedule]]
-Workload = tuple[ModelSource, Task, Examples, Schedule]
+from cmvner.run.command_line import parse_settings
+from cmvner.run.preflight import require_corpus
+from cmvner.settings import GOOGLE_FLAGS, Settings
+from cmvner.taggers.bert.plan import open_pretrained
+from cmvner.taggers.kind import Plan
+from cmvner.taggers.kinds import kind_of
 
 
-def main(arguments: Sequence[str], preprocess: Preprocess) -> int:
+def main(arguments: Sequence[str]) -> int:
     parser = Parser(prog="ner.py doctor", usage="%(prog)s [flags]", description=__doc__)
     settings = parse_settings(parser.parse_known_args(arguments)[1], for_a_run=False)
     require_writable_folder(settings.output_dir, "--output_dir")
-    workload = _workload(settings, preprocess)
+    workload = _workload(settings)
 
     failures = 0
     for finding in _examine(settings, workload):
@@ -51,13 +47,13 @@ def main(arguments: Sequence[str], preprocess: Preprocess) -> int:
     return CommandError.status if failures else 0
 
 
-def _workload(settings: Settings, preprocess: Preprocess) -> Workload | None:
+def _workload(settings: Settings) -> Plan | None:
     """What to time, if the flags name a model. Faults in them come before any check."""
     if not settings.bert_model and not any(getattr(settings, flag) for flag in GOOGLE_FLAGS):
         return None
     if (paces := Path(settings.output_dir, PACE_FILE)).exists():
         read_paces(paces)
-    bert = open_pretrained(settings)
+    kind_of(settings).require_flags(settings)
     if settings.train_data:
         require_corpus(settings, "train_data", settings.train_data, or_pipe=True)
         corpus = read_corpus(settings.train_data, settings.reading)
@@ -65,13 +61,14 @@ def _workload(settings: Settings, preprocess: Preprocess) -> Workload | None:
         words, tags = corpus.words, corpus.tags
     else:
         notice("timing made-up sentences of about 30 pieces; --train_data would time your own")
-        chance, known = random.Random(0), sorted(filter(str.isalpha, bert.tokenizer.vocab))
+        vocabulary = open_pretrained(settings).tokenizer.vocab
+        chance, known = random.Random(0), sorted(filter(str.isalpha, vocabulary))
         words = [chance.choices(known, k=chance.randint(5, 55)) for _ in range(1000)]
         tags = [chance.choices(["O", "B-X"], k=len(sentence)) for sentence in words]
-    return bert, *preprocess(settings, bert, words, tags, 0)
+    return kind_of(settings).prepare(settings, words, tags, 0)
 
 
-def _examine(settings: Settings, workload: Workload | None) -> Iterator[Finding]:
+def _examine(settings: Settings, workload: Plan | None) -> Iterator[Finding]:
     from cmvner.doctor import machine, pace, trial
     from cmvner.neural.devices import start_devices
     from cmvner.neural.stack import cause_of, tf
@@ -99,7 +96,7 @@ def _examine(settings: Settings, workload: Workload | None) -> Iterator[Finding]
     if workload is None:
         return
     try:
-        measured = pace.measure(settings, devices, *workload)
+        measured = pace.measure(settings, devices, workload)
     except tf.errors.ResourceExhaustedError:
         yield Finding("pace", "out of memory", "raise --accumulation_steps")
     except (tf.errors.OpError, CommandError) as error:

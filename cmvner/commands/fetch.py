@@ -7,10 +7,10 @@ import argparse
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from cmvner.console import Parser, notice
+from cmvner.base.console import Parser, notice
 from cmvner.errors import CommandError, InputError
-from cmvner.experiments import fetch_data
-from cmvner.experiments.recipes import SETUPS
+from cmvner.thesis import fetch_data
+from cmvner.thesis.recipes import SETUPS
 
 _CORPORA = ("Spanish", "Dutch", "Finnish", "English", "German")
 
@@ -63,7 +63,7 @@ def _fetch_each(
 
 
 def _fetch_model(name: str, options: argparse.Namespace) -> None:
-    from cmvner.experiments.fetch_models import fetch_model
+    from cmvner.thesis.fetch_models import fetch_model
 
     setup = SETUPS[name]
     folder = setup.model_folder(options.models_dir)

@@ -16,7 +16,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cmvner.console import Parser, notice, warn
+from cmvner.base.console import Parser, notice, warn
+from cmvner.base.files import require_file, require_writable_folder
 from cmvner.errors import CommandError, InputError
 from cmvner.experiments.grid import slurm
 from cmvner.experiments.grid.arms import (
@@ -30,16 +31,15 @@ from cmvner.experiments.grid.arms import (
 )
 from cmvner.experiments.grid.plan import FINAL, PLAN_FILE, SEARCH, Grid, load_grid
 from cmvner.experiments.grid.price import Price
-from cmvner.experiments.grid.runs import Run, State, execute
+from cmvner.experiments.grid.runs import GridRun, State, execute
 from cmvner.experiments.paces import PACE_FILE, read_paces
-from cmvner.files import require_file, require_writable_folder
-from cmvner.flags import POSITIVE, RATE, WHOLE
+from cmvner.settings import POSITIVE, RATE, WHOLE
 
 
 class Stage(NamedTuple):
     name: str
-    runs: list[Run]
-    due: list[Run]
+    runs: list[GridRun]
+    due: list[GridRun]
 
     def array(self) -> slurm.Array:
         due = {run.name for run in self.due}
@@ -176,12 +176,12 @@ def _planned(folder: Path, request: Request, dry_run: bool) -> Grid:
     return grid
 
 
-def _due(runs: list[Run], options: argparse.Namespace) -> list[Run]:
+def _due(runs: list[GridRun], options: argparse.Namespace) -> list[GridRun]:
     settled = (State.FINISHED, State.FAILED) if options.skip_failed else (State.FINISHED,)
     return [run for run in runs if run.state() not in settled]
 
 
-def _final_runs(grid: Grid, options: argparse.Namespace) -> list[Run]:
+def _final_runs(grid: Grid, options: argparse.Namespace) -> list[GridRun]:
     if due := _due(grid.runs(SEARCH), options):
         raise CommandError(
             f"the final runs wait for the search, which has {len(due)} unfinished; see --status, "
@@ -299,7 +299,7 @@ def _print_status(grid: Grid) -> int:
     return int(counts[State.FINISHED] < counts.total())
 
 
-def _print_stage(stage: str, runs: list[Run]) -> Counter[State]:
+def _print_stage(stage: str, runs: list[GridRun]) -> Counter[State]:
     states = [run.state() for run in runs]
     for run, state in zip(runs, states, strict=True):
         if state is State.FAILED:
@@ -313,9 +313,8 @@ def _print_stage(stage: str, runs: list[Run]) -> Counter[State]:
 
 def _print_choices(grid: Grid) -> None:
     for arm, method, (epochs, batch_size, learning_rate), f1 in grid.choices():
-        rates = (
-            "" if method == "AP" else f", batch size {batch_size}, learning rate {learning_rate}"
-        )
+        rates = f", batch size {batch_size}, learning rate {learning_rate}"
+        rates = rates if arm.kind.takes("batch_size") else ""
         unsearched = "fixed" if arm.fixed else "as published"
         reason = unsearched if f1 is None else f"mean development F1 {100 * f1:.2f}"
         print(f"{arm.name}, {method}: epochs {epochs}{rates} ({reason})", flush=True)

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
-from cmvner.console import Parser, notice, warn
+from cmvner.base.console import Parser, notice, warn
 from cmvner.corpus.lines import open_lines, source_name, take_lines
 from cmvner.corpus.passages import Sentence, sentences_of_words
 from cmvner.corpus.reading import (

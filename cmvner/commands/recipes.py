@@ -3,8 +3,8 @@
 import shlex
 from collections.abc import Sequence
 
-from cmvner.console import Parser
-from cmvner.experiments.recipes import RECIPES, recipe_flags
+from cmvner.base.console import Parser
+from cmvner.thesis.recipes import RECIPES, recipe_flags
 
 
 def main(arguments: Sequence[str]) -> None:

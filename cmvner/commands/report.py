@@ -7,11 +7,11 @@ Markdown, CSV and LaTeX and the plots as PNG and PDF, and prints the tables.
 from collections.abc import Sequence
 from pathlib import Path
 
-from cmvner.console import Parser, notice
+from cmvner.base.console import Parser, notice
+from cmvner.base.files import require_writable_folder
 from cmvner.errors import import_extra
-from cmvner.experiments.analysis.roles import Roles
-from cmvner.experiments.analysis.runs import find_runs
-from cmvner.files import require_writable_folder
+from cmvner.experiments.report.roles import Roles
+from cmvner.experiments.report.runs import find_runs
 
 
 def build_parser() -> Parser:
@@ -41,8 +41,8 @@ def main(arguments: Sequence[str]) -> None:
     # Late, so that --help and bad input need neither the extra nor its seconds of importing.
     for library in ("pandas", "matplotlib"):
         import_extra(library, "report")
-    from cmvner.experiments.analysis.frame import score_frame
-    from cmvner.experiments.analysis.write import write_report
+    from cmvner.experiments.report.frame import score_frame
+    from cmvner.experiments.report.write import write_report
 
     notice(f"runs found: {len(runs)}")
     frame = score_frame(runs, Roles(flags.dev_files, flags.test_files, flags.train_dev_files))

@@ -8,7 +8,7 @@ import argparse
 from collections.abc import Sequence
 from ipaddress import ip_address
 
-from cmvner.console import Parser, notice, warn
+from cmvner.base.console import Parser, notice, warn
 from cmvner.errors import import_extra
 from cmvner.serving.flags import Load, add_tagging_flags, whole_number
 

@@ -8,12 +8,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from cmvner import ensemble
-from cmvner.console import Parser, notice
+from cmvner.base.console import Parser, notice
+from cmvner.base.tables import format_table, percent
 from cmvner.corpus.prediction_alignment import align
 from cmvner.corpus.predictions import Predictions, read_predictions, write_predictions
-from cmvner.score_tables import format_table, percent
-from cmvner.scoring import score
+from cmvner.scoring import ensemble, score
 
 
 def main(arguments: list[str]) -> None:

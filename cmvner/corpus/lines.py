@@ -11,10 +11,10 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from cmvner.console import notice
+from cmvner.base.console import notice
+from cmvner.base.files import StrPath
 from cmvner.corpus.limits import MAX_LINE_CHARACTERS
 from cmvner.errors import InputError
-from cmvner.files import StrPath
 
 _HEAD_BYTES = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b"

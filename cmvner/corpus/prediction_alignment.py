@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
 
-from cmvner.console import warn
+from cmvner.base.console import warn
 from cmvner.corpus.predictions import Predictions
 from cmvner.corpus.schemes import scheme_of
 from cmvner.corpus.spans import spans_of, tags_of

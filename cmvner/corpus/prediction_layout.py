@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from cmvner.corpus import field_names
-from cmvner.corpus.columns.layout import Layout
-from cmvner.corpus.columns.roles import ColumnRoles, assign_roles
-from cmvner.corpus.columns.tag_column import Column, Content, content_of
+from cmvner.corpus.formats.columns.layout import Layout
+from cmvner.corpus.formats.columns.roles import ColumnRoles, assign_roles
+from cmvner.corpus.formats.columns.tag_column import Column, Content, content_of
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.schemes import standard_tag
 from cmvner.corpus.sentences import LineError

@@ -8,11 +8,12 @@ from itertools import pairwise
 from sys import intern
 from typing import IO, TypeVar
 
-from cmvner.corpus.columns.cells import CellSplitter, cell_at
-from cmvner.corpus.columns.layout import Layout, detect_layout, detect_splitter, sample_rows
-from cmvner.corpus.columns.markup import is_metadata
-from cmvner.corpus.columns.rows import Row, RowReader
-from cmvner.corpus.columns.tag_column import Content, content_of
+from cmvner.base.files import StrPath
+from cmvner.corpus.formats.columns.cells import CellSplitter, cell_at
+from cmvner.corpus.formats.columns.layout import Layout, detect_layout, detect_splitter, sample_rows
+from cmvner.corpus.formats.columns.markup import is_metadata
+from cmvner.corpus.formats.columns.rows import Row, RowReader
+from cmvner.corpus.formats.columns.tag_column import Content, content_of
 from cmvner.corpus.lines import open_lines
 from cmvner.corpus.prediction_layout import (
     Dialect,
@@ -26,7 +27,6 @@ from cmvner.corpus.reading import wanted_lines
 from cmvner.corpus.schemes import is_bare_type
 from cmvner.corpus.sentences import LineError, shown
 from cmvner.errors import InputError
-from cmvner.files import StrPath
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ import argparse
 import math
 from dataclasses import dataclass, fields
 
-from cmvner.console import number_parser
+from cmvner.base.console import number_parser
 
 # In order of preference, for a file that several of them fit equally well.
 SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}

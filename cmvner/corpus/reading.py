@@ -10,16 +10,16 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import IO
 
-from cmvner.corpus.columns.layout import SAMPLE_LINES
-from cmvner.corpus.columns.reader import ColumnCorpusReader
-from cmvner.corpus.columns.sniffing import has_columns
-from cmvner.corpus.jsonl import JsonLinesReader, is_json
+from cmvner.base.files import StrPath
+from cmvner.corpus.formats.columns.layout import SAMPLE_LINES
+from cmvner.corpus.formats.columns.reader import ColumnCorpusReader
+from cmvner.corpus.formats.columns.sniffing import has_columns
+from cmvner.corpus.formats.jsonl import JsonLinesReader, is_json
 from cmvner.corpus.lines import open_lines, source_name, take_lines
 from cmvner.corpus.read_options import ReadOptions, add_read_flags, read_options
 from cmvner.corpus.schemes import TagReader
 from cmvner.corpus.sentences import LineError, TaggedWords
 from cmvner.errors import InputError
-from cmvner.files import StrPath
 
 __all__ = [
     "Corpus",

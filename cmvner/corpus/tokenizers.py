@@ -9,10 +9,10 @@ from typing import Any
 
 import tokenizers
 
-from cmvner.console import warn
+from cmvner.base.console import warn
+from cmvner.base.files import StrPath, read_json
+from cmvner.base.hub import model_folder
 from cmvner.errors import InputError
-from cmvner.files import StrPath, read_json
-from cmvner.hub import model_folder
 
 ROBERTA_TYPES = ("roberta", "xlm-roberta")
 # Google's limit. Hugging Face's tokenizers give up on a word at 100 characters.

@@ -5,40 +5,25 @@ import resource
 import time
 from itertools import cycle
 from statistics import median
+from typing import Any
 
 import numpy as np
 
 from cmvner.doctor.machine import gpu_names
 from cmvner.experiments.paces import Pace, work_of
-from cmvner.neural.classifier import CPU_BATCH_PIECES, GPU_BATCH_PIECES, Classifier
-from cmvner.neural.config import Task
+from cmvner.neural.bert.classifier import CPU_BATCH_PIECES, GPU_BATCH_PIECES, classifier_of
 from cmvner.neural.devices import Devices
 from cmvner.neural.schedule import Examples, Schedule
-from cmvner.neural.sources import ModelSource
 from cmvner.neural.stack import tf
 from cmvner.neural.step import TrainingStep
-from cmvner.options import Settings
+from cmvner.settings import Settings
 
 FEWEST_STEPS, MOST_STEPS, SECONDS = 4, 200, 20
 
 
-def measure(
-    settings: Settings,
-    devices: Devices,
-    bert: ModelSource,
-    task: Task,
-    examples: Examples,
-    schedule: Schedule,
-) -> Pace:
-    started = time.monotonic()
-    classifier = Classifier(
-        bert,
-        task,
-        devices,
-        dropout=settings.dropout,
-        mixed_precision=settings.mixed_precision,
-        xla=settings.xla,
-    )
+def measure(settings: Settings, devices: Devices, plan: Any) -> Pace:
+    started, (_, examples, schedule) = time.monotonic(), plan.inputs
+    classifier = classifier_of(plan.bert, plan.task, devices, settings)
     steps = _step_times(
         TrainingStep(classifier, 0, settings.accumulation_steps), examples, schedule
     )
@@ -83,7 +68,7 @@ def _step_times(step: TrainingStep, examples: Examples, schedule: Schedule) -> l
     return times
 
 
-def _seconds_to_predict(classifier: Classifier, windows: np.ndarray) -> float:
+def _seconds_to_predict(classifier: Any, windows: np.ndarray) -> float:
     started = time.monotonic()
     list(classifier.predict(windows))
     return time.monotonic() - started

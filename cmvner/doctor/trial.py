@@ -12,15 +12,16 @@ import numpy as np
 from cmvner.corpus.tokenizers import load_tokenizer
 from cmvner.doctor import Finding
 from cmvner.errors import CommandError
-from cmvner.neural.classifier import Classifier
-from cmvner.neural.config import EncoderConfig, Task, encoder_shapes, head_shapes
+from cmvner.neural.bert.classifier import classifier_of
+from cmvner.neural.bert.config import EncoderConfig, Task, encoder_shapes, head_shapes
+from cmvner.neural.bert.saving import save_model
+from cmvner.neural.bert.sources import ModelSource, open_model
 from cmvner.neural.cuda import V100_INSTALL
 from cmvner.neural.devices import Devices
-from cmvner.neural.saving import save_model
 from cmvner.neural.schedule import Examples
-from cmvner.neural.sources import ModelSource, open_model
 from cmvner.neural.stack import cause_of, tf
 from cmvner.neural.step import TrainingStep
+from cmvner.settings import Settings
 
 PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *"abcdefghijkl"]
 LABELS = ("O", "I-X", "B-X")
@@ -96,7 +97,8 @@ def _train_and_predict(
     token_ids[::2, LENGTH // 2 :] = PIECES.index("[PAD]")
     batch = Examples(token_ids, token_ids % len(LABELS), (token_ids > 0).astype(np.float32))
     # Without dropout, whose pattern follows the layout of a batch and so differs between devices.
-    classifier = Classifier(model, task, devices, dropout=0, mixed_precision=float16, xla=xla)
+    settings = Settings(dropout=0, mixed_precision=float16, xla=xla)
+    classifier = classifier_of(model, task, devices, settings)
     step = TrainingStep(classifier, seed=0)
     losses = [step.take(n, RATE, step.prepare(n, batch))[0] for n in range(1, STEPS + 1)]
     predicted = {index: probabilities for index, _, probabilities in classifier.predict(token_ids)}

@@ -1,1 +1,1 @@
-"""Runs in the plural: records, recipes, grids, tables, plots and comparisons."""
+"""Runs in the plural: grids and their price, reports, and the pairing of their files."""

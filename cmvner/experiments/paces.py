@@ -3,10 +3,10 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from cmvner.base.files import StrPath, read_json, require_known_format, write_json
+from cmvner.base.hub import split_revision
 from cmvner.errors import InputError
-from cmvner.files import StrPath, read_json, require_known_format, write_json
-from cmvner.hub import split_revision
-from cmvner.options import Settings
+from cmvner.settings import Settings
 
 FORMAT_VERSION = 1
 PACE_FILE = "doctor.json"
@@ -51,7 +51,7 @@ def work_of(settings: Settings) -> Work:
         settings.max_seq_length,
         settings.nocontext,
         settings.crf,
-        "float16" if settings.mixed_precision else "float32",
+        settings.precision,
         settings.num_gpus,
     )
 

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cmvner.errors import InputError
+from cmvner.taggers.kinds import PART_AND_METHOD
 
 _SUFFIXES = (".tsv", ".tsv.gz")
 # NAME-METHOD. A NAME may have hyphens of its own, so the methods are spelt out.
-_METHOD = re.compile(r".+?-((?:dev-)?(?:(?:D-)?(?:CMVP?|FP?)|NC|AP|\d+))")
+_METHOD = re.compile(f".+?-({PART_AND_METHOD})")
 
 
 class Pairing(NamedTuple):

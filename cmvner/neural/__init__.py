@@ -1,7 +1,7 @@
-"""The BERT network and its training: the only package that imports TensorFlow.
+"""What all networks share: devices, the optimizer, training, checkpoints and the CRF.
 
-`config`, `sources`, `weights`, `saving`, `batches`, `schedule` and `checkpoints` import without
-it, which lets a run check all of its inputs first.
+Only `stack` imports TensorFlow. `session`, `schedule`, `checkpoints`, `crf` and the modules on
+BERT's files import without it, which lets a run check all of its inputs first.
 """
 
 import os

@@ -14,14 +14,14 @@ from typing import Any
 
 import numpy as np
 
+from cmvner.base.files import StrPath, atomic_file, require_known_format
+from cmvner.base.locks import is_claimed, lock_file
+from cmvner.base.signals import StopSignals
 from cmvner.errors import InputError
-from cmvner.files import StrPath, atomic_file, require_known_format
-from cmvner.locks import is_claimed, lock_file
-from cmvner.signals import StopSignals
+from cmvner.settings import Settings
 
 FORMAT_VERSION = 1
 HEADER = "header.json"
-DEFAULT_MINUTES = 15.0
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ class Resumable:
     every: int
     identity: dict[str, Any]
     signals: StopSignals
-    minutes: float = DEFAULT_MINUTES
+    minutes: float = Settings.checkpoint_minutes
 
     def is_due(self, step: int, unsaved_seconds: float) -> bool:
         return step % self.every == 0 or unsaved_seconds >= 60 * self.minutes

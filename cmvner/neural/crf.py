@@ -1,26 +1,28 @@
-"""A linear-chain conditional random field over the head's logits (thesis 5.2.2).
+"""A linear-chain conditional random field (thesis 5.2.2), and the decoding of any chain of tags.
 
 `transitions[i, j]` scores label j directly after label i.
 """
 
+from typing import Any
+
 import numpy as np
 
-from cmvner.neural.stack import tf
+Tensor = Any  # Decoding needs no TensorFlow, and the perceptron does without it.
 
 
-def log_likelihood(
-    logits: tf.Tensor, label_ids: tf.Tensor, mask: tf.Tensor, transitions: tf.Tensor
-) -> tf.Tensor:
+def log_likelihood(logits: Tensor, label_ids: Tensor, mask: Tensor, transitions: Tensor) -> Tensor:
     """Of each labelling, [windows], from `logits` [windows, length, labels].
 
     `mask` [windows, length] is 1 up to each window's end, and 0 after it.
     """
+    from cmvner.neural.stack import tf
+
     labels = tf.one_hot(label_ids, logits.shape[-1]) * mask[..., None]
     gold_score = tf.reduce_sum(labels * logits, [1, 2]) + tf.einsum(
         "wti,ij,wtj->w", labels[:, :-1], transitions, labels[:, 1:]
     )
 
-    def advance(forward: tf.Tensor, step: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
+    def advance(forward: Tensor, step: tuple[Tensor, Tensor]) -> Tensor:
         emitted, present = step
         advanced = tf.reduce_logsumexp(forward[:, :, None] + transitions, 1) + emitted
         return tf.where(present[:, None] > 0, advanced, forward)
@@ -46,15 +48,15 @@ def viterbi(logits: np.ndarray, transitions: np.ndarray) -> np.ndarray:
 
 
 def marginals(logits: np.ndarray, transitions: np.ndarray) -> np.ndarray:
-    """Each label's probability at each position, [length, labels], over all labellings."""
-    emitted = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
-    moved = np.exp(transitions - transitions.max(), dtype=np.float64)
-    forward, backward = emitted.copy(), np.ones_like(emitted)
-    # Each step is scaled to sum to 1, which prevents underflow and cancels out below.
+    """Each label's probability at each position, [length, labels], over all labellings.
+
+    The sums are of logarithms, because a perceptron's scores overflow `exp`.
+    """
+    forward, backward = logits.astype(np.float64), np.zeros(logits.shape)
     for time in range(1, len(logits)):
-        forward[time] *= forward[time - 1] @ moved
-        forward[time] /= forward[time].sum()
-        backward[-1 - time] = moved @ (backward[-time] * emitted[-time])
-        backward[-1 - time] /= backward[-1 - time].sum()
-    joint = forward * backward
-    return joint / joint.sum(axis=1, keepdims=True)
+        forward[time] += np.logaddexp.reduce(forward[time - 1, :, None] + transitions, axis=0)
+        backward[-1 - time] = np.logaddexp.reduce(
+            transitions + (logits[-time] + backward[-time]), 1
+        )
+    through = forward + backward
+    return np.exp(through - np.logaddexp.reduce(through, axis=1, keepdims=True))

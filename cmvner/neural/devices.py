@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from cmvner.console import notice, warn
+from cmvner.base.console import notice, warn
 from cmvner.errors import InputError
 from cmvner.neural import cuda, workers
 from cmvner.neural.stack import STACK, tf
-from cmvner.options import Settings
+from cmvner.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Devices:
         """This worker's copy of a result that all replicas agree on."""
         return self.strategy.experimental_local_results(per_replica)[0]
 
-    def chiefs(self, number: int) -> int:
+    def value_on_chief(self, number: int) -> int:
         """The number that the chief gives here, whatever the other workers give."""
         if self.replicas == 1:
             return number

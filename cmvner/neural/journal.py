@@ -9,22 +9,23 @@ import json
 import secrets
 import time
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from cmvner.console import duration, notice, warn
-from cmvner.files import atomic_file, remove_abandoned_drafts, require_known_format
-from cmvner.neural.batches import Batch
+from cmvner.base.console import duration, notice, warn
+from cmvner.base.files import atomic_file, remove_abandoned_drafts, require_known_format
 from cmvner.neural.checkpoints import Header
 
 FORMAT_VERSION = 1
 FILE_NAME = "checkpoint-logits-{}.npz"
 # A GPU computes gigabytes of logits between two timed saves, and they wait in memory.
 MOST_UNSAVED_BYTES = 128 << 20
+
+Batch = TypeVar("Batch", bound=Sequence[np.ndarray])
 
 
 class Entry(NamedTuple):
@@ -88,7 +89,7 @@ class Journal:
 
     def _key(self, batch: Batch) -> str:
         digest = hashlib.sha256(self._checkpoint)
-        digest.update(np.array(batch.token_ids.shape, "<i4").tobytes())
+        digest.update(np.array(batch[0].shape, "<i4").tobytes())
         for array in batch:
             digest.update(array.astype("<i4").tobytes())
         return digest.hexdigest()

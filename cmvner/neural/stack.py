@@ -3,11 +3,11 @@
 import os
 import re
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from typing import Any
 
-from cmvner.console import silenced_stderr
+from cmvner.base.console import silenced_stderr
 from cmvner.errors import import_extra
 from cmvner.neural.cuda import gpus_expected
 
@@ -50,7 +50,7 @@ class AdamW:
     That one decays every weight by its *bias-corrected* rate.
     """
 
-    def __init__(self, weights: Sequence[Any]) -> None:
+    def __init__(self, weights: Iterable[Any]) -> None:
         self._weights = list(weights)
         self._rate = tf.Variable(0.0, trainable=False)
         self._decay = tf.Variable(0.0, trainable=False)

@@ -5,29 +5,31 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import islice
+from typing import Any
 
-from cmvner.console import notice
+from cmvner.base.console import notice
+from cmvner.base.progress import Progress
 from cmvner.errors import CommandError, InputError
 from cmvner.neural.checkpoints import Header, Resumable
-from cmvner.neural.classifier import Classifier
+from cmvner.neural.devices import Devices
+from cmvner.neural.model import Model
 from cmvner.neural.schedule import Examples, Schedule
-from cmvner.neural.shares import Share
-from cmvner.neural.stack import cause_of, tf
+from cmvner.neural.stack import AdamW, cause_of, tf
 from cmvner.neural.step import TrainingStep
-from cmvner.progress import Progress
 
 
 def train(
-    classifier: Classifier,
+    classifier: Model,
     examples: Examples,
     schedule: Schedule,
     seed: int,
     accumulation_steps: int = 1,
     resumable: Resumable | None = None,
     log_steps: int = 0,
+    optimizer: AdamW | None = None,
 ) -> float:
-    """Fine-tune the classifier, and return the seconds that it took, over all sittings."""
-    step = TrainingStep(classifier, seed, accumulation_steps)
+    """Train the classifier, and return the seconds that it took, over all sittings."""
+    step = TrainingStep(classifier, seed, accumulation_steps, optimizer)
     is_chief = classifier.devices.is_chief
     with ExitStack() as held:
         done, earlier_seconds = 0, 0.0
@@ -35,7 +37,7 @@ def train(
             # A finished checkpoint is only read, so any number of runs may share it.
             if is_chief and resumable.checkpoint.step() < schedule.steps:
                 held.enter_context(resumable.checkpoint.claimed())
-            done, earlier_seconds = _resume(step, classifier, schedule, resumable)
+            done, earlier_seconds = _resume(step, classifier.devices, schedule, resumable)
             held.enter_context(resumable.signals.deferred())
         progress = held.enter_context(
             Progress("training", schedule.steps, "steps", done, log_steps, is_chief)
@@ -43,7 +45,7 @@ def train(
         saved_at = time.monotonic()
         started = saved_at - earlier_seconds
 
-        asked_to_stop = resumable.signals.received if resumable else bool
+        asked_to_stop = resumable.signals.received if resumable else None
         for number, passes in _prefetched(step, examples, schedule, seed, done):
             try:
                 loss, stop = step.take(number, schedule.rate(number), passes, asked_to_stop)
@@ -64,27 +66,27 @@ def train(
                 saved_at = time.monotonic()
             if stop:
                 # srun ends every task when the first one exits, so all wait for the chief's save.
-                classifier.devices.chiefs(number)
+                classifier.devices.value_on_chief(number)
                 saved = f" and saved after step {number} of {schedule.steps}"
                 raise resumable.signals.interruption(saved)
     return time.monotonic() - started
 
 
 def _resume(
-    step: TrainingStep, classifier: Classifier, schedule: Schedule, resumable: Resumable
+    step: TrainingStep, devices: Devices, schedule: Schedule, resumable: Resumable
 ) -> tuple[int, float]:
     checkpoint = resumable.checkpoint
     checkpoint.require_identity(resumable.identity)  # Another run may have saved since our start.
     header = checkpoint.header()
     done = header.step if header else 0
-    if classifier.devices.chiefs(done) != done:
+    if devices.value_on_chief(done) != done:
         raise InputError(
             f"{checkpoint.path}: is not the chief's checkpoint; "
             "put --checkpoint_dir on a file system that all the nodes share"
         )
     if header is None:
         return 0, 0.0
-    if classifier.devices.is_chief:
+    if devices.is_chief:
         notice(f"resuming after step {done} of {schedule.steps}, from {checkpoint.path}")
     checkpoint.restore(step.state())
     step.loss_scale, step.steps_at_scale = header.loss_scale, header.steps_at_scale
@@ -93,7 +95,7 @@ def _resume(
 
 def _prefetched(
     step: TrainingStep, examples: Examples, schedule: Schedule, seed: int, done: int
-) -> Iterator[tuple[int, list[list[Share]]]]:
+) -> Iterator[tuple[int, list[list[Any]]]]:
     """Each remaining step's number and input, prepared while the step before it runs."""
     prepared = (
         (number, step.prepare(number, Examples(*(array[windows] for array in examples))))

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from cmvner.console import notice
+from cmvner.base.console import notice
 from cmvner.errors import InputError
 from cmvner.neural.stack import tf
 

@@ -10,7 +10,7 @@ from cmvner.corpus.text import DEFAULT_LANGUAGE, require_words, split_at_punctua
 from cmvner.errors import InputError
 from cmvner.serving.formats import FORMAT_VERSION, as_columns, entity_records, word_records
 from cmvner.serving.requests import MAX_REQUEST_BYTES, TOO_LARGE, parse_query, parse_tag_request
-from cmvner.tagger import Tagger
+from cmvner.taggers.tagger import Tagger
 
 # From the least context to the most.
 _PAGE_METHODS = ("Single", "First", "CMV")

@@ -4,9 +4,9 @@ import argparse
 import math
 from collections.abc import Callable
 
-from cmvner.console import number_parser
+from cmvner.base.console import number_parser
 from cmvner.corpus.text import DEFAULT_LANGUAGE
-from cmvner.tagger import Tagger
+from cmvner.taggers.tagger import Tagger
 
 # The signature of ner.load: a folder or hub name, and a number of votes.
 Load = Callable[[str, int | None], Tagger]

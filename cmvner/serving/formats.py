@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from cmvner.tagger import TaggedSentence
+from cmvner.taggers.tagger import TaggedSentence
 
 FORMAT_VERSION = 1
 _DECIMALS = 4

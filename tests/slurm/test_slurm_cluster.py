@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, TEST, TINY_BERT_FLAGS, TRAIN, ner_command
 
-from cmvner.experiments.records import read_record
+from cmvner.run.records import read_record
 
 pytestmark = pytest.mark.skipif(
     os.environ.get("CMV_NER_TEST_CLUSTER", "unset") != os.environ.get("SLURM_CONF"),

@@ -6,15 +6,17 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from cmvner.base.files import require_file, sha256_of
 from cmvner.errors import InputError
-from cmvner.experiments.grid.models import local_model
 from cmvner.experiments.grid.plan import FINAL, PLAN_FILE, SEARCH, Arm, Grid, Point, point_flags
-from cmvner.experiments.grid.runs import Run, State
-from cmvner.experiments.recipes import RECIPES, SETUPS, Recipe, find_recipe, recipe_name
-from cmvner.experiments.records import read_record
-from cmvner.files import require_file, sha256_of
-from cmvner.options import Settings, parse_settings
-from cmvner.preflight import require_corpus
+from cmvner.experiments.grid.runs import GridRun, State
+from cmvner.run.command_line import in_effect, parse_settings
+from cmvner.run.preflight import require_corpus
+from cmvner.run.records import read_record
+from cmvner.settings import Effect, Settings, flags_with
+from cmvner.taggers.bert.plan import local_model, open_pretrained
+from cmvner.taggers.kinds import KINDS
+from cmvner.thesis.recipes import RECIPES, SETUPS, Recipe, find_recipe, recipe_name
 
 # The thesis's Table 5.7, in the order of Point's fields, and its five repetitions.
 THESIS_VALUES: dict[str, list[Any]] = {
@@ -32,15 +34,8 @@ _REFUSED_FLAGS = {
     "ner_model_dir": "every run would save there; train the chosen settings once more to save them",
     "use_ner_model": "a grid trains its models",
 }
-# These move no score, or are compared otherwise: the data files by their content.
-_UNSTORED_SETTINGS = (
-    *("checkpoint_steps", "checkpoint_minutes", "log_steps", "join_seconds"),
-    *("recipe", "output_file", "data_dir", "models_dir"),
-    *_DATA_FLAGS,
-    *THESIS_VALUES,
-)
 # These may change on the way, say after running out of memory, though no checkpoint survives that.
-_DEVICE_SETTINGS = ("num_gpus", "cpu_replicas", "accumulation_steps")
+_DEVICE_SETTINGS = flags_with(Effect.DEVICES)
 
 
 @dataclass(frozen=True)
@@ -66,7 +61,7 @@ def arms_of(request: Request) -> list[Arm]:
     return [_arm(request, recipes) for recipes in groups.values()]
 
 
-def merged(old: Grid, arms: list[Arm]) -> tuple[Grid, list[Run]]:
+def merged(old: Grid, arms: list[Arm]) -> tuple[Grid, list[GridRun]]:
     """The folder's grid with these arms, and the runs whose attempts no longer count.
 
     Results bind an arm to its settings. One that has none gives way, so a typo costs no folder.
@@ -131,17 +126,19 @@ def _arm(request: Request, recipes: list[Recipe]) -> Arm:
     data = _data_digests(settings, request.search)
     _check_model(settings, recipes, request.may_download)
 
-    kind, methods = _methods(settings)
+    kind = KINDS[settings.tagger]
+    variant, titles = kind.variant(in_effect(settings))
+    methods = {title: name for name, title in titles.items()}
     # Emptying --dev_data saves predicting the same file twice.
     search_flags = ["--test_data", settings.dev_data or "", "--dev_data="]
     if request.sentence_in_context and "CMV" in methods:
         search_flags.append("--sentence_in_context")
     windows = request.windows_per_gpu or (recipes[0].setup.windows_per_gpu if recipes else None)
-    if settings.accumulation_steps > 1 or kind == "perceptron":
+    if settings.accumulation_steps > 1 or not kind.takes("accumulation_steps"):
         windows = None
     values = _values(request, settings)
     arm = Arm(
-        name=f"{recipes[0].model.lower()}-{kind}" if recipes else kind,
+        name=f"{recipes[0].model.lower()}-{variant}" if recipes else variant,
         methods=_recipe_methods(methods, recipes) if recipes else dict.fromkeys(methods.values()),
         values=values if request.search else [],
         seeds=sorted(set(request.seeds or THESIS_SEEDS)),
@@ -161,11 +158,9 @@ def _arm(request: Request, recipes: list[Recipe]) -> Arm:
 
 def _check_model(settings: Settings, recipes: list[Recipe], may_download: bool) -> None:
     """A recipe's hub name is known to be right, and checking it would mean downloading it."""
-    from cmvner.loading import open_pretrained
-
     model = str(settings.bert_model)
     is_known = any(f"{model}@".startswith(f"{recipe.setup.hub_name}@") for recipe in recipes)
-    if settings.tagger == "bert" and not is_known:
+    if KINDS[settings.tagger].takes("bert_model") and not is_known:
         source = open_pretrained(settings) if may_download else local_model(settings)
         if source:
             source.check(load_tensorflow=False)
@@ -173,10 +168,10 @@ def _check_model(settings: Settings, recipes: list[Recipe], may_download: bool) 
 
 def _values(request: Request, settings: Settings) -> list[list[Any]]:
     values = THESIS_VALUES | request.values
-    if settings.tagger == "perceptron":
-        for name in ("batch_size", "learning_rate"):
+    for name in THESIS_VALUES:
+        if not KINDS[settings.tagger].takes(name):
             if name in request.values:
-                raise InputError(f"--{name} has no effect on --tagger perceptron; drop it")
+                raise InputError(f"--{name} has no effect on --tagger {settings.tagger}; drop it")
             values[name] = [getattr(settings, name)]
     return [sorted(set(given)) for given in values.values()]
 
@@ -195,17 +190,6 @@ def _fixed(request: Request, settings: Settings) -> dict[str, Any]:
         elif not request.recipes:
             fixed[name] = getattr(settings, flag)
     return fixed
-
-
-def _methods(settings: Settings) -> tuple[str, dict[str, str]]:
-    """The kind of training, and for each of its methods the name in the records."""
-    if settings.tagger == "perceptron":
-        return "perceptron", {"Perceptron": "AP"}
-    if settings.nocontext:
-        return "single", {"Single": "NC"}
-    kind, prefix = ("documentwise", "D-") if settings.documentwise else ("context", "")
-    first = {} if settings.votes else {"First": f"{prefix}F"}  # It needs every window.
-    return kind, {"CMV": f"{prefix}CMV", **first}
 
 
 def _recipe_methods(methods: dict[str, str], recipes: list[Recipe]) -> dict[str, str | None]:
@@ -238,10 +222,11 @@ def _data_digests(settings: Settings, search: bool) -> dict[str, str]:
 
 
 def _as_stored(settings: Settings) -> dict[str, Any]:
-    fields = {
-        key: value for key, value in asdict(settings).items() if key not in _UNSTORED_SETTINGS
+    """All that can move a score, but for what the grid varies. Data is compared by its content."""
+    names = {"reading", *flags_with(Effect.SOURCE | Effect.SCORE | Effect.DEVICES)} - {
+        *THESIS_VALUES
     }
-    return json.loads(json.dumps(fields, default=str))
+    return json.loads(json.dumps({k: v for k, v in asdict(settings).items() if k in names}))
 
 
 def _continued(grid: Grid, old: Arm, new: Arm) -> Arm:

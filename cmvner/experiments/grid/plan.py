@@ -8,11 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cmvner.base.files import read_json, require_known_format, write_json
 from cmvner.errors import InputError
-from cmvner.experiments.grid.runs import Run, record_path
-from cmvner.experiments.recipes import find_recipe, recipe_name
-from cmvner.experiments.records import read_record
-from cmvner.files import read_json, require_known_format, write_json
+from cmvner.experiments.grid.runs import GridRun, record_path
+from cmvner.run.records import read_record
+from cmvner.taggers.kind import Kind
+from cmvner.taggers.kinds import KINDS
+from cmvner.thesis.recipes import find_recipe, recipe_name
 
 FORMAT_VERSION = 2
 PLAN_FILE = "grid.json"
@@ -63,6 +65,10 @@ class Arm:
         return model if setup.revision and model == setup.hub_name else None
 
     @property
+    def kind(self) -> Kind:
+        return KINDS[self.settings["tagger"]]
+
+    @property
     def names_its_model(self) -> bool:
         return any(flag.startswith(("--bert_model", "--init_checkpoint")) for flag in self.flags)
 
@@ -94,7 +100,7 @@ class Grid:
     folder: Path
     arms: list[Arm]
 
-    def runs(self, stage: str) -> list[Run]:
+    def runs(self, stage: str) -> list[GridRun]:
         if stage == SEARCH:
             return [
                 self._run(SEARCH, arm, next(iter(arm.methods)), point, seed)
@@ -102,13 +108,13 @@ class Grid:
                 for point in arm.points
                 for seed in arm.seeds
             ]
-        runs: dict[str, Run] = {}  # Methods that chose the same point share its runs.
+        runs: dict[str, GridRun] = {}  # Methods that chose the same point share its runs.
         for arm, method, point, _ in self.choices():
             for run in self._final_runs(arm, method, point):
                 runs.setdefault(run.name, run)
         return list(runs.values())
 
-    def longest_final_runs(self) -> list[Run]:
+    def longest_final_runs(self) -> list[GridRun]:
         """The most that a search can lead to: no runs shared, and each with the most steps."""
         runs = []
         for arm in self.arms:
@@ -119,7 +125,7 @@ class Grid:
             runs += [run for name in arm.methods for run in self._final_runs(arm, name, longest)]
         return runs
 
-    def _final_runs(self, arm: Arm, method: str, point: Point) -> list[Run]:
+    def _final_runs(self, arm: Arm, method: str, point: Point) -> list[GridRun]:
         return [
             self._run(FINAL, arm, method, point, seed, train_on_dev)
             for train_on_dev in ((False, True) if arm.train_dev_runs else (False,))
@@ -158,14 +164,14 @@ class Grid:
 
     def _run(
         self, stage: str, arm: Arm, method: str, point: Point, seed: int, train_on_dev: bool = False
-    ) -> Run:
+    ) -> GridRun:
         flags = arm.flags_for(method, train_on_dev)
         flags += arm.search_flags if stage == SEARCH else []
         flags += point_flags(point, arm.windows_per_step)
         flags += ["--seed", str(seed)]
         name = _run_name(arm, point, seed, train_on_dev)
-        resumable = arm.settings["tagger"] == "bert"
-        return Run(name, self.folder / stage, flags, Path(arm.working_dir), resumable)
+        resumable = arm.kind.takes("checkpoint_dir")
+        return GridRun(name, self.folder / stage, flags, Path(arm.working_dir), resumable)
 
     def save(self) -> None:
         arms = [asdict(arm) for arm in self.arms]

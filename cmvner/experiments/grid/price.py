@@ -10,13 +10,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from cmvner.base.tables import format_table
 from cmvner.errors import InputError
 from cmvner.experiments.grid.plan import Arm
-from cmvner.experiments.grid.runs import ENTRY, Run
+from cmvner.experiments.grid.runs import ENTRY, GridRun
 from cmvner.experiments.grid.workload import Scale
 from cmvner.experiments.paces import PACE_FILE, Pace, work_of
-from cmvner.options import Settings, parse_settings
-from cmvner.score_tables import format_table
+from cmvner.run.command_line import parse_settings
+from cmvner.settings import Settings
 
 
 class Cost(NamedTuple):
@@ -35,7 +36,7 @@ class Price:
         self.doctor_commands: list[str] = []
         self._scales: dict[str, Scale] = {}
 
-    def add(self, arm: Arm, stages: dict[str, list[Run]]) -> None:
+    def add(self, arm: Arm, stages: dict[str, list[GridRun]]) -> None:
         """Add the arm's runs, with a row under each of the given titles."""
         if not any(stages.values()):
             return
@@ -43,16 +44,15 @@ class Price:
             flags = arm.flags_for(next(iter(arm.methods)))
             settings = parse_settings(flags)
             scale, work = self._scale(settings), work_of(settings)
-            is_bert = settings.tagger == "bert"
-            paces = [pace for pace in self.paces if is_bert and pace.work == work]
+            paces = [pace for pace in self.paces if scale.has_windows and pace.work == work]
             kinds = []
             for title, runs in stages.items():
                 if alike := _alike(runs):
                     costs = [self._cost(scale, paces, *kind) for kind in alike]
                     self.rows.append((arm.name, title, _total(costs)))
                     kinds += [run for run, _ in alike]
-        if not is_bert:
-            self.notes.append("the perceptron has no steps, and its hours are not measured")
+        if not scale.has_windows:
+            self.notes.append(f"{arm.kind.title} has no steps, and its hours are not measured")
             return
         self.checkpoint_bytes = max(self.checkpoint_bytes, scale.checkpoint_bytes)
         if not scale.model:
@@ -129,7 +129,7 @@ def _working_in(folder: str) -> Iterator[None]:
         os.chdir(previous)
 
 
-def _alike(runs: Sequence[Run]) -> list[tuple[Settings, int]]:
+def _alike(runs: Sequence[GridRun]) -> list[tuple[Settings, int]]:
     """The settings of runs that cost the same, and their number. Parsing thousands is slow."""
     free = ("--seed", "--learning_rate")
     counts = Counter(

@@ -12,11 +12,11 @@ from enum import Enum
 from pathlib import Path
 from typing import IO
 
-from cmvner.console import notice
+from cmvner.base.console import notice
+from cmvner.base.files import atomic_file
+from cmvner.base.locks import claim, is_claimed
+from cmvner.base.signals import STOP_SIGNALS
 from cmvner.errors import REQUEUE_STATUS, CommandError, Interrupted
-from cmvner.files import atomic_file
-from cmvner.locks import claim, is_claimed
-from cmvner.signals import STOP_SIGNALS
 
 # ner.py lies beside the package, in a checkout and once installed.
 ENTRY = Path(__file__).resolve().parents[3] / "ner.py"
@@ -34,7 +34,7 @@ def record_path(stage_folder: Path, name: str) -> Path:
 
 
 @dataclass(frozen=True)
-class Run:
+class GridRun:
     name: str
     stage_folder: Path
     flags: list[str]
@@ -79,7 +79,7 @@ class Run:
         self.failure.unlink(missing_ok=True)
 
 
-def execute(runs: Sequence[Run]) -> int:
+def execute(runs: Sequence[GridRun]) -> int:
     """Do the runs in turn, each in a process of its own, and count those that fail."""
     failures = 0
     with _listening() as stop:
@@ -116,7 +116,7 @@ def _listening() -> Iterator[_Stop]:
             signal.signal(number, handler)
 
 
-def _attempt(run: Run, stop: _Stop, progress: str) -> State:
+def _attempt(run: GridRun, stop: _Stop, progress: str) -> State:
     try:
         run.log.parent.mkdir(parents=True, exist_ok=True)
         with run.log.open("ab", buffering=0) as log:
@@ -135,7 +135,7 @@ def _attempt(run: Run, stop: _Stop, progress: str) -> State:
         ) from error
 
 
-def _run_process(run: Run, log: IO[bytes], stop: _Stop) -> int:
+def _run_process(run: GridRun, log: IO[bytes], stop: _Stop) -> int:
     log.write(f"$ {shlex.join(run.command)}\n".encode(errors="replace"))
     with subprocess.Popen(
         run.command, cwd=run.working_dir, stdin=subprocess.DEVNULL, stdout=log, stderr=log
@@ -146,7 +146,7 @@ def _run_process(run: Run, log: IO[bytes], stop: _Stop) -> int:
         return process.wait()
 
 
-def _settle(run: Run, status: int, stop: _Stop) -> State:
+def _settle(run: GridRun, status: int, stop: _Stop) -> State:
     if run.record.exists():
         run.forget_attempts()
         return State.FINISHED

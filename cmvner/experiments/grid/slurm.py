@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from cmvner.console import notice, warn
+from cmvner.base.console import notice, warn
+from cmvner.base.files import atomic_file
 from cmvner.errors import CommandError, InputError
 from cmvner.experiments.grid.runs import ENTRY
-from cmvner.files import atomic_file
 
 JOBS_FILE = "slurm-jobs.txt"
 DEFAULT_SCRIPT = ENTRY.parent / "scripts" / "slurm-run.sh"

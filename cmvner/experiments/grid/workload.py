@@ -6,14 +6,14 @@ from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
+from cmvner.base.garbage import collector_paused
 from cmvner.corpus.reading import read_corpus
 from cmvner.corpus.tokenizers import Tokenizer
-from cmvner.experiments.grid.models import local_model
-from cmvner.garbage import collector_paused
-from cmvner.neural.config import encoder_shapes
-from cmvner.neural.sources import ModelSource
-from cmvner.options import Settings
-from cmvner.preflight import data_files
+from cmvner.neural.bert.config import encoder_shapes
+from cmvner.neural.bert.sources import ModelSource
+from cmvner.settings import Settings
+from cmvner.taggers.bert.plan import local_model
+from cmvner.taggers.kinds import KINDS
 from cmvner.windows import segment_bounds
 
 # A float32 weight and AdamW's two moments of it.
@@ -41,12 +41,12 @@ class Scale:
     """Measures the runs that share these settings' model, length and way of reading."""
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings, self.has_windows = settings, KINDS[settings.tagger].takes("max_seq_length")
         self._sizes: dict[str, _Size] = {}
 
     @cached_property
     def model(self) -> ModelSource | None:
-        return local_model(self.settings) if self.settings.tagger == "bert" else None
+        return local_model(self.settings) if self.has_windows else None
 
     @property
     def checkpoint_bytes(self) -> int:
@@ -58,12 +58,12 @@ class Scale:
         return CHECKPOINT_BYTES_A_WEIGHT * weights
 
     def workload(self, run: Settings) -> Workload:
-        sizes = {part: self._size(path) for part, path in data_files(run).items()}
+        sizes = {part: self._size(path) for part, path in run.data_files.items()}
         trained = [sizes.pop(part) for part in ("train", "dev")[: 1 + run.train_on_dev]]
         scored = sizes.values()
         confidence = len("\t0.0000") if run.confidences else 0
         file_bytes = sum(size.prediction_bytes + confidence * size.words for size in scored)
-        if run.tagger == "perceptron":
+        if not self.has_windows:
             return Workload(0, 0, file_bytes)
 
         windows = sum(_training_windows(size, run) for size in trained)

@@ -1,0 +1,1 @@
+"""What any program needs: the console, files, locks, signals and the hub."""

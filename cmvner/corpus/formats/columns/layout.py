@@ -1,0 +1,121 @@
+"""Work out the shape of a column file from its first lines."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
+
+from cmvner.corpus.formats.columns.cells import (
+    CellSplitter,
+    cell_at,
+    detect_separator,
+    is_quoted,
+    trimmed,
+    usual_width,
+)
+from cmvner.corpus.formats.columns.markup import may_be_row
+from cmvner.corpus.formats.columns.preamble import Rows, find_header, find_titles, has_tag
+from cmvner.corpus.formats.columns.tag_column import Content, content_of
+from cmvner.corpus.read_options import SEPARATORS, ReadOptions
+from cmvner.corpus.sentences import LineError, shown
+
+SAMPLE_LINES = 1000
+
+
+@dataclass(frozen=True)
+class Layout:
+    splitter: CellSplitter
+    # Title lines, by their place in the lines given.
+    titles: dict[int, str]
+    header: list[str]
+    # The cells of a usual row. It may have more, up to `max_width`, in columns mostly empty.
+    width: int
+    max_width: int
+    # What the sample has, for working out which column holds what.
+    columns: list[list[str]]
+    has_blank_lines: bool
+
+    def notes(self) -> list[str]:
+        titles = [f"title {shown(title)} left out" for title in self.titles.values()]
+        return [str(self.splitter), *titles, *(["header row"] if self.header else [])]
+
+    def column_name(self, place: int) -> str:
+        name = cell_at(self.header, place)
+        return f"column {place + 1}" + (f" {shown(name)}" if name else "")
+
+    def without_titles(self, lines: Sequence[str]) -> list[str]:
+        """Blank lines take their places, so that the others keep their numbers."""
+        return ["" if place in self.titles else line for place, line in enumerate(lines)]
+
+    def check_width(self, cells: list[str], may_be_short: bool = False) -> None:
+        count = len(trimmed(cells))
+        if count > self.max_width or (len(cells) < self.width and not may_be_short):
+            raise LineError(
+                f"the row has {count} column{'s' * (count != 1)} and the others have {self.width}; "
+                "mend it, and use tabs between columns if a word has a space or the "
+                "separator in it"
+            )
+
+
+def sample_rows(lines: Sequence[str]) -> dict[int, str]:
+    """The first lines that may be rows, by their places."""
+    return dict(islice(_candidate_rows(lines), SAMPLE_LINES))
+
+
+def detect_splitter(lines: Sequence[str], options: ReadOptions) -> CellSplitter:
+    sample = list(sample_rows(lines).values())
+    separator = SEPARATORS[options.separator] if options.separator else detect_separator(sample)
+    quoted = options.quoting == "csv" if options.quoting else is_quoted(lines, separator)
+    return CellSplitter(separator, quoted)
+
+
+def detect_layout(
+    lines: Sequence[str], splitter: CellSplitter, options: ReadOptions, may_have_header: bool
+) -> Layout:
+    """The layout by the first `SAMPLE_LINES` rows. Further lines only settle what those cannot."""
+    remaining = ((place, splitter.split_leniently(line)) for place, line in _candidate_rows(lines))
+    rows = {place: cells for place, cells in islice(remaining, SAMPLE_LINES) if trimmed(cells)}
+    titles, header = _take_preamble(rows, splitter, options) if may_have_header else ({}, [])
+
+    table = _without_comments([cells for cells in rows.values() if trimmed(cells) != header])
+    width = usual_width(table) or len(header) or 1
+    columns = _columns(table, max(width, len(header)))
+    if _needs_every_row(columns):
+        table += _without_comments([cells for _, cells in remaining])
+        columns = _columns(table, len(columns))
+    max_width = max(len(columns), usual_width(table, with_empty_cells=True))
+    has_gaps = any(later > place + 1 for place, later in pairwise(rows))
+    return Layout(splitter, titles, header, width, max_width, columns, has_gaps)
+
+
+def _candidate_rows(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
+    return ((place, line.rstrip("\r\n")) for place, line in enumerate(lines) if may_be_row(line))
+
+
+def _take_preamble(
+    rows: Rows, splitter: CellSplitter, options: ReadOptions
+) -> tuple[dict[int, str], list[str]]:
+    """Remove the titles and the header from the rows, and return them."""
+    if (header_place := find_header(rows, options)) is None:
+        header, places = [], find_titles(rows, splitter.separator)
+    else:
+        header, places = trimmed(rows.pop(header_place)), [i for i in rows if i < header_place]
+    return {place: " ".join(trimmed(rows.pop(place))) for place in places}, header
+
+
+def _without_comments(table: list[list[str]]) -> list[list[str]]:
+    return [cells for cells in table if cells[0][:1] != "#" or has_tag(cells[1:])] or table
+
+
+def _columns(table: list[list[str]], width: int) -> list[list[str]]:
+    # Other rows are blank but for their index, or have a fault that the reader will report.
+    usual = usual_width(table)
+    rows = [c for c in table if len(c) >= usual and len(c) - c.count("") > 1] or table
+    # A file without rows still gets roles, so that the reader can say what is wrong with it.
+    rows = rows or [["?"] * width]
+    return [[cell_at(cells, i) for cells in rows] for i in range(width)]
+
+
+def _needs_every_row(columns: list[list[str]]) -> bool:
+    """A column with nothing but O so far may be filler, or tags whose entities come late."""
+    contents = [content for content in map(content_of, columns) if content > Content.CHUNKS]
+    return len(contents) > 1 and contents[0] == Content.ONLY_O

@@ -1,0 +1,1 @@
+"""BERT: its files, its network, and the batches that it takes."""

@@ -1,0 +1,159 @@
+"""An encoder and a head with their weights, on their devices: its loss and its predictions."""
+
+import threading
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from cmvner.base.progress import Progress
+from cmvner.neural import crf
+from cmvner.neural.bert import batches, shares
+from cmvner.neural.bert.batches import Batch, round_up
+from cmvner.neural.bert.config import Task
+from cmvner.neural.bert.network import Encoder, TimeDistributedDense
+from cmvner.neural.bert.sources import ModelSource
+from cmvner.neural.devices import Devices, one_device
+from cmvner.neural.model import Model
+from cmvner.neural.schedule import Examples
+from cmvner.neural.stack import tf, tf_variable
+from cmvner.settings import Settings
+
+# Pieces in one prediction batch: enough for matrix products to run at full speed.
+CPU_BATCH_PIECES, GPU_BATCH_PIECES = 2048, 8192
+# Below this many weights in the blocks, XLA takes longer to compile than it saves on a CPU.
+XLA_WORTHWHILE_WEIGHTS = 5_000_000
+# XLA compiles each shape anew. With this multiple there are few, and they suit tensor cores.
+XLA_WIDTH_MULTIPLE = 16
+
+INTEGERS = tf.TensorSpec([None, None], tf.int32)
+
+
+class TokenClassifier(Model):
+    share_signature = shares.Share(
+        rows=(INTEGERS,) * 3,
+        places=INTEGERS,
+        label_ids=INTEGERS,
+        weights=tf.TensorSpec([None, None], tf.float32),
+        divisor=tf.TensorSpec([], tf.float32),
+        seeds=tf.TensorSpec([None, 2], tf.int32),
+    )
+    # The original takes these two norms over the gathered rows, before repeated ids are summed.
+    clipped_by_row = (
+        "embeddings.word_embeddings.weight",
+        "embeddings.token_type_embeddings.weight",
+    )
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        head: TimeDistributedDense,
+        devices: Devices | None,
+        seed: int,
+        xla: bool | None,
+    ) -> None:
+        """Load the encoder's source. If that has no head for these labels, `seed` draws one."""
+        source, self.task = encoder.source, head.task
+        self.encoder, self.head, self.precision = encoder, head, encoder.precision
+        self.config, self.tokenizer, self.pad_id = source.config, source.tokenizer, source.pad_id
+        self.devices, self.trained_with = devices or one_device(), source.trained_with
+        block_weights = 12 * self.config.hidden_size**2 * self.config.num_hidden_layers
+        worthwhile = self.devices.on_gpu or block_weights > XLA_WORTHWHILE_WEIGHTS
+        self.xla, self.xla_is_required = worthwhile if xla is None else xla, bool(xla)
+        encoder.kernels.define(self.xla, self.devices.on_gpu)
+
+        source.check()
+        self.weights = dict([*encoder.named_weights(), *head.named_weights()])
+        for name, array in source.tensors(self.task, seed):
+            tf_variable(self.weights[name]).assign(_as_tensor(array))
+
+        self._logits = self.on_shares(lambda rows: head(encoder(rows)), self.share_signature.rows)
+        # One batch already uses the whole device; the lock also keeps tracing to one thread.
+        self._turn = threading.Lock()
+
+    def drop_xla(self) -> None:
+        super().drop_xla()
+        self.encoder.kernels.define(xla=False)
+
+    @property
+    def few_shapes(self) -> bool:
+        """XLA compiles each shape anew, which on a GPU takes as long as dozens of steps."""
+        return self.xla and self.devices.on_gpu
+
+    def deal(self, batch: Examples, parts: int, random: np.random.Generator) -> list[shares.Share]:
+        seeds = random.integers(2**31, size=(parts, 1 + 2 * self.config.num_hidden_layers, 2))
+        return shares.deal(batch, seeds.astype(np.int32), self.pad_id, self._arrange)
+
+    def loss(self, share: shares.Share) -> tf.Tensor:
+        logits = tf.gather(self.head(self.encoder(share.rows, seeds=share.seeds)), share.places)
+        return self.head.summed_loss(logits, share.label_ids, share.weights) / share.divisor
+
+    def predict(self, token_ids: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """Yield each window's number, label ids [length] and probabilities [length, labels].
+
+        The order is that of the batches, and the outputs end where the window's padding begins.
+        """
+        windows = batches.without_padding(token_ids, self.pad_id)
+        alike: dict[bytes, list[int]] = {}
+        for index, window in enumerate(windows):
+            alike.setdefault(window.tobytes(), []).append(index)
+        groups = list(alike.values())
+        distinct = [windows[group[0]] for group in groups]
+
+        transitions = self.weights["crf.transitions"].numpy() if self.task.crf else None
+        with Progress("predicting", len(distinct), "windows", shown=self.show_progress) as progress:
+            for number, logits in self._all_logits(distinct, round_up(token_ids.shape[1], 8)):
+                label_ids, probabilities = _decode(logits, transitions)
+                for index in groups[number]:
+                    yield index, label_ids, probabilities
+                progress.advance()
+
+    def _arrange(self, lengths: Sequence[int]) -> tuple[batches.Rows, int]:
+        if self.few_shapes:
+            longest = round_up(self.task.max_seq_length, XLA_WIDTH_MULTIPLE)
+            return batches.standard_rows(lengths, longest)
+        return batches.cheapest_rows(lengths, XLA_WIDTH_MULTIPLE if self.xla else 1)
+
+    def _all_logits(
+        self, windows: list[np.ndarray], width: int
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        layout = self.devices.replicas, self.pad_id, self.few_shapes
+        pieces = GPU_BATCH_PIECES if self.devices.on_gpu else CPU_BATCH_PIECES
+        for members, batch in batches.prediction_batches(windows, width, pieces, *layout):
+            with self._turn:
+                journal = self.journal
+                logits = journal.logits(batch, self._compute) if journal else self._compute(batch)
+            for member, start in zip(members, batch.starts, strict=True):
+                yield member, logits[start : start + len(windows[member])]
+
+    def _compute(self, batch: Batch) -> np.ndarray:
+        parts = (np.split(array, self.devices.replicas) for array in batch[:3])
+        logits = self._logits(list(zip(*parts, strict=True)))
+        return self.devices.strategy.gather(logits, axis=0).numpy()
+
+
+def classifier_of(
+    source: ModelSource,
+    task: Task,
+    devices: Devices | None = None,
+    settings: Settings | None = None,
+) -> TokenClassifier:
+    devices, settings = devices or one_device(), settings or Settings()
+    with devices.strategy.scope():
+        encoder = Encoder(source, settings.dropout, settings.precision)
+        head = TimeDistributedDense(encoder.width, task)
+    return TokenClassifier(encoder, head, devices, settings.seed or 0, settings.xla)
+
+
+def _as_tensor(array: np.ndarray) -> tf.Tensor:
+    # Files hold dense layers transposed, and NumPy is slow at turning them back.
+    return tf.constant(array) if array.flags.c_contiguous else tf.transpose(array.T)
+
+
+def _decode(logits: np.ndarray, transitions: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    probabilities = np.exp(logits - logits.max(axis=1, keepdims=True))
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
+    label_ids = probabilities.argmax(axis=1)
+    if transitions is not None:  # The chain begins after [CLS].
+        label_ids[1:] = crf.viterbi(logits[1:], transitions)
+        probabilities[1:] = crf.marginals(logits[1:], transitions)
+    return label_ids, probabilities

@@ -1,0 +1,126 @@
+"""The shape of an encoder, the task of its head, and the tensors that the two call for."""
+
+from dataclasses import MISSING, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from cmvner.corpus.tokenizers import ROBERTA_TYPES
+from cmvner.errors import InputError
+
+Shapes = dict[str, tuple[int, ...]]
+
+TANH_GELU = "gelu_new"
+ACTIVATIONS = ("gelu", TANH_GELU, "gelu_pytorch_tanh", "relu")
+# keras-bert's value, which the original therefore used with every Google checkpoint.
+KERAS_BERT_EPSILON = 1e-14
+
+
+@dataclass(frozen=True)
+class EncoderConfig:
+    """Fields are named, and mean the same, as in a Hugging Face config.json."""
+
+    vocab_size: int
+    hidden_size: int
+    num_hidden_layers: int
+    num_attention_heads: int
+    intermediate_size: int
+    max_position_embeddings: int
+    type_vocab_size: int = 2
+    hidden_act: str = "gelu"
+    layer_norm_eps: float = 1e-12
+    model_type: str = "bert"
+
+    @classmethod
+    def from_json(cls, stated: dict[str, Any], file: Path) -> "EncoderConfig":
+        supported = {
+            "model_type": ("bert", *ROBERTA_TYPES),
+            "hidden_act": ACTIVATIONS,
+            "position_embedding_type": ("absolute",),
+        }
+        for key, values in supported.items():
+            if stated.get(key, values[0]) not in values:
+                raise InputError(
+                    f'{file}: {key} "{stated[key]}" is not supported; '
+                    f"choose a model with one of: {', '.join(values)}"
+                )
+        for field in fields(cls):
+            value = stated.get(field.name, field.default)
+            if value is MISSING or (field.type is int and not (type(value) is int and value > 0)):
+                raise InputError(
+                    f'{file}: needs a positive integer "{field.name}"; '
+                    "give a BERT model's own configuration"
+                )
+        config = cls(**{f.name: stated[f.name] for f in fields(cls) if f.name in stated})
+        if config.hidden_size % config.num_attention_heads:
+            raise InputError(
+                f"{file}: hidden_size is no multiple of num_attention_heads; "
+                "give a BERT model's own configuration"
+            )
+        return config
+
+    @property
+    def is_roberta(self) -> bool:
+        return self.model_type in ROBERTA_TYPES
+
+    @property
+    def first_position(self) -> int:
+        """RoBERTa numbers its positions from the id after that of its padding, which is 1."""
+        return 2 if self.is_roberta else 0
+
+    @property
+    def longest_window(self) -> int:
+        return self.max_position_embeddings - self.first_position
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a head predicts, and from which windows it has learnt to."""
+
+    labels: tuple[str, ...]
+    max_seq_length: int
+    nocontext: bool = False
+    crf: bool = False
+    # No [SEP] closes the thesis's windows, but a head from elsewhere has never gone without.
+    closing_sep: bool = False
+
+
+def encoder_shapes(config: EncoderConfig) -> Shapes:
+    """Every tensor of the encoder, under its name in transformers. Kernels are [inputs, units]."""
+    hidden, inner = config.hidden_size, config.intermediate_size
+    shapes: Shapes = {
+        "embeddings.word_embeddings.weight": (config.vocab_size, hidden),
+        "embeddings.token_type_embeddings.weight": (config.type_vocab_size, hidden),
+        "embeddings.position_embeddings.weight": (config.max_position_embeddings, hidden),
+        "embeddings.LayerNorm.weight": (hidden,),
+        "embeddings.LayerNorm.bias": (hidden,),
+    }
+    block = {
+        "attention.self.query": (hidden, hidden),
+        "attention.self.key": (hidden, hidden),
+        "attention.self.value": (hidden, hidden),
+        "attention.output.dense": (hidden, hidden),
+        "attention.output.LayerNorm": (hidden,),
+        "intermediate.dense": (hidden, inner),
+        "output.dense": (inner, hidden),
+        "output.LayerNorm": (hidden,),
+    }
+    for index in range(config.num_hidden_layers):
+        for name, shape in block.items():
+            shapes[f"encoder.layer.{index}.{name}.weight"] = shape
+            shapes[f"encoder.layer.{index}.{name}.bias"] = shape[-1:]
+    return shapes
+
+
+def head_shapes(config: EncoderConfig, label_count: int, crf: bool) -> Shapes:
+    shapes: Shapes = {
+        "classifier.weight": (config.hidden_size, label_count),
+        "classifier.bias": (label_count,),
+    }
+    if crf:
+        shapes["crf.transitions"] = (label_count, label_count)
+    return shapes
+
+
+def is_kernel(name: str) -> bool:
+    """Whether this is a dense layer's matrix, which PyTorch stores transposed."""
+    return name.endswith(".weight") and "embeddings." not in name and "LayerNorm" not in name

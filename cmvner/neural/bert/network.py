@@ -1,0 +1,200 @@
+"""BERT as Keras layers, with a time-distributed dense head (thesis 5.2.2).
+
+Hidden states are flat, [rows × width, hidden], so that each dense layer is one matrix product.
+Weights start at zero, because every one of them is then loaded.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from cmvner.neural import crf
+from cmvner.neural.bert.config import EncoderConfig, Task
+from cmvner.neural.bert.kernels import Kernels
+from cmvner.neural.bert.sources import ModelSource
+from cmvner.neural.stack import keras, tf, tf_variable
+
+# Far enough below any score to vanish in the softmax, and within the range of float16.
+MASKED = -10_000.0
+
+NamedWeights = Iterator[tuple[str, Any]]
+
+
+def dense(inputs: int, units: int, dtype: str) -> keras.layers.Dense:
+    layer = keras.layers.Dense(units, kernel_initializer="zeros", dtype=dtype)
+    layer.build((None, inputs))
+    return layer
+
+
+def tensor(weight: Any) -> tf.Tensor:
+    return tf.convert_to_tensor(tf_variable(weight))
+
+
+class ResidualNorm(keras.layers.Layer):
+    """Dropout on an update, the residual sum, and layer normalization."""
+
+    def __init__(self, size: int, kernels: Kernels) -> None:
+        super().__init__(dtype="float32", autocast=False)
+        self.kernels = kernels
+        self.scale = self.add_weight(name="scale", shape=(size,), initializer="zeros")
+        self.shift = self.add_weight(name="shift", shape=(size,), initializer="zeros")
+        self.built = True
+
+    def call(self, residual: tf.Tensor, update: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
+        dropout = self.kernels.dropout_factors(update, seed)
+        norm = tensor(self.scale), tensor(self.shift)
+        return self.kernels.add_and_norm(residual, update, *norm, *dropout)
+
+
+def named_weights_of(layers: dict[str, keras.layers.Layer]) -> NamedWeights:
+    for name, layer in layers.items():
+        scale, shift = layer.weights
+        yield f"{name}.weight", scale
+        yield f"{name}.bias", shift
+
+
+class Embeddings(keras.layers.Layer):
+    """Always float32, which keeps the gradients of the tables sparse."""
+
+    def __init__(self, config: EncoderConfig, kernels: Kernels) -> None:
+        super().__init__(dtype="float32")
+        self.pieces, self.segments, self.positions = (
+            self.add_weight(name=name, shape=(rows, config.hidden_size), initializer="zeros")
+            for name, rows in [
+                ("pieces", config.vocab_size),
+                ("segments", config.type_vocab_size),
+                ("positions", config.max_position_embeddings),
+            ]
+        )
+        self.norm = ResidualNorm(config.hidden_size, kernels)
+        self.built = True
+
+    def call(self, token_ids: tf.Tensor, positions: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
+        def rows(table: Any, ids: tf.Tensor) -> tf.Tensor:
+            # Gathering from the variable itself would make TensorFlow copy it at every update.
+            return tf.gather(tensor(table), tf.reshape(ids, [-1]))
+
+        summed = (
+            rows(self.pieces, token_ids)
+            + rows(self.segments, tf.zeros_like(token_ids))
+            + rows(self.positions, positions)
+        )
+        # Dropout comes before the norm in keras-bert, and so in the published runs.
+        return self.norm(tf.zeros([]), summed, seed=seed)
+
+    def named_weights(self) -> NamedWeights:
+        yield "word_embeddings.weight", self.pieces
+        yield "token_type_embeddings.weight", self.segments
+        yield "position_embeddings.weight", self.positions
+        yield from named_weights_of({"LayerNorm": self.norm})
+
+
+class TransformerBlock(keras.layers.Layer):
+    def __init__(self, config: EncoderConfig, kernels: Kernels, dtype: str) -> None:
+        super().__init__(dtype=dtype)
+        hidden, inner = config.hidden_size, config.intermediate_size
+        self.kernels = kernels
+        self.query, self.key, self.value, self.attention_output = (
+            dense(hidden, hidden, dtype) for _ in range(4)
+        )
+        self.attention_norm = ResidualNorm(hidden, kernels)
+        self.expand, self.contract = dense(hidden, inner, dtype), dense(inner, hidden, dtype)
+        self.output_norm = ResidualNorm(hidden, kernels)
+        self.built = True
+
+    def call(self, hidden: tf.Tensor, bias: tf.Tensor, seeds: tf.Tensor | None) -> tf.Tensor:
+        first, second = (None, None) if seeds is None else (seeds[0], seeds[1])
+        attend = self.kernels.attend_to_predict if seeds is None else self.kernels.attend
+        context = attend(self.query(hidden), self.key(hidden), self.value(hidden), bias)
+        hidden = self.attention_norm(hidden, self.attention_output(context), seed=first)
+
+        kernel, shift = (tf.cast(tensor(weight), hidden.dtype) for weight in self.contract.weights)
+        projected = self.kernels.activate_and_project(self.expand(hidden), kernel)
+        return self.output_norm(hidden, tf.nn.bias_add(projected, shift), seed=second)
+
+    def named_weights(self) -> NamedWeights:
+        return named_weights_of(
+            {
+                "attention.self.query": self.query,
+                "attention.self.key": self.key,
+                "attention.self.value": self.value,
+                "attention.output.dense": self.attention_output,
+                "attention.output.LayerNorm": self.attention_norm,
+                "intermediate.dense": self.expand,
+                "output.dense": self.contract,
+                "output.LayerNorm": self.output_norm,
+            }
+        )
+
+
+class Encoder(keras.layers.Layer):
+    """From the rows of a `Batch` to hidden states, [rows × width, hidden].
+
+    `seeds` is [1 + 2 × layers, 2] in training, a pair for each dropout, and None otherwise.
+    """
+
+    def __init__(
+        self, source: ModelSource, dropout: float = 0.1, precision: str = "float32"
+    ) -> None:
+        super().__init__(dtype="float32")
+        config = source.config
+        self.source, self.precision, self.width = source, precision, config.hidden_size
+        self.kernels = Kernels(config, dropout)
+        self.embeddings = Embeddings(config, self.kernels)
+        policy = precision if precision == "float32" else f"mixed_{precision}"
+        self.blocks = [
+            TransformerBlock(config, self.kernels, policy) for _ in range(config.num_hidden_layers)
+        ]
+        self.built = True
+
+    def call(self, rows: tuple[tf.Tensor, ...], seeds: tf.Tensor | None = None) -> tf.Tensor:
+        token_ids, positions, owners = rows
+        same_window = tf.equal(owners[:, :, None], owners[:, None, :])
+        visible = same_window & tf.not_equal(token_ids, self.source.pad_id)[:, None, :]
+        bias = tf.cast(tf.where(visible, 0.0, MASKED)[:, None], self.precision)
+
+        positions += self.source.config.first_position
+        hidden = self.embeddings(token_ids, positions, seed=None if seeds is None else seeds[0])
+        hidden = tf.cast(hidden, self.precision)
+        for index, block in enumerate(self.blocks):
+            block_seeds = None if seeds is None else seeds[1 + 2 * index : 3 + 2 * index]
+            hidden = block(hidden, bias, seeds=block_seeds)
+        return tf.cast(hidden, tf.float32)
+
+    def named_weights(self) -> NamedWeights:
+        """Every weight, under the names of `config.encoder_shapes`."""
+        for name, weight in self.embeddings.named_weights():
+            yield f"embeddings.{name}", weight
+        for index, block in enumerate(self.blocks):
+            for name, weight in block.named_weights():
+                yield f"encoder.layer.{index}.{name}", weight
+
+
+class TimeDistributedDense(keras.layers.Layer):
+    """The head: one dense layer at every position, and optionally a CRF over its logits.
+
+    Dense acts on each position alone, which is all that TimeDistributed(Dense) does; and Keras 3's
+    TimeDistributed gets a dynamic time axis wrong.
+    """
+
+    def __init__(self, width: int, task: Task) -> None:
+        super().__init__(dtype="float32")
+        self.task, self.dense = task, dense(width, len(task.labels), "float32")
+        if task.crf:
+            shape = (len(task.labels),) * 2
+            self.transitions = self.add_weight(name="crf", shape=shape, initializer="zeros")
+        self.built = True
+
+    def call(self, hidden: tf.Tensor) -> tf.Tensor:
+        return self.dense(hidden)
+
+    def summed_loss(self, logits: tf.Tensor, label_ids: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+        if self.task.crf:  # The chain begins after [CLS].
+            chain = logits[:, 1:], label_ids[:, 1:], weights[:, 1:]
+            return -tf.reduce_sum(crf.log_likelihood(*chain, tensor(self.transitions)))
+        gold = tf.one_hot(label_ids, logits.shape[-1]) * weights[..., None]
+        return -tf.reduce_sum(gold * tf.nn.log_softmax(logits))
+
+    def named_weights(self) -> NamedWeights:
+        yield from named_weights_of({"classifier": self.dense})
+        if self.task.crf:
+            yield "crf.transitions", self.transitions

@@ -1,0 +1,136 @@
+"""What surrounds a network in one process: its seed, devices, checkpoint and clock."""
+
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any
+
+from cmvner.base.console import duration, notice
+from cmvner.base.signals import StopSignals
+from cmvner.neural.checkpoints import Checkpoint, Resumable
+from cmvner.neural.journal import Journal
+from cmvner.neural.schedule import Examples, Schedule
+from cmvner.settings import Effect, Settings, flags_with
+
+if TYPE_CHECKING:
+    from cmvner.neural.devices import Devices
+    from cmvner.neural.model import Model
+    from cmvner.neural.stack import AdamW
+
+# Gives what decides the course of training beside the flags. Only a checkpoint needs its digests.
+Identity = Callable[[], dict[str, Any]]
+
+
+class Session:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._signals = settings, StopSignals()
+        self._checkpoint = Checkpoint(settings.checkpoint_dir) if settings.checkpoint_dir else None
+        self._trained: Model | None = None
+        self.devices: Devices | None = None
+        self.timings: dict[str, float] = {}
+        self.training: dict[str, int] = {}
+        # Without --seed, repeated runs differ, as the original's do; a resumed one must not.
+        header = self._checkpoint.header() if self._checkpoint else None
+        drawn = header.identity["--seed"] if header else secrets.randbelow(2**31)
+        self.seed: int = drawn if settings.seed is None else settings.seed
+
+    def __enter__(self) -> None:
+        if self._checkpoint:
+            self._signals.install()
+
+    def __exit__(self, *failure: object) -> None:
+        self._signals.uninstall()
+        if self._checkpoint and KeyboardInterrupt in failure:
+            notice("stopped by Ctrl-C; run the same command to resume from the last save")
+
+    @property
+    def is_chief(self) -> bool:
+        """Whether this process writes the results."""
+        return self.devices is None or self.devices.is_chief
+
+    @property
+    def strategy(self) -> Any:
+        assert self.devices, "start_devices comes first"
+        return self.devices.strategy
+
+    def start_devices(self) -> None:
+        from cmvner.neural.devices import start_devices
+
+        settings = self._settings
+        self.devices = start_devices(
+            settings.num_gpus, settings.cpu_replicas, settings.join_seconds
+        )
+        self.seed = self.devices.value_on_chief(self.seed)
+
+    def fit(
+        self,
+        model: "Model",
+        optimizer: "AdamW",
+        examples: Examples,
+        schedule: Schedule,
+        identity: Identity,
+    ) -> None:
+        from cmvner.neural.training import train
+
+        options = (
+            self._settings.accumulation_steps,
+            self._resumable(identity),
+            self._settings.log_steps,
+        )
+        self.timings["training"] = train(model, examples, schedule, self.seed, *options, optimizer)
+        self.training = {"steps": schedule.steps, "windows_seen": sum(map(len, schedule.epochs))}
+        self._trained, model.show_progress = model, self.is_chief
+
+    def describe(self, schedule: Schedule, identity: Identity) -> Iterator[str]:
+        """What `fit` would do."""
+        steps, warmup = schedule.steps, schedule.warmup_steps
+        yield f"steps: {steps:,} of {schedule.batch_size} windows, of which {warmup:,} warm up"
+        if not (resumable := self._resumable(identity)):
+            return
+        checkpoint, state = resumable.checkpoint, "none yet"
+        if checkpoint.in_use():
+            yield f"a run is training in {checkpoint.path.parent} now"
+        if header := checkpoint.header():
+            left = header.seconds / header.step * (steps - header.step)
+            rest = f"about {duration(left)} of training left" if left else "only prediction is left"
+            state = f"step {header.step:,} of {steps:,} after {duration(header.seconds)}; {rest}"
+        yield f"checkpoint: {checkpoint.path}: {state}"
+
+    @contextmanager
+    def timed(self, phase: str) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        self.timings[phase] = time.monotonic() - started
+
+    @contextmanager
+    def predicting(self) -> Iterator[None]:
+        """Time prediction, and let it resume where training can."""
+        model, checkpoint, journal = self._trained, self._checkpoint, None
+        # Workers compute a batch together, and one that recalled it would hang all.
+        if (
+            model
+            and checkpoint
+            and not model.devices.spans_workers
+            and (header := checkpoint.header())
+        ):
+            minutes = self._settings.checkpoint_minutes
+            model.journal = journal = Journal(checkpoint.path.parent, header, minutes)
+        with self.timed("prediction"), journal or nullcontext():
+            yield
+        self.timings["prediction"] += journal.seconds_recalled if journal else 0
+
+    def _resumable(self, of_model: Identity) -> Resumable | None:
+        """How training is checkpointed, if it is. Refuses a checkpoint of another run."""
+        if self._checkpoint is None:
+            return None
+        identity = {
+            f"--{flag}": getattr(self._settings, flag) for flag in flags_with(Effect.COURSE)
+        }
+        identity |= {"--seed": self.seed, **of_model()}
+        if self.devices:
+            identity["numbers of devices"] = self.devices.replicas
+            identity["TensorFlow and Keras (another stack)"] = self.devices.stack
+        self._checkpoint.require_identity(identity)
+        steps, minutes = self._settings.checkpoint_steps, self._settings.checkpoint_minutes
+        return Resumable(self._checkpoint, steps, identity, self._signals, minutes)

@@ -1,0 +1,46 @@
+"""One run of the main command: its settings, the checks before it, and its results."""
+
+import time
+from contextlib import ExitStack
+
+from cmvner.neural.session import Session
+from cmvner.run.command_line import in_effect
+from cmvner.run.corpora import Corpora
+from cmvner.run.preflight import check_paths, outputs_claimed
+from cmvner.settings import Settings
+from cmvner.taggers.kind import Plan
+from cmvner.taggers.kinds import KINDS
+
+
+class Run(ExitStack):
+    """Within `with`, it holds the run's locks and heeds Slurm's signals."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.settings, self.began = in_effect(settings), time.monotonic()
+        check_paths(self.settings)
+        self.kind, self.session = KINDS[self.settings.tagger], Session(self.settings)
+
+    def __enter__(self) -> "Run":
+        self.enter_context(self.session)
+        return self
+
+    def start(self) -> None:
+        """Claim the devices and the names of the outputs."""
+        if self.kind.takes("num_gpus"):
+            self.session.start_devices()
+        if self.session.is_chief:
+            self.enter_context(outputs_claimed(self.settings))
+
+    def plan(self, corpora: Corpora) -> Plan:
+        with self.session.timed("preprocessing"):
+            if self.settings.use_ner_model:
+                plan = self.kind.reopen(self.settings)
+            else:
+                plan = self.kind.prepare(self.settings, *corpora.training_text(), self.session.seed)
+        corpora.warn_of_unseen_tags(plan.labels)
+        return plan
+
+    def describe(self, corpora: Corpora) -> None:
+        print(*corpora.describe(), sep="\n")
+        print(*self.kind.describe(self.plan(corpora), self.session), sep="\n")

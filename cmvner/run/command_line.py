@@ -1,0 +1,131 @@
+"""From the main command's arguments to validated, frozen settings."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from pathlib import Path
+
+from cmvner import __version__
+from cmvner.base.console import Parser, notice
+from cmvner.corpus.read_options import add_read_flags, read_options
+from cmvner.errors import InputError
+from cmvner.settings import CONFLICTS, FLAGS, Effect, Settings, add_flags, flags_with
+from cmvner.taggers.kinds import KINDS, kind_of
+from cmvner.thesis.recipes import find_recipe, recipe_flags
+
+COMMANDS = {
+    "doctor": "check that this machine can train, and measure its pace",
+    "convert": "print a corpus as word<TAB>tag in IOB2",
+    "predict": "tag text with a trained model",
+    "serve": "serve a trained model, with a demo page",
+    "compare": "compare two prediction files or output folders",
+    "vote": "combine the predictions of several systems",
+    "clusters": "make word2vec classes for the perceptron",
+    "recipes": "list the named runs of the thesis",
+    "fetch": "download the thesis's models and open corpora",
+    "grid": "run a hyperparameter search, locally or on Slurm",
+    "report": "make the thesis's tables and plots from results",
+}
+
+
+def build_parser() -> Parser:
+    commands = "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items())
+    parser = Parser(
+        prog="ner.py",
+        usage="%(prog)s --bert_model MODEL --train_data FILE --test_data FILE [flags]\n"
+        "       %(prog)s COMMAND [flags]",
+        description="Fine-tune BERT for cross-sentence NER, predict, and score.\n\n"
+        f"other commands, each with its own --help:\n{commands}",
+    )
+    parser.add_argument("--version", action="version", version=f"cmv-ner {__version__}")
+    add_flags(parser, tagger=list(KINDS))
+    add_read_flags(parser)
+    return parser
+
+
+def parse_settings(arguments: Sequence[str], for_a_run: bool = True) -> Settings:
+    """Only a run needs its data and its model named."""
+    if arguments and not arguments[0].startswith("-"):
+        guess = "".join(f"did you mean {c}? " for c in get_close_matches(arguments[0], COMMANDS, 1))
+        raise InputError(
+            f'"{arguments[0]}" is not a command; {guess}'
+            "`ner.py --help` lists them, and training needs none"
+        )
+    parser = build_parser()
+    flags = own_flags = parser.parse_args(arguments)
+    if "recipe" in flags:
+        folders = (getattr(flags, n, getattr(Settings, n)) for n in ("data_dir", "models_dir"))
+        flags = parser.parse_args([*recipe_flags(flags.recipe, *folders), *arguments])
+        if "init_checkpoint" in own_flags and "bert_model" not in own_flags:
+            del flags.bert_model
+        elif "bert_model" not in own_flags:
+            find_recipe(flags.recipe).setup.require_revision(Path(flags.bert_model))
+    given = {name: getattr(flags, name) for name in FLAGS if name in flags}
+    defaults = KINDS[given.get("tagger", Settings.tagger)].defaults
+    settings = Settings(**{**defaults, **given}, reading=read_options(flags))
+
+    _check_combination({name for name, value in given.items() if value})
+    _check_values(settings)
+    if for_a_run:
+        _require_inputs(settings)
+    return settings
+
+
+def in_effect(settings: Settings) -> Settings:
+    """The settings less those that mean nothing here, which the original's scripts may hold."""
+    kind = kind_of(settings)
+    idle = {name: getattr(Settings, name) for name in FLAGS if not kind.takes(name)}
+    for name, default in idle.items():
+        if getattr(settings, name) != default:
+            notice(f"--{name} means nothing for {kind.title}, and is ignored")
+    settings = replace(settings, tagger=kind.name, **idle)
+    if settings.nocontext and settings.documentwise:
+        notice("--nocontext wins over --documentwise")
+    if settings.predict_position and "context" not in settings.window_kinds:
+        notice("--predict_position applies to context windows only, and this run has none")
+    if settings.packed and settings.use_ner_model:
+        notice("--packed applies to training only, and a loaded model is not trained")
+    return settings
+
+
+def _check_combination(given: set[str]) -> None:
+    for name in filter(given.__contains__, FLAGS):
+        if (needed := FLAGS[name].needs) and needed not in given:
+            raise InputError(f"--{name} needs --{needed}; add it, or drop --{name}")
+    for one, other, reason in CONFLICTS:
+        if {one, other} <= given:
+            raise InputError(f"--{one} contradicts --{other}: {reason}; drop one of them")
+
+
+def _require_inputs(settings: Settings) -> None:
+    if not settings.use_ner_model and not settings.train_data:
+        to_load = "or, to test a saved model, --use_ner_model"
+        cure = to_load if settings.ner_model_dir else "see `ner.py --help`"
+        raise InputError(f"--train_data is required; {cure}")
+    if not settings.test_data:
+        raise InputError("--test_data is required; see `ner.py --help`")
+    if not settings.use_ner_model:
+        kind_of(settings).require_flags(settings)
+
+
+def _check_values(settings: Settings) -> None:
+    kind = kind_of(settings)
+    for name in flags_with(Effect.SOURCE):  # Another kind's files show that it was the one meant.
+        if getattr(settings, name) and not kind.takes(name):
+            meant = next(other for other in KINDS.values() if other.takes(name))
+            cure = "" if settings.use_ner_model else f", as --{name} needs --tagger {meant.name}"
+            raise InputError(f"--{name} is for {meant.title}, not for {kind.title}; drop it{cure}")
+    name = settings.output_file
+    if not name or os.sep in name or len(os.fsencode(name)) > 200:
+        raise InputError(
+            f'--output_file "{name}" must be a short name without a {os.sep}; '
+            "choose the folder with --output_dir"
+        )
+    if settings.accumulation_steps > settings.batch_size:
+        raise InputError(
+            f"--accumulation_steps {settings.accumulation_steps} is above --batch_size "
+            f"{settings.batch_size}, which is the whole batch that the passes divide; lower it"
+        )
+    if settings.cpu_replicas > 1 and settings.num_gpus > 1:
+        raise InputError("--cpu_replicas contradicts --num_gpus; drop one of them")

@@ -1,0 +1,58 @@
+"""A run's training, development and test text."""
+
+import hashlib
+import io
+from collections.abc import Callable, Collection, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from cmvner.base.console import notice, warn
+from cmvner.base.files import sha256_of
+from cmvner.corpus.counts import count_corpus
+from cmvner.corpus.documents import document_ranges
+from cmvner.corpus.reading import Corpus
+from cmvner.settings import Settings
+from cmvner.taggers.tagger import Text
+from cmvner.thesis.published import thesis_match
+
+
+class Corpora:
+    def __init__(self, settings: Settings, read: Callable[..., tuple[Any, Any]]) -> None:
+        self._files, read_once = settings.data_files, cache(read)  # A pipe cannot be read again.
+        self._texts = {
+            part: read_once(path, settings.reading) for part, path in self._files.items()
+        }
+        self._trained_on = ("train", "dev") if settings.train_on_dev else ("train",)
+        self.scored = {
+            part: text for part, text in self._texts.items() if part not in self._trained_on
+        }
+        self.hashes = {f"{part}_data": self._digest(part) for part in self._files}
+        for part, (words, _) in self._texts.items():
+            if "documentwise" in settings.window_kinds and len(document_ranges(words)) == 1:
+                notice(
+                    f"{self._files[part]}: no -DOCSTART- divides it, "
+                    "so --documentwise takes it as one document"
+                )
+
+    def training_text(self) -> tuple[Text, Text]:
+        words, tags = zip(*(self._texts[part] for part in self._trained_on), strict=True)
+        return [s for text in words for s in text], [s for text in tags for s in text]
+
+    def warn_of_unseen_tags(self, labels: Collection[str]) -> None:
+        for part, (_, tags) in self.scored.items():
+            if unseen := ", ".join(sorted(set().union(*tags) - {"O", *labels})):
+                warn(f"{self._files[part]}: the model has no label {unseen}; these count as misses")
+
+    def describe(self) -> Iterator[str]:
+        for part, text in self._texts.items():
+            match = thesis_match(size := count_corpus(*text))
+            yield f"{part}: {self._files[part]}: {size}"
+            yield f"  matches {f'the {match}' if match else 'no corpus'} of Table 5.4"
+
+    def _digest(self, part: str) -> str:
+        """A pipe is empty by now, so it gets the digest of what `convert` would make of it."""
+        if not Path(self._files[part]).is_fifo():
+            return sha256_of(self._files[part])
+        Corpus(*self._texts[part], "").write(converted := io.StringIO())
+        return hashlib.sha256(converted.getvalue().encode()).hexdigest()

@@ -1,0 +1,93 @@
+"""Checks that a run will find its inputs, and be able to keep its results, before it starts."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from cmvner.base.console import notice
+from cmvner.base.files import StrPath, recover_folder, require_file, require_writable_folder
+from cmvner.base.locks import lock_file
+from cmvner.errors import InputError
+from cmvner.settings import Settings
+from cmvner.taggers.kinds import KINDS, PART_AND_METHOD, kind_in
+
+# Saving replaces the whole folder, so it may hold nothing but an earlier model.
+MODEL_FILES = {".DS_Store"}.union(*(kind.model_files for kind in KINDS.values()))
+
+
+def check_paths(settings: Settings) -> None:
+    for part, path in settings.data_files.items():
+        require_corpus(settings, f"{part}_data", path, or_pipe=True)
+        if Path(path).resolve() in map(Path.resolve, prediction_files(settings)):
+            raise InputError(f"{path}: this run could overwrite it; choose another --output_file")
+    for folder in ("output", "results"):
+        require_writable_folder(Path(settings.output_dir, folder), "--output_dir")
+    if settings.checkpoint_dir:
+        require_writable_folder(settings.checkpoint_dir, "--checkpoint_dir")
+    if settings.ner_model_dir and not settings.use_ner_model:
+        _check_model_destination(settings, settings.ner_model_dir)
+
+
+def require_corpus(settings: Settings, flag: str, path: StrPath, or_pipe: bool = False) -> None:
+    file, data_dir = Path(path).absolute(), Path(settings.data_dir).absolute()
+    if not (settings.recipe and file.is_relative_to(data_dir)):
+        cure = f"--{flag}"
+    elif file.parent == data_dir / "conll2003":
+        cure = "--data_dir, and put your own copy there: CoNLL-2003 needs a signed agreement"
+    else:
+        cure = "--data_dir, and run scripts/get-data.sh"
+    require_file(path, cure, or_pipe)
+
+
+def prediction_files(settings: Settings) -> list[Path]:
+    """Those under the run's name that are there now, whichever run wrote them."""
+    own_name = rf"{re.escape(settings.output_file)}-{PART_AND_METHOD}\.tsv"
+    files = Path(settings.output_dir, "output").glob("*.tsv")
+    return sorted(file for file in files if re.fullmatch(own_name, file.name))
+
+
+@contextmanager
+def outputs_claimed(settings: Settings) -> Iterator[None]:
+    """Refuse to run beside another run that will write the same files."""
+    outputs = {"--output_file": Path(settings.output_dir, "output", settings.output_file)}
+    if settings.ner_model_dir and not settings.use_ner_model:
+        outputs["--ner_model_dir"] = Path(settings.ner_model_dir)
+    with ExitStack() as held:
+        for flag, path in outputs.items():
+            real = path.resolve()
+            if not held.enter_context(lock_file(real.with_name(f".{real.name}.{flag[2:]}.lock"))):
+                raise InputError(
+                    f"{path}: another run is writing under this name; "
+                    f"wait until it has ended, or choose another {flag}"
+                )
+        yield
+
+
+def _check_model_destination(settings: Settings, folder: str) -> None:
+    recover_folder(folder)
+    target = Path(folder).resolve()
+    for written in (target, target.parent):  # The new model is drafted beside the old one.
+        require_writable_folder(written, "--ner_model_dir")
+    if re.search("[\ud800-\udfff]", str(target)):  # The tokenizer's library could not save there.
+        raise InputError(f"{target}: this path is not UTF-8; choose another --ner_model_dir")
+    if target.is_mount():
+        raise InputError(f"{folder}: is a mount point; give --ner_model_dir a folder inside it")
+    for flag in ("output_dir", "checkpoint_dir", "bert_model"):
+        other = getattr(settings, flag)
+        if other and Path(other).resolve().is_relative_to(target):
+            raise InputError(
+                f"--{flag} {other} is inside --ner_model_dir {folder}, which saving replaces; "
+                "give the model a folder of its own"
+            )
+    present = {path.name for path in target.iterdir()} if target.is_dir() else set()
+    # Every BERT of ours has labels.txt, and a pretrained one none; other kinds name themselves.
+    is_ours = "labels.txt" in present or kind_in(target).name != Settings.tagger
+    foreign = present - MODEL_FILES if is_ours else present
+    if foreign:
+        raise InputError(
+            f"{folder}: holds {min(foreign)}, which saving a model there would remove; "
+            "move it, or choose another --ner_model_dir"
+        )
+    if present:
+        notice(f"{folder}: holds a model, which the new one will replace when training ends")

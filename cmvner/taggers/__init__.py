@@ -1,0 +1,1 @@
+"""The kinds of tagger: `kinds` is their table, and each has a folder."""

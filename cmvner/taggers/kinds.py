@@ -1,0 +1,35 @@
+"""The table of tagger kinds. A new kind is a folder beside this file, and a line here."""
+
+from pathlib import Path
+
+from cmvner.base.files import StrPath, read_json, recover_folder
+from cmvner.errors import InputError
+from cmvner.settings import Settings
+from cmvner.taggers import bert, perceptron
+from cmvner.taggers.kind import Kind
+
+KINDS: dict[str, Kind] = {
+    "bert": bert.BertKind(),  # ner.py completes it with the thesis's method.
+    "perceptron": perceptron.PerceptronKind(),
+}
+METHOD = "|".join(kind.method_pattern for kind in KINDS.values())
+# What follows NAME- in the name of a prediction file.
+PART_AND_METHOD = f"(?:dev-)?(?:{METHOD})"
+
+
+def kind_of(settings: Settings) -> Kind:
+    if settings.use_ner_model:
+        return kind_in(str(settings.ner_model_dir))
+    return KINDS[settings.tagger]
+
+
+def kind_in(folder: StrPath) -> Kind:
+    """Hub names and other people's folders do not say, and are of the default kind."""
+    recover_folder(folder)
+    config = Path(folder, "config.json")
+    name = str(
+        read_json(config).get("tagger", Settings.tagger) if config.is_file() else Settings.tagger
+    )
+    if name not in KINDS:
+        raise InputError(f'{config}: this release has no tagger "{name}"; upgrade cmv-ner')
+    return KINDS[name]

@@ -1,0 +1,54 @@
+"""A linear chain of tags: its weights, its best path and the probability of each tag."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from cmvner.neural import crf
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """Scores tag sequences. Only those that are valid IOB2 have a finite score."""
+
+    labels: Sequence[str]
+    rows: Mapping[str, int]  # Each feature's row of `weights`, in the order of the rows.
+    weights: np.ndarray  # [feature, label]
+    transitions: np.ndarray  # [previous label, label]
+
+    def word_scores(self, features: Iterable[Sequence[str]]) -> np.ndarray:
+        """The score of each label at each word of a sentence that is not empty: [word, label]."""
+        scores = np.array(
+            [self.weights.take(self._known_rows(own), axis=0).sum(axis=0) for own in features],
+            dtype=np.float64,
+        )
+        scores[0, [not _may_follow("O", label) for label in self.labels]] = -np.inf
+        return scores
+
+    def best_path(self, scores: np.ndarray) -> list[int]:
+        return crf.viterbi(scores, self._steps).tolist()
+
+    def marginals(self, scores: np.ndarray, temperature: float) -> np.ndarray:
+        """Each label's probability at each word, if a path's is as exp(score / temperature)."""
+        return crf.marginals(scores / temperature, self._steps / temperature)
+
+    def margins(self, scores: np.ndarray) -> np.ndarray:
+        """By how much each word's best label leads its second best. Needs two labels."""
+        ranked = np.sort(scores, axis=1)
+        return ranked[:, -1] - ranked[:, -2]
+
+    def _known_rows(self, features: Sequence[str]) -> list[int]:
+        return [row for row in map(self.rows.get, features) if row is not None]
+
+    @cached_property
+    def _steps(self) -> np.ndarray:
+        allowed = [_may_follow(*pair) for pair in product(self.labels, repeat=2)]
+        transitions = self.transitions.astype(np.float64)
+        return np.where(np.reshape(allowed, transitions.shape), transitions, -np.inf)
+
+
+def _may_follow(previous: str, label: str) -> bool:
+    return not label.startswith("I-") or previous[2:] == label[2:]

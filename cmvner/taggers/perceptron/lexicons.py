@@ -1,0 +1,171 @@
+"""What the tagger knows about words beyond its training data: clusters and gazetteers."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from cmvner.base.files import StrPath, require_file
+from cmvner.corpus.lines import open_lines
+from cmvner.errors import InputError
+
+# The clustering tools split at ASCII white space alone, so a word may hold a no-break space.
+BLANKS = " \t\r\n"
+# A longer line of a gazetteer is a list or running text, and would slow down every search.
+MAX_NAME_WORDS = 100
+
+
+class ClusterFormat(NamedTuple):
+    flag: str
+    layout: str
+    line: re.Pattern[str]
+
+
+CLUSTER_FORMATS = {
+    "brown": ClusterFormat(
+        "--brown_clusters",
+        "a path of 0s and 1s, a word and its count",
+        re.compile(r"(?P<cluster>[01]+)[ \t]+(?P<word>[^ \t]+)[ \t]+[0-9]+"),
+    ),
+    "clark": ClusterFormat(
+        "--clark_clusters",
+        "a word, its class number and its probability",
+        re.compile(r"(?P<word>[^ \t]+)[ \t]+(?P<cluster>[0-9]+)([ \t]+([-+.eE0-9]+|-?nan))?"),
+    ),
+    "word2vec": ClusterFormat(
+        "--word2vec_clusters",
+        "a word and its class number",
+        re.compile(r"(?P<word>[^ \t]+)[ \t]+(?P<cluster>[0-9]+)"),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """One clustering. `kind` is a key of CLUSTER_FORMATS."""
+
+    kind: str
+    by_word: Mapping[str, str]
+
+    def cluster_of(self, word: str) -> str | None:
+        # Clusters are often made from lower-cased text, and a file does not say whether it was.
+        return self.by_word.get(word) or self.by_word.get(word.lower())
+
+
+@dataclass(frozen=True)
+class Gazetteer:
+    """The types of known names. A name is in lower case, with one space between its words."""
+
+    types_by_name: Mapping[str, Sequence[str]]
+
+    def marks(self, words: Sequence[str]) -> list[list[str]]:
+        """For each word, B-TYPE or I-TYPE for every type of the leftmost longest name over it."""
+        lowered = [_name_key(word) for word in words]
+        marks: list[list[str]] = []
+        while len(marks) < len(words):
+            start = len(marks)
+            length, types = self._longest_name(lowered[start : start + self._most_words])
+            marks += [[f"{'I' if i else 'B'}-{kind}" for kind in types] for i in range(length)]
+        return marks
+
+    def _longest_name(self, words: Sequence[str]) -> tuple[int, Sequence[str]]:
+        for length in range(len(words), 0, -1):
+            if types := self.types_by_name.get(" ".join(words[:length])):
+                return length, types
+        return 1, ()
+
+    @cached_property
+    def _most_words(self) -> int:
+        return max((name.count(" ") + 1 for name in self.types_by_name), default=0)
+
+
+@dataclass(frozen=True)
+class Lexicons:
+    clusters: Sequence[Clusters] = ()
+    gazetteers: Sequence[Gazetteer] = ()
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "clusters": [{"kind": each.kind, "by_word": each.by_word} for each in self.clusters],
+            "gazetteers": [each.types_by_name for each in self.gazetteers],
+        }
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> "Lexicons":
+        return cls(
+            tuple(Clusters(**each) for each in content["clusters"]),
+            tuple(Gazetteer(each) for each in content["gazetteers"]),
+        )
+
+
+def load_lexicons(
+    brown: Sequence[StrPath] = (),
+    clark: Sequence[StrPath] = (),
+    word2vec: Sequence[StrPath] = (),
+    gazetteers: Sequence[StrPath] = (),
+) -> Lexicons:
+    """Read any number of files of each kind. Every file gives features of its own."""
+    paths_by_kind = {"brown": brown, "clark": clark, "word2vec": word2vec}
+    return Lexicons(
+        tuple(read_clusters(path, kind) for kind, paths in paths_by_kind.items() for path in paths),
+        tuple(read_gazetteer(path) for path in gazetteers),
+    )
+
+
+def read_clusters(path: StrPath, kind: str) -> Clusters:
+    expected = CLUSTER_FORMATS[kind]
+    by_word: dict[str, str] = {}
+    for number, line in _filled_lines(path, expected.flag):
+        fields = expected.line.fullmatch(line.strip(BLANKS))
+        if not fields:
+            raise InputError(
+                f"{path}:{number}: {expected.flag} expects {expected.layout} on each line, "
+                f"not {line[:60]!r}; {_cure_for(line.strip(BLANKS))}"
+            )
+        by_word.setdefault(fields["word"], fields["cluster"])
+    return Clusters(kind, by_word)
+
+
+def read_gazetteer(path: StrPath) -> Gazetteer:
+    """Read lines of `name<TAB>type`, or of a name alone."""
+    types_by_name: dict[str, set[str]] = {}
+    for number, line in _filled_lines(path, "--gazetteers"):
+        name, _, kind = line.rstrip(BLANKS).partition("\t")
+        if not _name_key(name) or "\t" in kind:
+            raise InputError(
+                f"{path}:{number}: --gazetteers expects a name, or a name, a tab and its type, "
+                f"not {line[:60]!r}; separate the words of a name by spaces"
+            )
+        if len(name.split()) > MAX_NAME_WORDS:
+            raise InputError(
+                f"{path}:{number}: a name of more than {MAX_NAME_WORDS} words; "
+                "give each name a line of its own"
+            )
+        types_by_name.setdefault(_name_key(name), set()).add(kind.strip() or "name")
+    return Gazetteer({name: sorted(types) for name, types in types_by_name.items()})
+
+
+def _name_key(name: str) -> str:
+    return " ".join(name.lower().split())
+
+
+def _cure_for(line: str) -> str:
+    for other in ("brown", "word2vec", "clark"):
+        if CLUSTER_FORMATS[other].line.fullmatch(line):
+            return f"if all its lines are like this one, pass it to {CLUSTER_FORMATS[other].flag}"
+    if re.fullmatch(r"[^ \t]+([ \t]+[-+.eE0-9]+){2,}", line):
+        return "if these are word vectors, make classes of them with `ner.py clusters --vectors`"
+    return "mend or remove the line"
+
+
+def _filled_lines(path: StrPath, flag: str) -> Iterator[tuple[int, str]]:
+    require_file(path, flag, or_pipe=True)
+    empty = True
+    with open_lines(path) as lines:
+        for number, line in enumerate(lines.announced(), 1):
+            if line.strip():
+                empty = False
+                yield number, line.rstrip("\r\n")
+    if empty:
+        raise InputError(f"{path}: the file is empty; check {flag}")

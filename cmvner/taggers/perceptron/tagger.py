@@ -1,0 +1,94 @@
+"""Training and using the feature tagger."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from cmvner.base.files import StrPath, read_json
+from cmvner.corpus.spans import spans_of, tags_of
+from cmvner.errors import InputError
+from cmvner.taggers.perceptron.chain import Chain
+from cmvner.taggers.perceptron.features import sentence_features
+from cmvner.taggers.perceptron.learner import Learner
+from cmvner.taggers.perceptron.lexicons import Lexicons
+from cmvner.taggers.perceptron.storage import read_model, write_model
+from cmvner.taggers.tagger import Prediction, Tagger, require_sentences
+
+DEFAULT_EPOCHS = 10
+# The lead of a typical word's best label over its second, once scores are log probabilities.
+# Chosen by the likelihood of the Spanish and Dutch development data of CoNLL-2002.
+_MEDIAN_LOG_ODDS = 5.5
+_SAMPLE_SENTENCES = 500
+
+
+class PerceptronTagger(Tagger):
+    """Tags each sentence on its own. Tagging changes nothing, so threads can share a tagger."""
+
+    methods = ("AP",)
+
+    def __init__(self, chain: Chain, lexicons: Lexicons, temperature: float) -> None:
+        self.chain = chain
+        self.lexicons = lexicons
+        self.temperature = temperature
+        self.labels = chain.labels
+
+    @classmethod
+    def load(cls, folder: StrPath) -> "PerceptronTagger":
+        tagger = cls(*read_model(folder))
+        tagger.trained_with = read_json(Path(folder, "config.json")).get("trained_with", {})
+        return tagger
+
+    def save(self, folder: StrPath) -> None:
+        write_model(folder, self.chain, self.lexicons, self.temperature, dict(self.trained_with))
+
+    def tag_document(
+        self, sentences: Sequence[Sequence[str]], method: str | None = None
+    ) -> list[list[Prediction]]:
+        require_sentences(sentences)
+        self.choose_method(method)
+        return [self._tag_sentence(words) if words else [] for words in sentences]
+
+    def _tag_sentence(self, words: Sequence[str]) -> list[Prediction]:
+        scores = self.chain.word_scores(sentence_features(words, self.lexicons))
+        marginals = self.chain.marginals(scores, self.temperature)
+        return [
+            Prediction(self.labels[label], float(marginals[i, label]), {self.labels[label]: 1})
+            for i, label in enumerate(self.chain.best_path(scores))
+        ]
+
+
+def train_perceptron(
+    words: Sequence[Sequence[str]],
+    tags: Sequence[Sequence[str]],
+    lexicons: Lexicons,
+    epochs: int,
+    seed: int,
+) -> PerceptronTagger:
+    """Learn from tagged sentences. The same arguments give the same weights."""
+    if epochs < 1:
+        raise InputError(f"the perceptron cannot train for {epochs} epochs; give at least 1")
+    sentences = [sentence for sentence in words if sentence]
+    if not sentences:
+        raise InputError("the training data has no words; check --train_data")
+    # The chain allows valid IOB2 alone, so a stray I- must be learned as the B- that it means.
+    golds = [tags_of(spans_of(gold), len(gold)) for gold in tags if gold]
+    learner = Learner(sorted({"O"}.union(*golds), reverse=True))
+    for sentence, gold in zip(sentences, golds, strict=True):
+        learner.add(sentence_features(sentence, lexicons), gold)
+    chain = learner.learn(epochs, seed)
+    return PerceptronTagger(chain, lexicons, _temperature(chain, lexicons, sentences))
+
+
+def _temperature(chain: Chain, lexicons: Lexicons, sentences: Sequence[Sequence[str]]) -> float:
+    """The divisor that turns the chain's scores into log probabilities.
+
+    A perceptron's scores have no scale of their own. They grow with the data, the epochs and the
+    number of features, and undivided they give nearly every mistake a probability of 1.
+    """
+    if len(chain.labels) == 1:
+        return 1.0
+    sample = sentences[:: max(1, len(sentences) // _SAMPLE_SENTENCES)]
+    scores = [chain.word_scores(sentence_features(words, lexicons)) for words in sample]
+    margin = float(np.median(chain.margins(np.concatenate(scores))))
+    return margin / _MEDIAN_LOG_ODDS or 1.0

@@ -1,0 +1,113 @@
+"""Fetch the open corpora of the thesis, in the layout that the recipes read."""
+
+import csv
+import hashlib
+import http.client
+import urllib.request
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+
+from cmvner.base.console import notice
+from cmvner.base.files import atomic_file
+from cmvner.corpus.counts import count_corpus
+from cmvner.corpus.reading import read_corpus
+from cmvner.errors import CommandError, InputError
+from cmvner.thesis.published import thesis_match
+from cmvner.thesis.recipes import SETUPS
+
+_PARTS = ("train", "dev", "test")
+_TIMEOUT_SECONDS = 60
+# Some ten times the largest corpus file.
+_MOST_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class Download:
+    """A row of corpora.csv. The files of one language and part are joined, in their order."""
+
+    language: str
+    part: str
+    path: str  # under --data_dir
+    sha256: str  # of the text, as `text_digest` computes it
+    url: str
+
+
+def downloads_of(language: str) -> list[Download]:
+    """The list is empty for a corpus that needs a signed agreement."""
+    table = resources.files("cmvner.thesis").joinpath("corpora.csv").read_text("utf-8")
+    rows = csv.DictReader(table.splitlines())
+    return [Download(**row) for row in rows if row["language"] == language]
+
+
+def fetch_corpus(language: str, data_dir: Path, source: str | None = None) -> None:
+    """Fetch what is not there yet, from `source` (a folder or URL laid out as `data_dir`)."""
+    for part, name in zip(_PARTS, SETUPS[language].files, strict=True):
+        downloads = [download for download in downloads_of(language) if download.part == part]
+        for download in downloads:
+            _fetch_file(download, data_dir, source)
+        if len(downloads) > 1:
+            _join([data_dir / download.path for download in downloads], data_dir / name)
+
+
+def describe_part(path: Path) -> str:
+    corpus = read_corpus(path)
+    counts = count_corpus(corpus.words, corpus.tags)
+    match = thesis_match(counts)
+    return f"{path}: {counts}; {f'the {match}' if match else 'NOT a corpus'} of Table 5.4"
+
+
+def text_digest(content: bytes) -> str:
+    """The SHA-256 of the text in UTF-8. CoNLL-2002 goes around both in that and in Latin-1."""
+    try:
+        text = content.decode("utf-8")
+    except UnicodeDecodeError:
+        text = content.decode("latin-1")
+    return hashlib.sha256(text.encode("utf-8")).hexdigest()
+
+
+def _fetch_file(download: Download, data_dir: Path, source: str | None) -> None:
+    target = data_dir / download.path
+    if target.exists():
+        if text_digest(_read(target.resolve().as_uri())) != download.sha256:
+            raise InputError(
+                f"{target}: differs from the version that the thesis used; "
+                "move it away, and it is fetched again"
+            )
+        return
+    url = _url_of(download, source)
+    notice(f"fetching {url}")
+    content = _read(url)
+    if text_digest(content) != download.sha256:
+        raise CommandError(
+            f"{url}: its checksum is not that of the version that the thesis used, so it was not "
+            f"kept; give --source a folder that holds the right {download.path}"
+        )
+    with atomic_file(target, binary=True) as file:
+        file.write(content)
+
+
+def _url_of(download: Download, source: str | None) -> str:
+    if source is None:
+        return download.url
+    base = source if "://" in source else Path(source).resolve().as_uri()
+    return f"{base.rstrip('/')}/{download.path}"
+
+
+def _read(url: str) -> bytes:
+    try:
+        with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
+            return response.read(_MOST_BYTES)
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise CommandError(
+            f"{url}: could not be fetched ({getattr(error, 'reason', error)}); run this where "
+            "there is a network, or give --source a folder that holds a copy"
+        ) from error
+
+
+def _join(sources: list[Path], target: Path) -> None:
+    """The thesis's "simple concatenation", of FiNER's outer tags without its section lines."""
+    corpora = [read_corpus(source) for source in sources]
+    with atomic_file(target) as file:
+        for corpus in corpora:
+            corpus.write(file)

@@ -1,0 +1,165 @@
+import shutil
+
+import numpy as np
+import pytest
+from scipy.stats import bootstrap
+from support import REFERENCE
+
+from cmvner.corpus.predictions import read_predictions
+from cmvner.experiments.pairing import pair_files
+from cmvner.scoring import score
+from cmvner.scoring.comparison import compare
+
+OUTPUT = REFERENCE / "output"
+SINGLE, CMV = OUTPUT / "single-NC.tsv", OUTPUT / "context-CMV.tsv"
+
+
+@pytest.fixture
+def compare_texts(cli, tmp_path):
+    def run(a, b, *flags):
+        (tmp_path / "a").write_text(a)
+        (tmp_path / "b").write_text(b)
+        return cli("compare", tmp_path / "a", tmp_path / "b", *flags).out
+
+    return run
+
+
+def rows_of(text):
+    return [" ".join(line.split()) for line in text.splitlines()]
+
+
+def folder_with(folder, *names):
+    folder.mkdir(parents=True)
+    for name in names:
+        (folder / name).write_text("a\tB-X\tB-X\n\n")
+    return folder
+
+
+def test_two_files(cli):
+    status, out, err = cli("compare", SINGLE, CMV, "--differences", 1)
+    lines = (path.read_text(encoding="utf-8").splitlines() for path in (SINGLE, CMV))
+    differing = sum(a != b for a, b in zip(*lines, strict=True))
+    assert (status, err) == (0, "")
+    assert f"Equal labels: {2097 - differing} of 2097" in out
+    # The figures of the original's results files.
+    assert "micro 359 62.56 72.14 67.01 61.84 71.31 66.24 -0.78" in rows_of(out)
+    assert rows_of(out)[-3:] == [
+        f"First 1 of {differing} differences:",
+        "line of A gold A B context",
+        "6 B-LOC B-LOC B-ORG The city of [Jordan] lies on a river",
+    ]
+
+
+def test_the_report_says_how_each_file_was_read(cli, tmp_path):
+    (tmp_path / "a").write_bytes("word,pred\nKöln,B-X\n".encode("cp1252"))
+    (tmp_path / "b").write_bytes("Köln\tB-X\n".encode())
+    assert cli("compare", tmp_path / "a", tmp_path / "b").out.splitlines()[:3] == [
+        f"A: {tmp_path / 'a'}: Windows-1252, commas, header row",
+        f"B: {tmp_path / 'b'}: UTF-8, tabs",
+        "Equal labels: 1 of 1 (100.00%)",
+    ]
+
+
+def test_a_file_equals_itself(cli):
+    out = cli("compare", CMV, CMV).out
+    assert "(100.00%)" in out
+    assert "+0.00 to +0.00, which includes 0" in out
+    assert "differences" not in out
+
+
+def test_a_type_that_one_system_invents_and_a_clear_loss(compare_texts):
+    out = compare_texts("a B-X B-X\n\n" * 5, "a B-Y\n\n" * 5)
+    assert "X 5 100.00 100.00 100.00 0.00 0.00 0.00 -100.00" in rows_of(out)
+    assert "Y 0 0.00 0.00 0.00 0.00 0.00 0.00 +0.00" in rows_of(out)
+    assert "-100.00 to -100.00, which excludes 0" in out
+
+
+def test_without_gold_and_context_within_the_sentence(compare_texts):
+    out = compare_texts("a O\n\nb O\nc O\n\nd O\n", "a O\n\nb B-X\nc O\n\nd O\n")
+    assert "no scores" in out
+    assert rows_of(out)[-1] == "3 O B-X [b] c"
+
+
+def test_a_scheme_is_no_difference_but_a_stray_tag_is(compare_texts):
+    iob2 = "a B-X\nb I-X\n\nc B-X\n\nd B-X\n"
+    for other in ("a B-X\nb E-X\n\nc S-X\n\nd S-X\n", iob2.replace("B-", "I-")):
+        assert "4 of 4 (100.00%), after conversion to IOB2\n" in compare_texts(iob2, other)
+    assert "3 of 4 (75.00%)\n" in compare_texts(iob2, iob2.replace("d B-", "d I-"))
+
+
+def test_one_difference_never_rounds_to_all_equal(compare_texts):
+    same = "a O\n" * 21_000
+    assert "(99.99%)" in compare_texts(same + "b O", same + "b B-X")
+
+
+def test_the_interval_is_scipys_paired_percentile_interval():
+    files = [read_predictions(path) for path in (SINGLE, CMV)]
+
+    def counts_of(file):
+        pairs = zip(file.sentences(file.gold), file.sentences(file.predicted), strict=True)
+        scores = [score([gold], [predicted]) for gold, predicted in pairs]
+        return np.array([(each.correct, each.found, each.gold) for each in scores]).T
+
+    def difference(*counts, axis):
+        sums = [column.sum(axis) for column in counts]
+        f1_a, f1_b = (2 / (found / hit + gold / hit) for hit, found, gold in (sums[:3], sums[3:]))
+        return f1_b - f1_a
+
+    columns = [*counts_of(files[0]), *counts_of(files[1])]
+    expected = bootstrap(columns, difference, paired=True, method="percentile", random_state=0)
+    # Each bound has a standard error of about 0.0006 from its 10,000 draws.
+    interval = compare(*files, resamples=10_000, seed=1).scores.interval
+    assert interval == pytest.approx(tuple(expected.confidence_interval), abs=0.003)
+
+
+def test_the_seed_fixes_the_interval():
+    files = [read_predictions(path) for path in (SINGLE, CMV)]
+    first, again, other = (compare(*files, 100, seed).scores.interval for seed in (1, 1, 2))
+    assert first == again != other
+
+
+def test_folders(cli, tmp_path):
+    ours = folder_with(tmp_path / "output", "my-run-AP.tsv")
+    shutil.copy(SINGLE, ours)
+    shutil.copy(OUTPUT / "context-F.tsv", ours / "my-run-CMV.tsv")
+    status, out, _ = cli("compare", REFERENCE, tmp_path)
+    assert status == 0
+    assert "single-NC.tsv single-NC.tsv 100.00% 67.01 67.01 +0.00 +0.00 to +0.00" in rows_of(out)
+    assert any(row.startswith("context-CMV.tsv my-run-CMV.tsv") for row in rows_of(out))
+    unpaired = out.split("Without a partner:\n")[1]
+    assert unpaired.count("\n") == 11
+    assert "my-run-AP.tsv" in unpaired
+
+
+def test_pairing_by_method(tmp_path):
+    methods = ("32", "CMV", "D-CMV", "F", "FP", "dev-CMV")
+    a = folder_with(tmp_path / "a", *(f"a-1-{m}.tsv" for m in methods), "x-NC.tsv", "y-NC.tsv")
+    b = folder_with(tmp_path / "b", *(f"b-{m}.tsv" for m in methods), "z-NC.tsv", ".a-1-F.tsv")
+    pairs, unpaired = pair_files(a, b)
+    assert pairs == [(a / f"a-1-{m}.tsv", b / f"b-{m}.tsv") for m in methods]
+    assert [path.name for path in unpaired] == ["x-NC.tsv", "y-NC.tsv", "z-NC.tsv"]
+    assert all("several runs have the method NC" in reason for reason in unpaired.values())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([OUTPUT, CMV], "is a file; give two folders or two files"),
+        (["missing", OUTPUT], "missing does not exist"),
+        ([CMV, "missing"], "missing: No such file"),
+        ([OUTPUT, "empty"], "empty: has no .tsv files"),
+        ([OUTPUT, "other"], "has a partner"),
+        ([CMV, "other/notes.tsv"], "other/notes.tsv:1: has the word 'a'"),
+        (["-", "-"], "only one of A and B"),
+        ([CMV, CMV, "--resamples", 0], "--resamples must be"),
+        ([CMV, CMV, "--seed", -1], "--seed must be"),
+        ([CMV, CMV, "--differences", -1], "cannot be negative"),
+    ],
+)
+def test_bad_input_is_one_message(cli, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    folder_with(tmp_path / "empty")
+    folder_with(tmp_path / "other", "notes.tsv")
+    status, out, err = cli("compare", *arguments)
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert message in err

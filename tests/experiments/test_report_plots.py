@@ -1,0 +1,81 @@
+"""The lines of the plots of F1 by start position."""
+
+import pytest
+from report_support import Results
+
+from cmvner.experiments.report.frame import score_frame
+from cmvner.experiments.report.plots import draw, position_curves, write_plots
+from cmvner.experiments.report.roles import Roles
+from cmvner.experiments.report.runs import find_runs
+
+
+@pytest.fixture
+def results(tmp_path):
+    return Results(tmp_path)
+
+
+def curves_of(results):
+    return position_curves(score_frame(find_runs(results.folder), Roles()))
+
+
+def lines(group):
+    (axes,) = draw(group).axes
+    return {line.get_label(): line.get_xydata().round(6).tolist() for line in axes.get_lines()}
+
+
+def search(results, test_data):
+    for rate, cmv, at_1, at_32, at_128 in [
+        (1e-5, 90, 80, 70, 60),
+        (1e-5, 92, 82, 72, 62),
+        (2e-5, 80, 70, 84, 50),
+        (2e-5, 98, 72, 86, 52),
+    ]:
+        scores = {"CMV": cmv, "1": at_1, "128": at_128, "32": at_32}
+        results.record(scores, learning_rate=rate, test_data=test_data)
+
+
+def test_best_is_the_best_mean_of_a_setting_at_each_position(results):
+    search(results, "dev.tsv")
+    assert lines(curves_of(results)) == {
+        "Context, mean": [[1, 76], [32, 78], [128, 56]],
+        "Context, best": [[1, 81], [32, 85], [128, 61]],
+        "CMV, best (91.00)": [[0, 91], [1, 91]],
+    }
+
+
+def test_test_scores_have_no_best(results):
+    search(results, "test.tsv")
+    assert lines(curves_of(results)) == {
+        "Context, mean": [[1, 76], [32, 78], [128, 56]],
+        "CMV, mean (90.00)": [[0, 90], [1, 90]],
+    }
+
+
+def test_each_kind_of_training_has_its_own_curves(results):
+    results.record({"CMV": 90, "1": 80})
+    results.record({"CMV": 10})
+    results.record({"D-CMV": 91, "CMV": 10, "1": 81})
+    results.record({"NC": 92, "1": 82})
+    assert [(one.label, one.mean[1], one.cmv) for one in curves_of(results)] == [
+        ("tiny on news", 80, 90),
+        ("tiny on news, documentwise", 81, 91),
+        ("tiny on news, Single", 82, None),
+    ]
+
+
+def test_a_twin_without_positions_does_not_take_the_cmv_line(results):
+    results.record({"CMV": 90}, seed=1)
+    results.record({"CMV": 90, "1": 80}, seed=1)
+    assert [one.cmv for one in curves_of(results)] == [90]
+
+
+def test_models_scored_on_one_file_also_share_a_plot(results, tmp_path):
+    # One name would be a broken formula to matplotlib, and both make the same file name.
+    for model in ("a$_$b", "a-b"):
+        results.record({"CMV": 90, "1": 80}, bert_model=model)
+    written = write_plots(curves_of(results), tmp_path)
+    assert [path.name for path in written if path.suffix == ".png"] == [
+        "positions-a-b-on-news-test.png",
+        "positions-a-b-on-news-test-2.png",
+        "positions-all-models-on-test-tsv-test.png",
+    ]

@@ -1,0 +1,74 @@
+"""What a release stored still opens. The fixtures in data/formats are never regenerated."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+from support import DATA
+
+import ner
+from cmvner.errors import InputError
+from cmvner.neural.bert.batches import lay_out
+from cmvner.neural.checkpoints import Checkpoint
+from cmvner.neural.journal import Journal
+from cmvner.neural.stack import STACK
+from cmvner.run.records import read_record
+
+FORMATS = DATA / "formats"
+
+
+def test_bert_model_1():
+    expected = json.loads((FORMATS / "bert-model-1.json").read_text())
+    [tagged] = ner.load(FORMATS / "bert-model-1", votes=0).tag_document([expected["words"]])
+    assert [word.tag for word in tagged] == expected["tags"]
+    assert [word.confidence for word in tagged] == pytest.approx(expected["confidences"], abs=1e-5)
+
+
+def test_record_1(cli, tmp_path):
+    record = read_record(FORMATS / "record-1" / "results-output.json")
+    assert (record["seed"], record["training"]["steps"]) == (1, 6)
+    outcome = cli("report", FORMATS / "record-1", "--output_dir", tmp_path)
+    assert outcome.status == 0, outcome.err
+    assert f"{100 * record['scores']['test']['CMV']['f1']:.2f}" in outcome.out
+
+
+def test_a_record_from_a_later_release(tmp_path):
+    record = read_record(FORMATS / "record-1" / "results-output.json") | {"format_version": 2}
+    (tmp_path / "later.json").write_text(json.dumps(record))
+    with pytest.raises(InputError, match="upgrade cmv-ner"):
+        read_record(tmp_path / "later.json")
+
+
+def test_logits_1(tmp_path):
+    folder = shutil.copytree(FORMATS / "logits-1", tmp_path / "checkpoints")
+    header = Checkpoint(FORMATS / "checkpoint-1" / "current").header()
+    batch = lay_out([np.array([2, 7, 3])], [[0]], 4, pad_id=0)
+    with Journal(folder, header, minutes=15) as journal:
+        assert journal.logits(batch, None).tolist() == [[0, 1], [2, 3], [4, 5], [6, 7]]
+
+
+def test_checkpoint_1(cli, tmp_path):
+    """Saved after step 3 of the run that ended as bert-model-1."""
+    corpus = FORMATS / "checkpoint-1" / "corpus.tsv"
+    outcome = cli(
+        *("--bert_model", DATA / "tf-model", "--train_data", corpus, "--test_data", corpus),
+        *("--max_seq_length", 16, "--batch_size", 2, "--num_train_epochs", 3, "--crf"),
+        *(
+            "--learning_rate",
+            "3e-2",
+            "--output_dir",
+            tmp_path,
+            "--ner_model_dir",
+            tmp_path / "model",
+        ),
+        *("--checkpoint_dir", shutil.copytree(corpus.parent / STACK, tmp_path / "checkpoints")),
+    )
+    assert "resuming after step 3 of 6" in outcome.err
+    ours, stored = (
+        load_file(f / "model.safetensors") for f in (tmp_path / "model", FORMATS / "bert-model-1")
+    )
+    # A key's bias has no gradient but rounding noise, which differs between processors.
+    for name in (name for name in stored if not name.endswith("key.bias")):
+        np.testing.assert_allclose(ours[name], stored[name], atol=1e-4, err_msg=name)

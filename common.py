@@ -364,7 +364,8 @@ class BertTagger(Tagger):
     def __init__(self, classifier: "TokenClassifier", votes: int = 0) -> None:
         self.classifier, self.votes = classifier, votes
         self.tokenizer, self.max_seq_len = classifier.tokenizer, classifier.task.max_seq_length
-        self.labels, self.trained_with = classifier.task.labels, classifier.trained_with
+        self.labels = classifier.task.labels
+        self.trained_with = getattr(classifier, "trained_with", {})
         self.methods = ("CMV", "CMVP", "First", "Single")
         if classifier.task.nocontext:  # It has never seen a [SEP], or a second sentence.
             self.methods = ("Single", "CMV", "CMVP", "First")

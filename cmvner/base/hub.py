@@ -69,8 +69,8 @@ def _download(name: str, weights: bool) -> Path:
         reason = str(error).strip().partition("\n")[0]
         raise InputError(
             f"{name}: no such folder, and the hub did not supply a model of that name ({reason}); "
-            "check the name, or give its folder; where there is a network, a training command "
-            "with --dry_run leaves the model in the cache"
+            "check the name, or give its folder, or use it once where there is a network, which "
+            "leaves it in the cache (for training, --dry_run is enough)"
         ) from error
     return folder
 

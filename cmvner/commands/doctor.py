@@ -14,7 +14,9 @@ examples:
 """
 
 import os
+import platform
 import random
+import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -39,11 +41,13 @@ def main(arguments: Sequence[str]) -> int:
     require_writable_folder(settings.output_dir, "--output_dir")
     workload = _workload(settings)
 
-    failures = 0
+    failures, task = 0, ""
+    if os.environ.get("SLURM_STEP_NUM_TASKS", "1") != "1":  # The tasks share one log.
+        task = f"{platform.node()}, task {os.environ.get('SLURM_PROCID')}: "
     for finding in _examine(settings, workload):
-        print(finding, flush=True)
+        print(textwrap.indent(str(finding), task), flush=True)
         failures += bool(finding.cure)
-    print(f"{failures} of the checks failed" if failures else "all checks passed")
+    print(task + (f"{failures} of the checks failed" if failures else "all checks passed"))
     return CommandError.status if failures else 0
 
 
@@ -86,7 +90,7 @@ def _examine(settings: Settings, workload: Plan | None) -> Iterator[Finding]:
     if devices.on_gpu:
         yield Finding("devices", f"{', '.join(machine.gpu_names())} and {cpu} in this task")
     elif cuda.gpus_expected() and settings.num_gpus and settings.cpu_replicas == 1:
-        yield Finding("devices", "TensorFlow cannot see this machine's GPU", cuda.V100_INSTALL)
+        yield Finding("devices", "TensorFlow cannot see this machine's GPU", cuda.UNSEEN_GPU_CURE)
     else:
         yield Finding("devices", f"{cpu} and no GPU, so only the CPU is checked")
     yield machine.ptxas()
@@ -102,7 +106,8 @@ def _examine(settings: Settings, workload: Plan | None) -> Iterator[Finding]:
     except (tf.errors.OpError, CommandError) as error:
         yield Finding("pace", cause_of(error), "mend the failures above first")
     else:
-        file = Path(settings.output_dir, PACE_FILE)
-        if devices.is_chief:
-            add_pace(file, measured)
-        yield Finding("pace", f"{measured}; kept in {file}")
+        if devices.spans_workers:
+            yield Finding("pace", f"{measured}; not kept, since a grid's runs have one task each")
+        else:
+            add_pace(file := Path(settings.output_dir, PACE_FILE), measured)
+            yield Finding("pace", f"{measured}; kept in {file}")

@@ -10,6 +10,7 @@ just --output_dir, continues a grid: finished runs are skipped, and failed ones 
 
 import argparse
 import os
+import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
@@ -32,7 +33,7 @@ from cmvner.experiments.grid.arms import (
 from cmvner.experiments.grid.plan import FINAL, PLAN_FILE, SEARCH, Grid, load_grid
 from cmvner.experiments.grid.price import Price
 from cmvner.experiments.grid.runs import GridRun, State, execute
-from cmvner.experiments.paces import PACE_FILE, read_paces
+from cmvner.experiments.paces import PACE_FILE
 from cmvner.settings import POSITIVE, RATE, WHOLE
 
 
@@ -65,6 +66,10 @@ def main(arguments: Sequence[str]) -> int:
     require_same_data(grid)
     require_same_vocabulary(grid)
     for arm in grid.arms:
+        gpus = arm.settings["num_gpus"]
+        if options.slurm and gpus != 1 and not re.search("--gres|--gpus|-G", options.sbatch):
+            wanted = f"gpu:v100:{gpus}" if gpus else "none"
+            warn(f'--num_gpus {gpus} does not reach Slurm; add --sbatch="--gres={wanted}"')
         if arm.superseded_model:
             warn(
                 f"{arm.name} began with {arm.superseded_model} and keeps it; for the revision "
@@ -97,7 +102,7 @@ def _parser() -> Parser:
     add = parser.add_argument_group("how to run it").add_argument
     add("--status", action="store_true", help="list unfinished runs and the best values so far")
     add("--dry_run", action="store_true", help="only print the due commands and their price")
-    add("--paces", metavar="FILE", help=f"doctor's measurements; default: {PACE_FILE}, if any")
+    add("--paces", metavar="FILE", help=f"default: {PACE_FILE} in its folder, or else here")
     add("--stage", choices=(SEARCH, FINAL), help="only the search, or only the final runs")
     add("--skip_failed", action="store_true", help="leave failed runs, and choose without them")
     add("--slurm", action="store_true", help="submit job arrays, instead of running here")
@@ -160,6 +165,12 @@ def _stored(folder: Path) -> Grid:
 
 
 def _planned(folder: Path, request: Request, dry_run: bool) -> Grid:
+    if (
+        (folder / PLAN_FILE).exists()
+        and not request.recipes
+        and not any(flag.startswith("--train_d") for flag in request.flags)
+    ):
+        raise InputError(f"{folder}: to change its grid, repeat the whole command with the change")
     arms = arms_of(request)
     require_writable_folder(folder, "--output_dir")
     if (folder / PLAN_FILE).exists():
@@ -261,8 +272,13 @@ def _describe(grid: Grid, options: argparse.Namespace) -> None:
     """Standard output gets only commands that can be run now."""
     if not (stages := _stages(grid, options)):
         return
-    price = _price(grid, stages, Path(options.paces or PACE_FILE).absolute())
-    submitter = _submitter(grid, options)
+    submitter, own = _submitter(grid, options), grid.folder / PACE_FILE
+    pace_file = Path(options.paces or (own if own.exists() else PACE_FILE)).absolute()
+    price = Price(pace_file, submitter.script if options.slurm else None)
+    titles = [stages[0].name, f"{FINAL}, at most"]
+    for arm in grid.arms:
+        due = ([run for run in s.due if run.name.startswith(f"{arm.name}-")] for s in stages)
+        price.add(arm, dict(zip(titles, due, strict=False)))
     arrays = submitter.fit([s.array() for s in stages], dry_run=True) if options.slurm else []
     print("\n".join(shlex.join(run.command) for run in stages[0].due), flush=True)
     for stage in stages[1:]:
@@ -273,17 +289,6 @@ def _describe(grid: Grid, options: argparse.Namespace) -> None:
         notice(f"without --dry_run, the grid saves its {PLAN_FILE} and submits:")
     for array, after in zip(arrays, ("", "SEARCH_JOB"), strict=False):
         notice(shlex.join(submitter.command(array, after)))
-
-
-def _price(grid: Grid, stages: list[Stage], pace_file: Path) -> Price:
-    price = Price(read_paces(pace_file) if pace_file.exists() else [], pace_file)
-    for arm in grid.arms:
-        rows = {}
-        for stage in stages:
-            title = stage.name if stage is stages[0] else f"{stage.name}, at most"
-            rows[title] = [run for run in stage.due if run.name.startswith(f"{arm.name}-")]
-        price.add(arm, rows)
-    return price
 
 
 def _print_status(grid: Grid) -> int:

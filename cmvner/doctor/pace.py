@@ -38,7 +38,7 @@ def measure(settings: Settings, devices: Devices, plan: Any) -> Pace:
 
     steady = a_step * len(steps) + 2 * predicting
     return Pace(
-        work_of(settings),
+        work_of(settings, devices.on_gpu),
         settings.batch_size,
         gpu_names()[0] if devices.on_gpu else f"CPU ({platform.machine()})",
         a_step,

@@ -43,7 +43,7 @@ class Pace:
         )
 
 
-def work_of(settings: Settings) -> Work:
+def work_of(settings: Settings, on_gpu: bool = True) -> Work:
     """A model goes by the last part of its name, which a fetched folder shares with the hub."""
     model = Path(settings.bert_model or Path(settings.bert_config_file or "").parent)
     return Work(
@@ -52,7 +52,7 @@ def work_of(settings: Settings) -> Work:
         settings.nocontext,
         settings.crf,
         settings.precision,
-        settings.num_gpus,
+        settings.num_gpus if on_gpu else 0,
     )
 
 

@@ -10,6 +10,10 @@ from pathlib import Path
 SLURM_GPU_VARIABLES = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE")
 DATA_DIR_FLAG = "--xla_gpu_cuda_data_dir"
 V100_INSTALL = 'pip install -c constraints-v100.txt "tensorflow[and-cuda]"'
+UNSEEN_GPU_CURE = (
+    "read TensorFlow's own reason on standard error: if cuInit failed, check the node's driver "
+    f"with nvidia-smi, and if libraries are missing, run: {V100_INSTALL}"
+)
 
 
 def slurm_gave_gpus() -> bool:

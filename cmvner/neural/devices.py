@@ -114,10 +114,10 @@ def _require_gpus(wanted: int) -> tuple[list[Any], int]:
         return found, 0
     if wanted > len(found):
         unseen = cuda.slurm_gave_gpus() and not found
+        cure = cuda.UNSEEN_GPU_CURE if unseen else "check the allocation"
         raise InputError(
             f"--num_gpus {wanted}, but TensorFlow sees {len(found)} GPUs"
-            f"{', although Slurm allocated some' if unseen else ''}; check the allocation and the "
-            f"CUDA libraries ({cuda.V100_INSTALL}), or use the CPU with --num_gpus 0"
+            f"{', although Slurm allocated some' * unseen}; {cure}; for the CPU, give --num_gpus 0"
         )
     return found, wanted
 

@@ -3,7 +3,7 @@
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from typing import Any
 
@@ -65,17 +65,17 @@ class AdamW:
             self.optimizer = KerasAdamW(self._rate, self._factors)
             self.optimizer.build(self._weights)
 
-    def prepare(self, step: int, rate: float, factors: tf.Tensor | None = None) -> None:
+    def prepare(self, step: int, rate: float, factors: tf.Tensor) -> None:
         """Set up step `step`, which counts from 1. `factors` [weights] multiply the gradients."""
         corrected_rate = rate * (1 - BETA_2**step) ** 0.5 / (1 - BETA_1**step)
         # Addons corrects the rate itself, and multiplies the decay by nothing.
         self._rate.assign(rate if STACK == "addons" else corrected_rate)
         self._decay.assign(WEIGHT_DECAY * corrected_rate)
-        self._factors.assign(tf.ones(len(self._weights)) if factors is None else factors)
+        self._factors.assign(factors)
         self.optimizer.iterations.assign(step - 1)
 
-    def apply(self, gradients: Mapping[int, tf.Tensor], xla: bool = False) -> None:
-        """Update the weights of these numbers. Gradients are dense, and summed over replicas.
+    def apply(self, gradients: list[tf.Tensor], xla: bool = False) -> None:
+        """Update the weights. The gradients are dense, and summed over replicas.
 
         With `xla`, which cannot span replicas, each matrix is clipped, decayed and moved in one
         pass over memory.
@@ -85,7 +85,7 @@ class AdamW:
         else:
             # Compiled once for each shape, which is far quicker than once for all the weights.
             self.optimizer.move_matrix = _compiled(_move) if xla else _move
-            self.optimizer.apply(list(gradients.values()), [self._weights[i] for i in gradients])
+            self.optimizer.apply(gradients, self._weights)
 
     def moments(self) -> list[tuple[Any, Any]]:
         """The first and second moment of each weight."""
@@ -94,9 +94,10 @@ class AdamW:
             return [(slot(weight, "m"), slot(weight, "v")) for weight in self._weights]
         return list(zip(self.optimizer._momentums, self.optimizer._velocities, strict=True))
 
-    def _apply_addons(self, gradients: Mapping[int, tf.Tensor]) -> None:
-        factors = tf.unstack(self._factors)
-        pairs = [(gradient * factors[i], self._weights[i]) for i, gradient in gradients.items()]
+    def _apply_addons(self, gradients: list[tf.Tensor]) -> None:
+        pairs = zip(
+            map(tf.multiply, gradients, tf.unstack(self._factors)), self._weights, strict=True
+        )
         self.optimizer.apply_gradients(pairs, experimental_aggregate_gradients=False)
 
 

@@ -92,7 +92,7 @@ class TrainingStep:
     def _apply(self, tensors: list[tf.Tensor]) -> None:
         # This is traced after the first gradients, which have shown whether XLA works.
         fused = self._model.xla and self._devices.replicas == 1
-        self.adamw.apply(dict(enumerate(tensors)), fused)
+        self.adamw.apply(tensors, fused)
 
     def _on_replicas(self, function: Callable[..., Any]) -> Callable[..., Any]:
         run = self._devices.strategy.run

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from cmvner.base.console import warn
+from cmvner.base.console import notice, warn
 from cmvner.base.tables import format_table, percent
 from cmvner.run import Run
 from cmvner.run.corpora import Corpora
@@ -32,6 +32,8 @@ class Results:
         if self._settings.use_ner_model:
             self._stated |= {flag: tagger.trained_with.get(flag) for flag in flags}
             self._seed = self._stated["seed"]
+            if not tagger.trained_with:
+                notice("the model does not say how it was trained; the CSV file repeats the flags")
         elif self._settings.ner_model_dir and self._session.is_chief:
             taken = {flag: self._stated[flag] for flag in flags if self._run.kind.takes(flag)}
             tagger.trained_with = taken | {"seed": self._seed}

@@ -89,7 +89,7 @@ def test_a_models_pace_is_kept_beside_earlier_ones(cli, no_trials, small_corpus,
     assert "s a step of 4 windows" in cli(*flags).out
     assert cli(*flags, "--nocontext", "--train_data", small_corpus).status == 0
     context, single = read_paces("doctor.json")
-    assert context.work == Work("tiny-bert", 32, False, False, "float32", 1)
+    assert context.work == Work("tiny-bert", 32, False, False, "float32", 0)
     assert single.work.nocontext
     assert min(single.seconds_a_step, single.seconds_a_predicted_window) > 0
     assert single.peak_memory_bytes > 1e8

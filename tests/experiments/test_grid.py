@@ -409,7 +409,7 @@ def test_a_grid_keeps_its_model_when_the_recipe_gains_a_revision(grid, monkeypat
     grid(*flags)
     calls()
     setup = SETUPS["Finnish"]
-    monkeypatch.setitem(SETUPS, "Finnish", replace(setup, hub_name=f"{setup.hub_name}@v2"))
+    monkeypatch.setitem(SETUPS, "Finnish", replace(setup, revision="v2"))
     status, _, err = grid(*flags, 2)
     assert status == 0
     assert f"finnish-single began with {setup.hub_name} and keeps it" in err
@@ -508,6 +508,19 @@ def test_hours_come_from_the_pace_that_the_named_doctor_command_measures(grid):
     Path("doctor.json").rename("v100.json")
     assert price_of(grid(*flags, "--paces", "v100.json")) == price_of(outcome)
     assert price_of(grid(*flags, "--paces", "v100.json", "--crf"))["total"][2] == "?"
+
+
+def test_a_cpus_pace_in_the_grids_folder_does_not_price_jobs_on_gpus(grid):
+    measured = work_of(parse_settings(list(map(str, SMALL[: -len(VALUES)]))), on_gpu=False)
+    add_pace("grid/doctor.json", Pace(measured, 2, "CPU", 1, 1, 1, 0))
+    assert "runs on CPU" in grid(*SMALL, "--dry_run").err
+    assert "slurm-run.sh --time=0:15:00" in grid(*SMALL, "--dry_run", "--slurm").err
+
+
+def test_mistakes_in_changing_or_submitting_a_grid_are_named(grid):
+    assert "--gres=gpu:v100:2" in grid(*SMALL, "--num_gpus", 2, "--slurm", "--dry_run").err
+    assert grid(*SMALL, "--stage", "search").status == 0
+    assert "repeat the whole command" in grid("--seeds", 1, 2, 3).err
 
 
 def test_a_price_needs_no_tensorflow_and_no_download(real_grid, model, monkeypatch, tmp_path):

@@ -8,7 +8,7 @@ from typing import Any
 
 from cmvner.base.files import require_file, sha256_of
 from cmvner.errors import InputError
-from cmvner.experiments.grid.plan import FINAL, PLAN_FILE, SEARCH, Arm, Grid, Point, point_flags
+from cmvner.experiments.grid.plan import PLAN_FILE, Arm, Grid, Point, point_flags
 from cmvner.experiments.grid.runs import GridRun, State
 from cmvner.run.command_line import in_effect, parse_settings
 from cmvner.run.preflight import require_corpus
@@ -69,7 +69,7 @@ def merged(old: Grid, arms: list[Arm]) -> tuple[Grid, list[GridRun]]:
     new = {arm.name: arm for arm in arms}
     kept, abandoned = {}, []
     for arm in old.arms:
-        runs = [run for stage in (SEARCH, FINAL) for run in Grid(old.folder, [arm]).runs(stage)]
+        runs = old.runs_of(arm)
         idle = [run for run in runs if run.state() in (State.FAILED, State.MISSING)]
         if len(idle) < len(runs):
             kept[arm.name] = _continued(old, arm, new[arm.name]) if arm.name in new else arm
@@ -96,7 +96,7 @@ def require_same_vocabulary(grid: Grid) -> None:
         folder = Path(arm.working_dir, arm.settings["bert_model"] or "")
         if not (arm.settings["bert_model"] and (file := folder / "vocab.txt").is_file()):
             continue
-        runs = [run for stage in (SEARCH, FINAL) for run in Grid(grid.folder, [arm]).runs(stage)]
+        runs = grid.runs_of(arm)
         records = [run.record for run in runs if run.record.exists()]
         if 0 < len(records) < len(runs):
             used = read_record(records[0]).get("hashes", {}).get("vocabulary")

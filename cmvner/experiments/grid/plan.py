@@ -114,6 +114,9 @@ class Grid:
                 runs.setdefault(run.name, run)
         return list(runs.values())
 
+    def runs_of(self, arm: Arm) -> list[GridRun]:
+        return [run for stage in (SEARCH, FINAL) for run in Grid(self.folder, [arm]).runs(stage)]
+
     def longest_final_runs(self) -> list[GridRun]:
         """The most that a search can lead to: no runs shared, and each with the most steps."""
         runs = []

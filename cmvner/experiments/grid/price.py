@@ -15,7 +15,8 @@ from cmvner.errors import InputError
 from cmvner.experiments.grid.plan import Arm
 from cmvner.experiments.grid.runs import ENTRY, GridRun
 from cmvner.experiments.grid.workload import Scale
-from cmvner.experiments.paces import PACE_FILE, Pace, work_of
+from cmvner.experiments.paces import PACE_FILE, Pace, read_paces, work_of
+from cmvner.neural.cuda import gpus_expected
 from cmvner.run.command_line import parse_settings
 from cmvner.settings import Settings
 
@@ -28,8 +29,9 @@ class Cost(NamedTuple):
 
 
 class Price:
-    def __init__(self, paces: Sequence[Pace], pace_file: Path) -> None:
-        self.paces, self.pace_file = paces, pace_file
+    def __init__(self, pace_file: Path, slurm_script: Path | None) -> None:
+        self.paces = read_paces(pace_file) if pace_file.exists() else []
+        self.pace_file, self.slurm_script = pace_file, slurm_script
         self.rows: list[tuple[str, str, Cost]] = []
         self.checkpoint_bytes = 0
         self.notes: list[str] = []
@@ -43,8 +45,8 @@ class Price:
         with _working_in(arm.working_dir):
             flags = arm.flags_for(next(iter(arm.methods)))
             settings = parse_settings(flags)
-            scale, work = self._scale(settings), work_of(settings)
-            paces = [pace for pace in self.paces if scale.has_windows and pace.work == work]
+            scale = self._scale(settings)
+            paces = self._paces_of(settings) if scale.has_windows else []
             kinds = []
             for title, runs in stages.items():
                 if alike := _alike(runs):
@@ -78,8 +80,14 @@ class Price:
             yield f"checkpoints: up to {_bytes(each)} for each run in progress{together}"
         yield from dict.fromkeys(self.notes)
         if self.doctor_commands:
-            yield "to measure the missing hours, run on a node like those of the runs:"
+            yield "to measure the missing hours, run:"
             yield from (f"  {command}" for command in self.doctor_commands)
+
+    def _paces_of(self, settings: Settings) -> list[Pace]:
+        """Runs on a machine without a GPU take the CPU's pace, if that was measured."""
+        works = work_of(settings, bool(self.slurm_script) or gpus_expected()), work_of(settings)
+        here, on_gpus = ([pace for pace in self.paces if pace.work == work] for work in works)
+        return here or on_gpus
 
     def _scale(self, settings: Settings) -> Scale:
         """Reading the corpora takes most of the time, and a model's arms share them."""
@@ -102,7 +110,8 @@ class Price:
         return Cost(count, count * load.steps, count * seconds, count * load.prediction_bytes)
 
     def _doctor_command(self, arm: Arm, flags: list[str], run: Settings) -> str:
-        command = [sys.executable, str(ENTRY), "doctor", *flags]
+        submit = [str(self.slurm_script), "--time=0:15:00"] if self.slurm_script else []
+        command = [*submit, sys.executable, str(ENTRY), "doctor", *flags]
         command += ["--batch_size", str(run.batch_size)]
         if run.accumulation_steps > 1:
             command += ["--accumulation_steps", str(run.accumulation_steps)]

@@ -5,8 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -82,7 +81,7 @@ class GridRun:
 def execute(runs: Sequence[GridRun]) -> int:
     """Do the runs in turn, each in a process of its own, and count those that fail."""
     failures = 0
-    with _listening() as stop:
+    with _Stop() as stop:
         for number, run in enumerate(runs, 1):
             if stop.asked:
                 break
@@ -104,15 +103,12 @@ class _Stop:
         if self.process:
             self.process.send_signal(number)
 
+    def __enter__(self) -> "_Stop":
+        self._previous = {number: signal.signal(number, self.ask) for number in STOP_SIGNALS}
+        return self
 
-@contextmanager
-def _listening() -> Iterator[_Stop]:
-    stop = _Stop()
-    previous = {number: signal.signal(number, stop.ask) for number in STOP_SIGNALS}
-    try:
-        yield stop
-    finally:
-        for number, handler in previous.items():
+    def __exit__(self, *failure: object) -> None:
+        for number, handler in self._previous.items():
             signal.signal(number, handler)
 
 

@@ -114,8 +114,9 @@ def _check_values(settings: Settings) -> None:
     for name in flags_with(Effect.SOURCE):  # Another kind's files show that it was the one meant.
         if getattr(settings, name) and not kind.takes(name):
             meant = next(other for other in KINDS.values() if other.takes(name))
-            cure = "" if settings.use_ner_model else f", as --{name} needs --tagger {meant.name}"
-            raise InputError(f"--{name} is for {meant.title}, not for {kind.title}; drop it{cure}")
+            cure = f"--{name} needs --tagger {meant.name}, so add that or drop it"
+            cure = "drop it" if settings.use_ner_model else cure
+            raise InputError(f"--{name} is for {meant.title}, not for {kind.title}; {cure}")
     name = settings.output_file
     if not name or os.sep in name or len(os.fsencode(name)) > 200:
         raise InputError(

@@ -19,6 +19,7 @@ COMMANDS = {
     "convert": "print a corpus as word<TAB>tag in IOB2",
     "predict": "tag text with a trained model",
     "serve": "serve a trained model, with a demo page",
+    "export": "write a trained model in the original's format",
     "compare": "compare two prediction files or output folders",
     "vote": "combine the predictions of several systems",
     "clusters": "make word2vec classes for the perceptron",

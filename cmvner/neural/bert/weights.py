@@ -14,7 +14,7 @@ from safetensors import safe_open
 
 from cmvner.base.files import sha256_of
 from cmvner.errors import InputError
-from cmvner.neural.bert.config import KERAS_BERT_EPSILON, TANH_GELU, Shapes, is_kernel
+from cmvner.neural.bert.config import TANH_GELU, Shapes, is_kernel
 
 # From our names, which are those of transformers, to each file's. Rules apply in order.
 Renames = list[tuple[str, str]]
@@ -50,6 +50,11 @@ def _renamed(name: str, renames: Renames) -> str:
     for pattern, replacement in renames:
         name = re.sub(pattern, replacement, name)
     return name
+
+
+def keras_bert_name(name: str) -> str:
+    name = re.sub(r"encoder\.layer\.(\d+)\.", lambda m: f"Encoder-{int(m[1]) + 1}-", name)
+    return _renamed(name, TO_KERAS_BERT)
 
 
 class WeightFile(ABC):
@@ -197,7 +202,7 @@ class TfModel(Hdf5File):
 
 
 class KerasBertModel(Hdf5File):
-    """model.hdf5, as the original and keras-bert-ner wrote it."""
+    """model.hdf5, as the original, keras-bert-ner and our export write it."""
 
     def describe(self) -> dict[str, object]:
         """The encoder's configuration, which this kind of folder has nowhere else."""
@@ -207,6 +212,11 @@ class KerasBertModel(Hdf5File):
                 layer["config"]["head_num"] for layer in layers if "head_num" in layer["config"]
             ]
             head_count = heads[0]
+            kinds = {layer["class_name"]: layer["config"] for layer in layers}
+            epsilon = kinds["LayerNormalization"]["epsilon"]
+            activation = "gelu"  # An export spells the erf form out, in place of this layer.
+            if "FeedForward" in kinds:
+                activation = "relu" if kinds["FeedForward"]["activation"] == "relu" else TANH_GELU
         vocab_size, hidden_size = self.shape("embeddings.word_embeddings.weight")
         return {
             "vocab_size": vocab_size,
@@ -216,10 +226,9 @@ class KerasBertModel(Hdf5File):
             "intermediate_size": self.shape("encoder.layer.0.intermediate.dense.bias")[0],
             "max_position_embeddings": self.shape("embeddings.position_embeddings.weight")[0],
             "type_vocab_size": self.shape("embeddings.token_type_embeddings.weight")[0],
-            "hidden_act": TANH_GELU,
-            "layer_norm_eps": KERAS_BERT_EPSILON,
+            "hidden_act": activation,
+            "layer_norm_eps": epsilon,
         }
 
     def _stored_name(self, name: str) -> str:
-        name = re.sub(r"encoder\.layer\.(\d+)\.", lambda m: f"Encoder-{int(m[1]) + 1}-", name)
-        return self._ending_in(_renamed(name, TO_KERAS_BERT))
+        return self._ending_in(keras_bert_name(name))

@@ -1,0 +1,46 @@
+"""Write a trained model in another program's format.
+
+original: the folder that the original program opens with --use_ner_model.
+"""
+
+from pathlib import Path
+
+from cmvner.base.console import Parser, notice
+from cmvner.base.files import require_writable_folder
+from cmvner.errors import InputError
+from cmvner.neural.bert.original_folder import save_original
+from cmvner.neural.bert.sources import open_model
+from cmvner.taggers.bert import BertKind
+from cmvner.taggers.kinds import kind_in
+
+
+def main(arguments: list[str]) -> None:
+    parser = Parser(prog="ner.py export", description=__doc__)
+    parser.add_argument("--ner_model_dir", required=True, metavar="DIR", help="the trained model")
+    parser.add_argument("--format", required=True, choices=list(FORMATS))
+    parser.add_argument("--output_dir", required=True, metavar="DIR", help="a new or empty folder")
+    flags = parser.parse_args(arguments)
+
+    target = Path(flags.output_dir)
+    for written in (target, target.resolve().parent):  # The draft is made beside the folder.
+        require_writable_folder(written, "--output_dir")
+    if target.is_dir() and any(target.iterdir()):
+        raise InputError(f"{target}: is not empty; remove it, or choose another --output_dir")
+    FORMATS[flags.format](flags.ner_model_dir, target)
+
+
+def _export_original(model: str, target: Path) -> None:
+    if not isinstance(kind := kind_in(model), BertKind):
+        raise InputError(f"{model}: holds {kind.title}, and the original runs only BERT; train one")
+    source = open_model(model)
+    save_original(target, source)
+    # The original builds its windows by its flags, whatever the folder says.
+    flags = f"--max_seq_length {source.trained_task().max_seq_length}"
+    flags += " --do_lower_case" * source.tokenizer.do_lower_case
+    flags += " --no_context" * source.nocontext
+    notice(f"{target}: written; run the original on it with --use_ner_model {flags}")
+    if source.pad_id:
+        notice(f"{target}: [PAD] has moved to id 0, so give it this vocab.txt as --vocab_file")
+
+
+FORMATS = {"original": _export_original}

@@ -54,17 +54,30 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message}; see `{self.prog} --help`")
 
 
+def flag_adder(group: argparse._ActionsContainer) -> Callable[..., None]:
+    """Declares flags as the help shows them: `add("--port N", "where to listen", 8080)`."""
+
+    def add(usage: str, meaning: str, default: object = None, **options: Any) -> None:
+        flag, _, metavar = usage.partition(" ")
+        if metavar:
+            options["metavar"] = metavar
+        if default is not None:
+            options["default"] = default
+            meaning += "" if "default" in meaning else " (default: %(default)s)"
+        group.add_argument(flag, help=meaning, **options)
+
+    return add
+
+
 def number_parser(
     kind: Callable[[str], Number], low: float, high: float, wanted: str
 ) -> Callable[[str], Number]:
     """A flag's `type`. `wanted` describes the range to someone who has left it."""
 
     def parse(text: str) -> Number:
-        try:
+        with suppress(ValueError):
             if low <= (value := kind(text)) <= high:
                 return value
-        except ValueError:
-            pass
         raise argparse.ArgumentTypeError(f"{text} is not {wanted}")
 
     return parse

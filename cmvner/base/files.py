@@ -87,7 +87,7 @@ def atomic_file(path: StrPath, binary: bool = False) -> Iterator[IO[Any]]:
     target = Path(path).resolve()
     # A file's name need not be UTF-8. JSON reads these escapes of its bytes back as the same name.
     as_text: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
-    with _reported(path), _own_draft(target) as draft:
+    with _own_draft(target, path) as draft:
         try:
             with draft.open("wb") if binary else draft.open("w", **as_text) as file:
                 yield file
@@ -107,7 +107,7 @@ def atomic_folder(path: StrPath) -> Iterator[Path]:
     """
     target = Path(path).resolve()
     previous = _previous_of(target)
-    with _reported(path), _own_draft(target) as draft:
+    with _own_draft(target, path) as draft:
         recover_folder(target)
         for leftover in (draft, previous):
             shutil.rmtree(leftover, ignore_errors=True)
@@ -142,26 +142,21 @@ def remove_abandoned_drafts(pattern: Path) -> None:
 
 
 @contextmanager
-def _own_draft(target: Path) -> Iterator[Path]:
-    """A name beside the target that no other writer has."""
-    with lock_file(target.with_name(f".{target.name}.partial.lock")) as claim:
-        # The fixed name lets a rerun overwrite what a killed run left, instead of adding to it.
-        suffix = "" if claim is Claim.OURS else f".{secrets.token_hex(4)}"
-        if claim is Claim.UNKNOWN:
-            remove_abandoned_drafts(target.with_name(glob.escape(target.name)))
-        yield target.with_name(f".{target.name}.partial{suffix}")
+def _own_draft(target: Path, as_given: StrPath) -> Iterator[Path]:
+    """A name beside the target that no other writer has. A failure to write is reported."""
+    try:
+        with lock_file(target.with_name(f".{target.name}.partial.lock")) as claim:
+            # The fixed name lets a rerun overwrite what a killed run left, instead of adding to it.
+            suffix = "" if claim is Claim.OURS else f".{secrets.token_hex(4)}"
+            if claim is Claim.UNKNOWN:
+                remove_abandoned_drafts(target.with_name(glob.escape(target.name)))
+            yield target.with_name(f".{target.name}.partial{suffix}")
+    except OSError as error:
+        raise CommandError(
+            f"{as_given}: could not be written ({error.strerror or error}); "
+            "what was there before is unchanged"
+        ) from error
 
 
 def _previous_of(target: Path) -> Path:
     return target.with_name(f".{target.name}.previous")
-
-
-@contextmanager
-def _reported(path: StrPath) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise CommandError(
-            f"{path}: could not be written ({error.strerror or error}); "
-            "what was there before is unchanged"
-        ) from error

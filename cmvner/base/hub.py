@@ -2,9 +2,8 @@
 
 import re
 import sys
-import threading
-from concurrent.futures import Future, wait
 from contextlib import suppress
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from cmvner.base.files import StrPath, recover_folder
@@ -80,18 +79,12 @@ def _require_answer(name: str) -> None:
     from huggingface_hub import HfApi
 
     repository, revision = split_revision(name)
-    answer: Future[object] = Future()
-
-    def ask() -> None:
-        try:
-            answer.set_result(HfApi().model_info(repository, revision=revision))
-        except Exception as error:
-            answer.set_exception(error)
-
-    threading.Thread(target=ask, daemon=True).start()  # An executor's would hold up the exit.
-    if not wait([answer], SECONDS_FOR_AN_ANSWER).done:
-        raise TimeoutError(f"no answer in {SECONDS_FOR_AN_ANSWER} seconds")
-    answer.result()
+    with ThreadPool(1) as pool:  # An executor's thread would hold up the exit.
+        answer = pool.apply_async(HfApi().model_info, [repository], {"revision": revision})
+        answer.wait(SECONDS_FOR_AN_ANSWER)
+        if not answer.ready():
+            raise TimeoutError(f"no answer in {SECONDS_FOR_AN_ANSWER} seconds")
+        answer.get()
 
 
 def _snapshot(name: str, files: list[str], local_files_only: bool = False) -> Path:

@@ -27,7 +27,8 @@ class Progress:
         self._first = self._done = done
         self._started = self._last_line = time.monotonic()
         self._lines: deque[tuple[float, int]] = deque(maxlen=LINES_OF_PACE)  # time, units done
-        self._losses: list[float] = []
+        # One batch's loss is too noisy to read, so the mean of the last twenty is shown.
+        self._losses: deque[float] = deque(maxlen=20)
         self._logged = shown and not sys.stderr.isatty()
         self._bar = None
         if shown and not self._logged:
@@ -45,8 +46,7 @@ class Progress:
         if self._done == self._first + 1:  # The first unit includes tracing and compiling.
             self._started = time.monotonic()
         if loss is not None:
-            self._losses = [*self._losses[-19:], loss]
-        # One batch's loss is too noisy to read, so this is the mean of the last twenty.
+            self._losses.append(loss)
         mean_loss = f"loss {sum(self._losses) / len(self._losses):.4f}" if self._losses else ""
         if self._bar is not None:
             self._bar.set_postfix_str(mean_loss, refresh=False)

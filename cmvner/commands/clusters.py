@@ -8,17 +8,19 @@ import math
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
+from itertools import islice
 from pathlib import Path
 
-from cmvner.base.console import Parser, notice, number_parser
+from cmvner.base.console import Parser, flag_adder, notice, number_parser
 from cmvner.base.files import atomic_file, require_file, require_writable_folder
 from cmvner.corpus.lines import open_lines
-from cmvner.corpus.reading import add_read_flags, read_options, sentences_from_lines
+from cmvner.corpus.read_options import add_read_flags, read_options
+from cmvner.corpus.reading import sentences_from_lines
 from cmvner.corpus.text import DEFAULT_LANGUAGE, sentences_of_lines
 from cmvner.errors import InputError, import_extra
 from cmvner.taggers.perceptron.lexicons import BLANKS
 
-_positive = number_parser(int, 1, math.inf, "a whole number above 0")
+_count = number_parser(int, 1, math.inf, "a whole number above 0")
 _seed = number_parser(int, 0, 2**32 - 1, f"a seed from 0 to {2**32 - 1}")
 
 
@@ -27,20 +29,16 @@ def main(arguments: list[str]) -> None:
     _check(flags)
     from cmvner.taggers.perceptron import word2vec
 
-    encodings: dict[str, str] = {}
     if flags.vectors:
         with open_lines(flags.vectors, flags.encoding) as source:
             vectors = word2vec.read_vectors(source, source.name, flags.max_words)
-        encodings[source.name] = source.encoding
+        encodings = {source.name: source.encoding}
     else:
-        vectors = word2vec.learn_vectors(
-            word2vec.Passes(lambda: _sentences(flags, encodings)),
-            dimensions=flags.dimensions,
-            epochs=flags.epochs,
-            min_count=flags.min_count,
-            max_words=flags.max_words,
-            seed=flags.seed,
+        text = _LearningText(flags)
+        learned = word2vec.learn_vectors(
+            text, flags.dimensions, flags.epochs, flags.min_count, flags.seed
         )
+        vectors, encodings = dict(islice(learned.items(), flags.max_words)), text.encodings
     classes = word2vec.classes_of(vectors, flags.classes, flags.seed)
     # The format has no way to write a word with a space in it, which a corpus may have.
     lines = [
@@ -54,31 +52,21 @@ def main(arguments: list[str]) -> None:
 
 def _parser() -> Parser:
     parser = Parser(prog="ner.py clusters", description=__doc__)
-    add = parser.add_mutually_exclusive_group(required=True).add_argument
-    add("--text", nargs="+", metavar="FILE", help="plain text, split into words as predict does")
-    add("--corpus", nargs="+", metavar="FILE", help="columns, CSV or JSON Lines; tags are ignored")
-    add("--vectors", metavar="FILE", help="a .vec file; - is standard input")
-    add = parser.add_argument
-    add("--output_file", metavar="FILE", help="write there instead of to standard output")
-    add("--seed", type=_seed, default=1, metavar="N", help="decides all chance (%(default)s)")
-    learning = parser.add_argument_group("learning vectors, with --text or --corpus")
-    for group, flag, default, meaning in (
-        (parser, "--classes", 200, "how many"),
-        (parser, "--max_words", 200_000, "keep the commonest words, or a .vec file's first"),
-        (learning, "--dimensions", 50, "of a vector"),
-        (learning, "--epochs", 10, "passes"),
-        (learning, "--min_count", 3, "leave out rarer words"),
-    ):
-        described = f"{meaning} ({default})"
-        group.add_argument(flag, type=_positive, default=default, metavar="N", help=described)
-    add = learning.add_argument
-    add("--do_lower_case", action="store_true", help="put the words in lower case first")
-    add(
-        "--language",
-        default=DEFAULT_LANGUAGE,
-        metavar="CODE",
-        help="whose rules split --text into sentences (%(default)s)",
-    )
+    add = flag_adder(parser.add_mutually_exclusive_group(required=True))
+    add("--text FILE", "plain text, split into words as predict does", nargs="+")
+    add("--corpus FILE", "columns, CSV or JSON Lines; tags are ignored", nargs="+")
+    add("--vectors FILE", "a .vec file; - is standard input")
+    add = flag_adder(parser)
+    add("--output_file FILE", "write there instead of to standard output")
+    add("--seed N", "decides all chance", 1, type=_seed)
+    add("--classes N", "how many", 200, type=_count)
+    add("--max_words N", "keep the commonest words, or a .vec file's first", 200_000, type=_count)
+    add = flag_adder(parser.add_argument_group("learning vectors, with --text or --corpus"))
+    add("--dimensions N", "of a vector", 50, type=_count)
+    add("--epochs N", "passes", 10, type=_count)
+    add("--min_count N", "leave out rarer words", 3, type=_count)
+    add("--do_lower_case", "put the words in lower case first", action="store_true")
+    add("--language CODE", "whose rules split --text into sentences", DEFAULT_LANGUAGE)
     add_read_flags(parser)
     return parser
 
@@ -98,15 +86,22 @@ def _check(flags: argparse.Namespace) -> None:
     import_extra("sklearn", "clusters")
 
 
-def _sentences(flags: argparse.Namespace, encodings: dict[str, str]) -> Iterator[list[str]]:
-    """The words of all the files. Each file that has been read leaves its encoding behind."""
-    for path in flags.text or flags.corpus:
-        with open_lines(path, flags.encoding) as lines:
-            sentences = (
-                (list(each.words) for each in sentences_of_lines(lines, path, flags.language))
-                if flags.text
-                else sentences_from_lines(lines, path, read_options(flags))
-            )
-            for words in sentences:
-                yield [word.lower() for word in words] if flags.do_lower_case else words
-        encodings[path] = lines.encoding
+class _LearningText:
+    """The words of all the files, read anew for each epoch, so that they need not fit in memory."""
+
+    def __init__(self, flags: argparse.Namespace) -> None:
+        self._flags = flags
+        self.encodings: dict[str, str] = {}  # of each file that has been read
+
+    def __iter__(self) -> Iterator[list[str]]:
+        flags = self._flags
+        for path in flags.text or flags.corpus:
+            with open_lines(path, flags.encoding) as lines:
+                sentences = (
+                    (list(each.words) for each in sentences_of_lines(lines, path, flags.language))
+                    if flags.text
+                    else sentences_from_lines(lines, path, read_options(flags))
+                )
+                for words in sentences:
+                    yield [word.lower() for word in words] if flags.do_lower_case else words
+            self.encodings[path] = lines.encoding

@@ -2,15 +2,14 @@
 
 import sys
 
-from cmvner.base.console import Parser, notice
-from cmvner.corpus.reading import add_read_flags, read_corpus, read_options
+from cmvner.base.console import Parser, flag_adder, notice
+from cmvner.corpus.read_options import add_read_flags, read_options
+from cmvner.corpus.reading import read_corpus
 
 
 def main(arguments: list[str]) -> None:
     parser = Parser(prog="ner.py convert", description=__doc__)
-    parser.add_argument(
-        "file", metavar="FILE", help="columns, CSV or JSON Lines; - is standard input"
-    )
+    flag_adder(parser)("file FILE", "columns, CSV or JSON Lines; - is standard input")
     add_read_flags(parser)
     flags = parser.parse_args(arguments)
 

@@ -4,62 +4,45 @@ What is there already is not fetched again.
 """
 
 import argparse
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from cmvner.base.console import Parser, notice
+from cmvner.base.console import Parser, flag_adder, notice
 from cmvner.errors import CommandError, InputError
 from cmvner.thesis import fetch_data
 from cmvner.thesis.recipes import SETUPS
 
-_CORPORA = ("Spanish", "Dutch", "Finnish", "English", "German")
+_NAMES = {"models": tuple(SETUPS), "data": ("Spanish", "Dutch", "Finnish", "English", "German")}
 
 
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_args(arguments)
-    if options.kind == "models":
-        return _fetch_each(_chosen(options.names, SETUPS), _fetch_model, options)
-    return _fetch_each(_chosen(options.names, _CORPORA), _fetch_corpus, options)
+    spellings = {name.lower(): name for name in _NAMES[options.kind]}
+    for name in options.names:
+        if name.lower() not in spellings:
+            raise InputError(f'"{name}" is nothing to fetch; choose from {", ".join(spellings)}')
+    fetch = _fetch_model if options.kind == "models" else _fetch_corpus
+    status = 0
+    for name in options.names or spellings:
+        try:
+            fetch(spellings[name.lower()], options)
+        except CommandError as error:  # One host being down is no reason to go without the rest.
+            notice(f"error: {error}")
+            status = max(status, error.status)
+    return status
 
 
 def _parser() -> Parser:
     parser = Parser(prog="ner.py fetch", description=__doc__)
     kinds = parser.add_subparsers(dest="kind", required=True)
-    models = kinds.add_parser("models", help="the pretrained models of Table 5.5")
-    models.add_argument("names", nargs="*", metavar="NAME", help=_names_help(SETUPS))
-    models.add_argument("--models_dir", default="models", help="where to (default: %(default)s)")
-    models.add_argument("--source", metavar="URL", help="a mirror of the Hugging Face hub")
-    data = kinds.add_parser("data", help="the corpora of Table 5.4")
-    data.add_argument("names", nargs="*", metavar="NAME", help=_names_help(_CORPORA))
-    data.add_argument("--data_dir", default="data", help="where to (default: %(default)s)")
-    data.add_argument("--source", help="a folder or URL with copies, laid out like --data_dir")
+    models = flag_adder(kinds.add_parser("models", help="the pretrained models of Table 5.5"))
+    data = flag_adder(kinds.add_parser("data", help="the corpora of Table 5.4"))
+    for kind, add in (("models", models), ("data", data)):
+        add("names NAME", f"any of {', '.join(_NAMES[kind]).lower()} (default: all)", nargs="*")
+        add(f"--{kind}_dir", "where to", kind)
+    models("--source URL", "a mirror of the Hugging Face hub")
+    data("--source", "a folder or URL with copies, laid out like --data_dir")
     return parser
-
-
-def _names_help(known: Iterable[str]) -> str:
-    return f"any of {', '.join(known).lower()} (default: all)"
-
-
-def _chosen(names: list[str], known: Iterable[str]) -> list[str]:
-    spellings = {name.lower(): name for name in known}
-    for name in names:
-        if name.lower() not in spellings:
-            raise InputError(f'"{name}" is nothing to fetch; choose from {", ".join(spellings)}')
-    return [spellings[name.lower()] for name in names or spellings]
-
-
-def _fetch_each(
-    names: list[str], fetch: Callable[[str, argparse.Namespace], None], options: argparse.Namespace
-) -> int:
-    """One host being down is no reason to go without the rest."""
-    status = 0
-    for name in names:
-        try:
-            fetch(name, options)
-        except CommandError as error:
-            notice(f"error: {error}")
-            status = max(status, error.status)
-    return status
 
 
 def _fetch_model(name: str, options: argparse.Namespace) -> None:

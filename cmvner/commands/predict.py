@@ -11,16 +11,11 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
-from cmvner.base.console import Parser, notice, warn
+from cmvner.base.console import Parser, flag_adder, notice, warn
 from cmvner.corpus.lines import open_lines, source_name, take_lines
 from cmvner.corpus.passages import Sentence, sentences_of_words
-from cmvner.corpus.reading import (
-    ReadOptions,
-    add_read_flags,
-    looks_like_columns,
-    read_options,
-    sentences_from_lines,
-)
+from cmvner.corpus.read_options import ReadOptions, add_read_flags, read_options
+from cmvner.corpus.reading import looks_like_columns, sentences_from_lines
 from cmvner.corpus.text import DOCUMENT_UNITS, sentences_of_lines
 from cmvner.errors import InputError
 from cmvner.serving.flags import Load, add_tagging_flags
@@ -32,7 +27,6 @@ _SAMPLE_CHARACTERS = 100_000
 
 def main(arguments: Sequence[str], load: Load) -> None:
     flags = _parser().parse_args(arguments)
-    name = source_name(flags.test_data)
     if flags.test_data == "-" and sys.stdin.isatty():
         notice("reading standard input; end it with Ctrl-D, or name a file with --test_data")
 
@@ -42,9 +36,8 @@ def main(arguments: Sequence[str], load: Load) -> None:
         for _ in _read(flags, announce=False):
             pass
     sentences = _read(flags, announce=True)
-    first = next(sentences, None)
-    if first is None:
-        warn(f"{name}: there are no words to tag")
+    if (first := next(sentences, None)) is None:
+        warn(f"{source_name(flags.test_data)}: there are no words to tag")
         return
 
     tagger = load(flags.ner_model_dir, flags.votes)
@@ -58,27 +51,15 @@ def main(arguments: Sequence[str], load: Load) -> None:
 def _parser() -> Parser:
     parser = Parser(prog="ner.py predict", description=__doc__)
     add_tagging_flags(parser)
-    parser.add_argument(
-        "--test_data", default="-", metavar="FILE", help="what to tag (default: standard input)"
-    )
-    parser.add_argument(
-        "--input_format",
-        choices=["text", "columns"],
-        help="raw text, or words already split: columns, CSV or JSON Lines (default: worked out)",
-    )
-    parser.add_argument(
-        "--document_per",
-        choices=DOCUMENT_UNITS,
-        help="what a document is in raw text; context never crosses one (default: the whole text)",
-    )
-    parser.add_argument(
-        "--format",
-        choices=["conll", "jsonl"],
-        default="conll",
-        help="word<TAB>tag lines, or a JSON object with entities for each sentence "
-        "(default: %(default)s)",
-    )
-    parser.add_argument("--confidences", action="store_true", help="add each word's confidence")
+    add = flag_adder(parser)
+    add("--test_data FILE", "what to tag (default: standard input)", "-")
+    inputs = "raw text, or words already split: columns, CSV or JSON Lines (default: worked out)"
+    add("--input_format", inputs, choices=["text", "columns"])
+    units = "what a document is in raw text; context never crosses one (default: the whole text)"
+    add("--document_per", units, choices=DOCUMENT_UNITS)
+    outputs = "word<TAB>tag lines, or a JSON object with entities for each sentence"
+    add("--format", outputs, "conll", choices=["conll", "jsonl"])
+    add("--confidences", "add each word's confidence", action="store_true")
     add_read_flags(parser)
     return parser
 
@@ -107,10 +88,8 @@ def _read(flags: argparse.Namespace, announce: bool) -> Iterator[Sentence]:
 
 def _stated_format(flags: argparse.Namespace, options: ReadOptions) -> str | None:
     """The input format that the flags name or imply."""
-    asked_by: dict[str, str] = {}
-    for option, default in vars(ReadOptions()).items():
-        if option != "encoding" and getattr(options, option) != default:
-            asked_by["columns"] = f"--{option}"
+    given = [name for name, value in vars(options).items() if value is not None]
+    asked_by = {"columns": f"--{given[-1]}"} if set(given) - {"encoding"} else {}
     if flags.document_per:
         asked_by["text"] = "--document_per"
     if flags.input_format:

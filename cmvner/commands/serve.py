@@ -4,19 +4,23 @@ example:
   ner.py serve --ner_model_dir ner-model --port 8080
 """
 
-import argparse
 from collections.abc import Sequence
 from ipaddress import ip_address
 
-from cmvner.base.console import Parser, notice, warn
+from cmvner.base.console import Parser, flag_adder, notice, number_parser, warn
 from cmvner.errors import import_extra
-from cmvner.serving.flags import Load, add_tagging_flags, whole_number
+from cmvner.serving.flags import Load, add_tagging_flags
 
-_HIGHEST_PORT = 65535
+_port = number_parser(int, 0, 65535, "a port; ports go up to 65535")
 
 
 def main(arguments: Sequence[str], load: Load) -> None:
-    flags = _parser().parse_args(arguments)
+    parser = Parser(prog="ner.py serve", description=__doc__)
+    add_tagging_flags(parser)
+    add = flag_adder(parser)
+    add("--host", "the address to listen on (default: %(default)s, this machine only)", "127.0.0.1")
+    add("--port", "0 takes any free one", 8080, type=_port)
+    flags = parser.parse_args(arguments)
     app = import_extra("cmvner.serving.app", "serve")
     server = import_extra("cmvner.serving.server", "serve")
 
@@ -30,23 +34,3 @@ def main(arguments: Sequence[str], load: Load) -> None:
             warn("whoever can reach this address can use the model; there is no password or TLS")
         notice(f"serving {flags.ner_model_dir} at {server.url_of(listener)} (Ctrl-C stops it)")
         service.run()
-
-
-def _parser() -> Parser:
-    parser = Parser(prog="ner.py serve", description=__doc__)
-    add_tagging_flags(parser)
-    parser.add_argument(
-        "--host",
-        default="127.0.0.1",
-        help="the address to listen on (default: %(default)s, this machine only)",
-    )
-    parser.add_argument(
-        "--port", type=_port, default=8080, help="0 takes any free one (default: %(default)s)"
-    )
-    return parser
-
-
-def _port(text: str) -> int:
-    if whole_number(text) > _HIGHEST_PORT:
-        raise argparse.ArgumentTypeError(f"ports go up to {_HIGHEST_PORT}")
-    return int(text)

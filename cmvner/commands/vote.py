@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from cmvner.base.console import Parser, notice
+from cmvner.base.console import Parser, flag_adder, notice
 from cmvner.base.tables import format_table, percent
 from cmvner.corpus.prediction_alignment import align
 from cmvner.corpus.predictions import Predictions, read_predictions, write_predictions
@@ -44,22 +44,18 @@ def main(arguments: list[str]) -> None:
 
 def _parser() -> Parser:
     parser = Parser(prog="ner.py vote", description=__doc__)
-    add = parser.add_argument
-    add("files", nargs="+", metavar="FILE", help="prediction files for the same words")
-    add(
-        "--min_agreement",
-        type=int,
-        metavar="K",
-        help="how many systems must agree on a label (default: more than half)",
-    )
+    add = flag_adder(parser)
+    add("files FILE", "prediction files for the same words", nargs="+")
+    agreement = "how many systems must agree on a label (default: more than half)"
+    add("--min_agreement K", agreement, type=int)
     add(
         "--backoff",
-        choices=("none", "trust", "probability"),
-        help="without agreement take O, the label of --trust, or the label with the highest "
+        "without agreement take O, the label of --trust, or the label with the highest "
         "summed confidence (default: none, or trust with --trust)",
+        choices=("none", "trust", "probability"),
     )
-    add("--trust", metavar="FILE", help="the one of the files that --backoff trust follows")
-    add("--encoding", metavar="NAME", help="of all files (default: worked out for each)")
+    add("--trust FILE", "the one of the files that --backoff trust follows")
+    add("--encoding NAME", "of all files (default: worked out for each)")
     return parser
 
 

@@ -30,6 +30,16 @@ _ENCODINGS = {
 }
 
 
+class LineError(Exception):
+    """A cause and its cure. The reader that catches it adds the file and the line."""
+
+
+def shown(text: str) -> str:
+    """Text from a file, fit for a one-line message: short, and with nothing invisible."""
+    visible = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:40])
+    return f'"{visible}{"..." if len(text) > 40 else ""}"'
+
+
 def source_name(path: StrPath) -> str:
     """What messages call the input."""
     return "standard input" if os.fspath(path) == "-" else os.fspath(path)
@@ -97,24 +107,22 @@ class Lines:
         notice(f"{self.name}: {self.encoding}")
 
     def _decoded(self) -> Iterator[str]:
-        lines = iter(partial(self._text.readline, MAX_LINE_CHARACTERS + 2), "")
+        limit = MAX_LINE_CHARACTERS
+        lines = iter(partial(self._text.readline, limit + 2), "")
         with _reported(self.name):
             for number, line in enumerate(lines, 1):
-                if len(line) > MAX_LINE_CHARACTERS or "\0" in line:
-                    self._check_size_and_kind(line, number)
+                if "\0" in line:
+                    raise InputError(
+                        f"{self.name}:{number}: has a zero byte, so this is not text; save a "
+                        "spreadsheet as CSV or text, unpack an archive, or name the encoding with "
+                        "--encoding"
+                    )
+                if len(line) > limit and len(line.rstrip("\r\n")) > limit:
+                    raise InputError(
+                        f"{self.name}:{number}: the line is longer than the limit of "
+                        f"{limit:,} characters; break it up"
+                    )
                 yield line if line.isascii() else self._beyond_ascii(line, number)
-
-    def _check_size_and_kind(self, line: str, number: int) -> None:
-        if "\0" in line:
-            raise InputError(
-                f"{self.name}:{number}: has a zero byte, so this is not text; save a spreadsheet "
-                "as CSV or text, unpack an archive, or name the encoding with --encoding"
-            )
-        if len(line.rstrip("\r\n")) > MAX_LINE_CHARACTERS:
-            raise InputError(
-                f"{self.name}:{number}: the line is longer than the limit of "
-                f"{MAX_LINE_CHARACTERS:,} characters; break it up"
-            )
 
     def _beyond_ascii(self, line: str, number: int) -> str:
         content = line.encode(self._text.encoding, "surrogateescape")

@@ -30,9 +30,6 @@ class Sentence(NamedTuple):
     def word_end(self, index: int) -> int:
         return self.word_starts[index] + len(self.words[index])
 
-    def text_between(self, start: int, end: int) -> str:
-        return self.text[start - self.start : end - self.start]
-
 
 def sentences_of_words(sentences: Iterable[Sequence[str]]) -> Iterator[Sentence]:
     """Sentences that came already split. Each is its own text: its words, a space apart."""

@@ -13,12 +13,13 @@ from cmvner.corpus import field_names
 from cmvner.corpus.formats.columns.layout import Layout
 from cmvner.corpus.formats.columns.roles import ColumnRoles, assign_roles
 from cmvner.corpus.formats.columns.tag_column import Column, Content, content_of
+from cmvner.corpus.lines import LineError
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.schemes import standard_tag
-from cmvner.corpus.sentences import LineError
 
 _TAG = re.compile(r"O|[BIESLUM](-.*)?")
-_NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+# Spreadsheets in many languages write a decimal comma.
+NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -46,20 +47,15 @@ class Dialect:
         return field if "-" in field else f"{field}-"
 
 
-class ResultColumns(NamedTuple):
-    """Places of columns, from 0."""
+class Places(NamedTuple):
+    """The columns of the results, from 0."""
 
     gold: int | None
     predicted: int
     confidence: int | None
 
 
-def number_in(field: str) -> float | None:
-    """Spreadsheets in many languages write a decimal comma."""
-    return float(field.replace(",", ".")) if _NUMBER.fullmatch(field) else None
-
-
-def result_columns(layout: Layout, dialect: Dialect) -> ResultColumns:
+def result_places(layout: Layout, dialect: Dialect) -> Places:
     def named(role: Sequence[str], default: int | None = None) -> int | None:
         return next(iter(field_names.named(layout.header, role)), default)
 
@@ -73,10 +69,10 @@ def result_columns(layout: Layout, dialect: Dialect) -> ResultColumns:
     if gold is None and free:
         has_gold = len(free) > 1 and _holds_gold(columns[free[-1]], columns[predicted], dialect)
         gold = free[-1] if has_gold or dialect.gold_required else None
-    return ResultColumns(gold, predicted, confidence)
+    return Places(gold, predicted, confidence)
 
 
-def word_roles(layout: Layout, results: ResultColumns) -> ColumnRoles:
+def word_roles(layout: Layout, results: Places) -> ColumnRoles:
     """The words and their numbering, found among the other columns as in a corpus."""
     others = [[""] * len(c) if i in results else c for i, c in enumerate(layout.columns)]
     options = ReadOptions(tag_column=str(results.predicted + 1))
@@ -99,8 +95,8 @@ def _mostly(test: Callable[[str], object], fields: Column) -> bool:
 def _holds_confidences(column: Column, dialect: Dialect) -> bool:
     if dialect.raw:
         # Raw tags may be whole numbers.
-        return all(map(_NUMBER.fullmatch, column)) and any("." in field for field in column)
-    return _mostly(_NUMBER.fullmatch, column) and not any(map(dialect.tag_in, column))
+        return all(map(NUMBER.fullmatch, column)) and any("." in field for field in column)
+    return _mostly(NUMBER.fullmatch, column) and not any(map(dialect.tag_in, column))
 
 
 def _holds_gold(column: Column, predicted: Column, dialect: Dialect) -> bool:

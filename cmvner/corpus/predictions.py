@@ -11,21 +11,14 @@ from typing import IO, TypeVar
 from cmvner.base.files import StrPath
 from cmvner.corpus.formats.columns.cells import CellSplitter, cell_at
 from cmvner.corpus.formats.columns.layout import Layout, detect_layout, detect_splitter, sample_rows
-from cmvner.corpus.formats.columns.markup import is_metadata
+from cmvner.corpus.formats.columns.markup import METADATA
 from cmvner.corpus.formats.columns.rows import Row, RowReader
 from cmvner.corpus.formats.columns.tag_column import Content, content_of
-from cmvner.corpus.lines import open_lines
-from cmvner.corpus.prediction_layout import (
-    Dialect,
-    ResultColumns,
-    number_in,
-    result_columns,
-    word_roles,
-)
+from cmvner.corpus.lines import LineError, open_lines, shown
+from cmvner.corpus.prediction_layout import NUMBER, Dialect, Places, result_places, word_roles
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.reading import wanted_lines
 from cmvner.corpus.schemes import is_bare_type
-from cmvner.corpus.sentences import LineError, shown
 from cmvner.errors import InputError
 
 T = TypeVar("T")
@@ -75,7 +68,7 @@ def read_predictions(
 def parse_predictions(lines: Iterable[str], name: str, dialect: Dialect) -> Predictions:
     lines = _in_corpus_form(list(wanted_lines(lines)), dialect)
     layout = _layout_of(lines, dialect)
-    results = result_columns(layout, dialect)
+    results = result_places(layout, dialect)
     file = Predictions(name, " " if layout.splitter == CellSplitter(" ") else "\t")
     rows = _read_rows(file, layout.without_titles(lines), layout, results, dialect)
     if not rows:
@@ -108,7 +101,7 @@ def _in_corpus_form(lines: list[str], dialect: Dialect) -> list[str]:
     """With tabs for a delimiter that was given, and blank lines for the boundary word."""
     if dialect.delimiter is not None:
         delimiter = _delimiter_pattern(dialect.delimiter, lines)
-        lines = [line if is_metadata(line) else delimiter.sub("\t", line) for line in lines]
+        lines = [line if METADATA.match(line) else delimiter.sub("\t", line) for line in lines]
     boundary = re.compile(rf'"?{re.escape(dialect.boundary)}"?(?:[ \t,;|\r]|$)')
     return ["" if boundary.match(line) else line for line in lines]
 
@@ -138,7 +131,7 @@ def _layout_of(lines: list[str], dialect: Dialect) -> Layout:
 
 
 def _read_rows(
-    file: Predictions, lines: list[str], layout: Layout, results: ResultColumns, dialect: Dialect
+    file: Predictions, lines: list[str], layout: Layout, results: Places, dialect: Dialect
 ) -> list[tuple[str, ...]]:
     """Each row's word, head and result cells. Where the rows stand is noted in `file`."""
     roles = word_roles(layout, results)
@@ -192,21 +185,19 @@ def _tag_in(dialect: Dialect, is_io: bool, text: str) -> str:
         return tag
     if is_io and is_bare_type(text):
         return f"I-{text}"
-    raise LineError(f"{shown(text)} is not a tag; {_cure_for_tag(text, dialect)}")
-
-
-def _confidence_in(text: str) -> float:
-    if (number := number_in(text)) is None:
-        raise LineError(f"{shown(text)} is not a number, unlike the rest of its column; mend it")
-    return number
-
-
-def _cure_for_tag(text: str, dialect: Dialect) -> str:
     if text == "0":
-        return "did you mean the letter O?"
-    if dialect.gold_required:
-        return (
+        cure = "did you mean the letter O?"
+    elif dialect.gold_required:
+        cure = (
             "scoring needs gold tags: the last two columns must be the gold and the predicted tag, "
             "such as O or B-PER (-r takes tags without a prefix, and -o another outside tag)"
         )
-    return "a line must end with a predicted tag such as O or B-PER, and a confidence or none"
+    else:
+        cure = "a line must end with a predicted tag such as O or B-PER, and a confidence or none"
+    raise LineError(f"{shown(text)} is not a tag; {cure}")
+
+
+def _confidence_in(text: str) -> float:
+    if not NUMBER.fullmatch(text):
+        raise LineError(f"{shown(text)} is not a number, unlike the rest of its column; mend it")
+    return float(text.replace(",", "."))

@@ -4,7 +4,7 @@ import argparse
 import math
 from dataclasses import dataclass, fields
 
-from cmvner.base.console import number_parser
+from cmvner.base.console import flag_adder, number_parser
 
 # In order of preference, for a file that several of them fit equally well.
 SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
@@ -33,30 +33,18 @@ def add_read_flags(parser: argparse.ArgumentParser) -> None:
         "The form of each file is worked out; these flags override that. A COLUMN is a number\n"
         "(1 is the first, -1 the last), a name in the header row, or a key of JSON Lines.",
     )
-    group.add_argument("--encoding", metavar="NAME", help="such as utf-8, cp1252 or iso-8859-2")
-    group.add_argument("--separator", choices=list(SEPARATORS), help="what divides the columns")
-    group.add_argument(
-        "--quoting", choices=("csv", "none"), help="whether quotes enclose cells or belong to words"
-    )
-    group.add_argument(
-        "--skip_lines", type=_line_count, metavar="N", help="the number of title lines to leave out"
-    )
-    group.add_argument("--word_column", metavar="COLUMN", help="where the words are")
-    group.add_argument("--tag_column", metavar="COLUMN", help="where the entity tags are")
-    group.add_argument(
-        "--sentence_column", metavar="COLUMN", help="a new value there begins a sentence"
-    )
-    group.add_argument(
-        "--tag_scheme",
-        type=str.lower,
-        choices=TAG_SCHEMES,
-        help="the file's scheme; iob2 keeps the tags as they are, the others are converted to it",
-    )
-    group.add_argument(
-        "--label_list",
-        metavar="LABELS",
-        help="what numeric tags mean, from 0 up: O,B-PER,I-PER or a file with a label on each line",
-    )
+    add = flag_adder(group)
+    add("--encoding NAME", "such as utf-8, cp1252 or iso-8859-2")
+    add("--separator", "what divides the columns", choices=list(SEPARATORS))
+    add("--quoting", "whether quotes enclose cells or belong to words", choices=("csv", "none"))
+    add("--skip_lines N", "the number of title lines to leave out", type=_line_count)
+    add("--word_column COLUMN", "where the words are")
+    add("--tag_column COLUMN", "where the entity tags are")
+    add("--sentence_column COLUMN", "a new value there begins a sentence")
+    scheme = "the file's scheme; iob2 keeps the tags as they are, the others are converted to it"
+    add("--tag_scheme", scheme, type=str.lower, choices=TAG_SCHEMES)
+    labels = "what numeric tags mean, from 0 up: O,B-PER,I-PER or a file with a label on each line"
+    add("--label_list LABELS", labels)
 
 
 def read_options(namespace: argparse.Namespace) -> ReadOptions:

@@ -11,26 +11,15 @@ from itertools import chain, islice
 from typing import IO
 
 from cmvner.base.files import StrPath
+from cmvner.corpus.formats.columns.cells import has_columns
 from cmvner.corpus.formats.columns.layout import SAMPLE_LINES
 from cmvner.corpus.formats.columns.reader import ColumnCorpusReader
-from cmvner.corpus.formats.columns.sniffing import has_columns
 from cmvner.corpus.formats.jsonl import JsonLinesReader, is_json
-from cmvner.corpus.lines import open_lines, source_name, take_lines
-from cmvner.corpus.read_options import ReadOptions, add_read_flags, read_options
+from cmvner.corpus.lines import LineError, open_lines, source_name, take_lines
+from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.schemes import TagReader
-from cmvner.corpus.sentences import LineError, TaggedWords
+from cmvner.corpus.sentences import TaggedWords
 from cmvner.errors import InputError
-
-__all__ = [
-    "Corpus",
-    "ReadOptions",
-    "add_read_flags",
-    "looks_like_columns",
-    "read_corpus",
-    "read_options",
-    "sentences_from_lines",
-    "stream_sentences",
-]
 
 _WORK_IT_OUT = ReadOptions()
 _SAMPLE_CHARACTERS = 1_000_000

@@ -8,9 +8,8 @@ from functools import lru_cache
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from cmvner.corpus.lines import open_lines
+from cmvner.corpus.lines import LineError, open_lines, shown
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.sentences import LineError, shown
 from cmvner.corpus.spans import spans_of, tags_of
 from cmvner.errors import InputError
 

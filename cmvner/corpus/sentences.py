@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from cmvner.corpus.documents import DOCUMENT_MARKER
 from cmvner.corpus.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
+from cmvner.corpus.lines import LineError, shown
 
 # These could not be written as one cell of a UTF-8 column file.
 _UNWRITABLE = re.compile("[\0\t\n\r\ud800-\udfff]")
@@ -15,10 +16,6 @@ class TaggedWords(NamedTuple):
 
     words: list[str]
     tags: list[str]
-
-
-class LineError(Exception):
-    """A cause and its cure. The reader that catches it adds the file and the line."""
 
 
 def marker_sentence() -> TaggedWords:
@@ -45,9 +42,3 @@ def check_sentence_length(length: int) -> None:
             f"the sentence is longer than the limit of {MAX_SENTENCE_WORDS:,} words; "
             "put a blank line after each sentence, or give --sentence_column"
         )
-
-
-def shown(text: str) -> str:
-    """Text from a file, fit for a one-line message: short, and with nothing invisible."""
-    visible = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:40])
-    return f'"{visible}{"..." if len(text) > 40 else ""}"'

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
-from typing import Literal, get_args
 
 import regex
 import sentencex
@@ -18,8 +17,7 @@ from cmvner.corpus.limits import MAX_WORD_CHARACTERS
 from cmvner.corpus.passages import Sentence
 from cmvner.errors import InputError
 
-DocumentUnit = Literal["text", "paragraph", "line"]
-DOCUMENT_UNITS = get_args(DocumentUnit)
+DOCUMENT_UNITS = ("text", "paragraph", "line")
 DEFAULT_LANGUAGE = "en"
 
 # Text without full stops, such as a table or a transcript, is cut between words at this length.
@@ -54,10 +52,7 @@ def sentences_of_text(
 
 
 def sentences_of_lines(
-    lines: Iterable[str],
-    name: str,
-    language: str = DEFAULT_LANGUAGE,
-    document_per: DocumentUnit = "text",
+    lines: Iterable[str], name: str, language: str = DEFAULT_LANGUAGE, document_per: str = "text"
 ) -> Iterator[Sentence]:
     """Split lines, with their ends, in constant memory.
 

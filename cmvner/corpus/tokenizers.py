@@ -14,6 +14,7 @@ from cmvner.base.files import StrPath, read_json
 from cmvner.base.hub import model_folder
 from cmvner.errors import InputError
 
+Vocab = dict[str, int]
 ROBERTA_TYPES = ("roberta", "xlm-roberta")
 # Google's limit. Hugging Face's tokenizers give up on a word at 100 characters.
 LONGEST_SPLIT_WORD = 200
@@ -27,13 +28,10 @@ class Tokenizer(ABC):
     do_lower_case = False
 
     def __init__(
-        self,
-        backend: tokenizers.Tokenizer,
-        vocabulary_file: Path,
-        vocab: dict[str, int] | None = None,
+        self, backend: tokenizers.Tokenizer, vocabulary_file: Path, vocab: Vocab | None = None
     ) -> None:
         self.vocabulary_file = vocabulary_file
-        self.vocab: dict[str, int] = vocab or backend.get_vocab()
+        self.vocab: Vocab = vocab or backend.get_vocab()
         self._backend = backend
         self._pieces = dict(zip(self.vocab.values(), self.vocab, strict=True))
         # Text must never turn into a piece that structures a window.

@@ -33,7 +33,8 @@ def create_app(
     def demo() -> Response | str:
         query = parse_query(request.query_string)
         if "text" not in query:
-            methods = _page_methods(tagger, default_method)
+            offered = [method for method in _PAGE_METHODS if method in tagger.methods]
+            methods = list(dict.fromkeys([*offered, default_method]))
             return render_template("index.html", methods=methods, chosen=default_method)
         require_words(query["text"], "text")
         # The original takes the whole text as one sentence.
@@ -66,26 +67,19 @@ def create_app(
             max_request_bytes=MAX_REQUEST_BYTES,
         )
 
-    app.before_request(_refuse_oversized)
-    app.after_request(_add_safety_headers)
+    @app.before_request
+    def refuse_oversized() -> None:
+        if max(len(request.query_string), request.content_length or 0) > MAX_REQUEST_BYTES:
+            raise RequestEntityTooLarge(TOO_LARGE)
+
+    @app.after_request
+    def add_safety_headers(response: Response) -> Response:
+        response.headers.update(_SAFETY_HEADERS)
+        return response
+
     app.register_error_handler(HTTPException, _explain)
     app.register_error_handler(InputError, lambda error: _explain(BadRequest(str(error))))
     return app
-
-
-def _page_methods(tagger: Tagger, default: str) -> list[str]:
-    offered = [method for method in _PAGE_METHODS if method in tagger.methods]
-    return offered if default in offered else [*offered, default]
-
-
-def _refuse_oversized() -> None:
-    if max(len(request.query_string), request.content_length or 0) > MAX_REQUEST_BYTES:
-        raise RequestEntityTooLarge(TOO_LARGE)
-
-
-def _add_safety_headers(response: Response) -> Response:
-    response.headers.update(_SAFETY_HEADERS)
-    return response
 
 
 def _explain(error: HTTPException) -> Any:

@@ -65,7 +65,7 @@ class TaggedSentence(NamedTuple):
             predictions = self.predictions[span.start : span.stop]
             yield Entity(
                 span.type,
-                self.sentence.text_between(start, end),
+                self.sentence.text[start - self.sentence.start : end - self.sentence.start],
                 start,
                 end,
                 min(float(prediction.confidence) for prediction in predictions),
@@ -73,7 +73,7 @@ class TaggedSentence(NamedTuple):
             )
 
 
-def require_sentences(sentences: Sequence[Sequence[str]]) -> None:
+def require_sentences(sentences: Text) -> None:
     """A string is a sequence of strings too, and would be tagged letter by letter."""
     if any(isinstance(sentence, str) for sentence in sentences):
         raise InputError(
@@ -90,9 +90,7 @@ class Tagger(ABC):
     trained_with: Mapping[str, Any] = {}
 
     @abstractmethod
-    def tag_document(
-        self, sentences: Sequence[Sequence[str]], method: str | None = None
-    ) -> list[list[Prediction]]:
+    def tag_document(self, sentences: Text, method: str | None = None) -> Predictions:
         """Tag every word of one document. No other text affects the result."""
 
     @abstractmethod

@@ -7,16 +7,10 @@ from typing import Any
 
 from cmvner.corpus import field_names
 from cmvner.corpus.documents import starts_document
+from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.schemes import TagReader, standard_tag
-from cmvner.corpus.sentences import (
-    LineError,
-    TaggedWords,
-    check_sentence_length,
-    check_word,
-    marker_sentence,
-    shown,
-)
+from cmvner.corpus.sentences import TaggedWords, check_sentence_length, check_word, marker_sentence
 from cmvner.errors import InputError
 
 _OPENING = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n\t]*" *:')

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 
 import numpy as np
 
@@ -35,19 +34,13 @@ class Chain:
         """Each label's probability at each word, if a path's is as exp(score / temperature)."""
         return crf.marginals(scores / temperature, self._steps / temperature)
 
-    def margins(self, scores: np.ndarray) -> np.ndarray:
-        """By how much each word's best label leads its second best. Needs two labels."""
-        ranked = np.sort(scores, axis=1)
-        return ranked[:, -1] - ranked[:, -2]
-
     def _known_rows(self, features: Sequence[str]) -> list[int]:
         return [row for row in map(self.rows.get, features) if row is not None]
 
     @cached_property
     def _steps(self) -> np.ndarray:
-        allowed = [_may_follow(*pair) for pair in product(self.labels, repeat=2)]
-        transitions = self.transitions.astype(np.float64)
-        return np.where(np.reshape(allowed, transitions.shape), transitions, -np.inf)
+        allowed = [[_may_follow(before, label) for label in self.labels] for before in self.labels]
+        return np.where(allowed, self.transitions.astype(np.float64), -np.inf)
 
 
 def _may_follow(previous: str, label: str) -> bool:

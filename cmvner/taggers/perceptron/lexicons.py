@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
 
 from cmvner.base.files import StrPath, require_file
 from cmvner.corpus.lines import open_lines
@@ -14,36 +13,23 @@ from cmvner.errors import InputError
 BLANKS = " \t\r\n"
 # A longer line of a gazetteer is a list or running text, and would slow down every search.
 MAX_NAME_WORDS = 100
-
-
-class ClusterFormat(NamedTuple):
-    flag: str
-    layout: str
-    line: re.Pattern[str]
-
-
-CLUSTER_FORMATS = {
-    "brown": ClusterFormat(
-        "--brown_clusters",
-        "a path of 0s and 1s, a word and its count",
-        re.compile(r"(?P<cluster>[01]+)[ \t]+(?P<word>[^ \t]+)[ \t]+[0-9]+"),
-    ),
-    "clark": ClusterFormat(
-        "--clark_clusters",
-        "a word, its class number and its probability",
-        re.compile(r"(?P<word>[^ \t]+)[ \t]+(?P<cluster>[0-9]+)([ \t]+([-+.eE0-9]+|-?nan))?"),
-    ),
-    "word2vec": ClusterFormat(
-        "--word2vec_clusters",
-        "a word and its class number",
-        re.compile(r"(?P<word>[^ \t]+)[ \t]+(?P<cluster>[0-9]+)"),
-    ),
+# A line of each kind of file, from the most exacting pattern to the least.
+_WORD = r"(?P<word>[^ \t]+)"
+CLUSTER_LINES = {
+    "brown": re.compile(rf"(?P<cluster>[01]+)[ \t]+{_WORD}[ \t]+[0-9]+"),
+    "word2vec": re.compile(rf"{_WORD}[ \t]+(?P<cluster>[0-9]+)"),
+    "clark": re.compile(rf"{_WORD}[ \t]+(?P<cluster>[0-9]+)([ \t]+([-+.eE0-9]+|-?nan))?"),
+}
+_LAYOUTS = {
+    "brown": "a path of 0s and 1s, a word and its count",
+    "word2vec": "a word and its class number",
+    "clark": "a word, its class number and its probability",
 }
 
 
 @dataclass(frozen=True)
 class Clusters:
-    """One clustering. `kind` is a key of CLUSTER_FORMATS."""
+    """One clustering. `kind` is a key of CLUSTER_LINES."""
 
     kind: str
     by_word: Mapping[str, str]
@@ -85,19 +71,6 @@ class Lexicons:
     clusters: Sequence[Clusters] = ()
     gazetteers: Sequence[Gazetteer] = ()
 
-    def as_dict(self) -> dict[str, Any]:
-        return {
-            "clusters": [{"kind": each.kind, "by_word": each.by_word} for each in self.clusters],
-            "gazetteers": [each.types_by_name for each in self.gazetteers],
-        }
-
-    @classmethod
-    def from_dict(cls, content: Mapping[str, Any]) -> "Lexicons":
-        return cls(
-            tuple(Clusters(**each) for each in content["clusters"]),
-            tuple(Gazetteer(each) for each in content["gazetteers"]),
-        )
-
 
 def load_lexicons(
     brown: Sequence[StrPath] = (),
@@ -114,13 +87,12 @@ def load_lexicons(
 
 
 def read_clusters(path: StrPath, kind: str) -> Clusters:
-    expected = CLUSTER_FORMATS[kind]
+    flag, pattern = f"--{kind}_clusters", CLUSTER_LINES[kind]
     by_word: dict[str, str] = {}
-    for number, line in _filled_lines(path, expected.flag):
-        fields = expected.line.fullmatch(line.strip(BLANKS))
-        if not fields:
+    for number, line in _filled_lines(path, flag):
+        if not (fields := pattern.fullmatch(line.strip(BLANKS))):
             raise InputError(
-                f"{path}:{number}: {expected.flag} expects {expected.layout} on each line, "
+                f"{path}:{number}: {flag} expects {_LAYOUTS[kind]} on each line, "
                 f"not {line[:60]!r}; {_cure_for(line.strip(BLANKS))}"
             )
         by_word.setdefault(fields["word"], fields["cluster"])
@@ -151,9 +123,9 @@ def _name_key(name: str) -> str:
 
 
 def _cure_for(line: str) -> str:
-    for other in ("brown", "word2vec", "clark"):
-        if CLUSTER_FORMATS[other].line.fullmatch(line):
-            return f"if all its lines are like this one, pass it to {CLUSTER_FORMATS[other].flag}"
+    for kind, pattern in CLUSTER_LINES.items():
+        if pattern.fullmatch(line):
+            return f"if all its lines are like this one, pass it to --{kind}_clusters"
     if re.fullmatch(r"[^ \t]+([ \t]+[-+.eE0-9]+){2,}", line):
         return "if these are word vectors, make classes of them with `ner.py clusters --vectors`"
     return "mend or remove the line"

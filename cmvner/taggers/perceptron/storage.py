@@ -6,73 +6,61 @@ from typing import Any
 
 import numpy as np
 
-from cmvner.base.files import (
-    StrPath,
-    atomic_folder,
-    read_json,
-    recover_folder,
-    require_known_format,
-    sha256_of,
-    write_json,
-)
+from cmvner.base import files
+from cmvner.base.files import StrPath, read_json, sha256_of
 from cmvner.errors import InputError
 from cmvner.taggers.perceptron.chain import Chain
-from cmvner.taggers.perceptron.lexicons import Lexicons
+from cmvner.taggers.perceptron.lexicons import Clusters, Gazetteer, Lexicons
 
 FORMAT_VERSION = 1
 PARTS = ("labels.txt", "features.json", "weights.npz", "lexicons.json")
 CURE = "copy the model folder again, or train it again"
 
 
-def write_model(
-    folder: StrPath,
-    chain: Chain,
-    lexicons: Lexicons,
-    temperature: float,
-    trained_with: dict[str, Any],
-) -> None:
-    with atomic_folder(folder) as draft:
+def write_model(folder: StrPath, chain: Chain, lexicons: Lexicons, config: dict[str, Any]) -> None:
+    stored = {
+        "clusters": [vars(each) for each in lexicons.clusters],
+        "gazetteers": [each.types_by_name for each in lexicons.gazetteers],
+    }
+    with files.atomic_folder(folder) as draft:
         (draft / "labels.txt").write_bytes("".join(f"{tag}\n" for tag in chain.labels).encode())
         (draft / "features.json").write_bytes(json.dumps(list(chain.rows)).encode())
-        (draft / "lexicons.json").write_bytes(json.dumps(lexicons.as_dict()).encode())
+        (draft / "lexicons.json").write_bytes(json.dumps(stored).encode())
         np.savez_compressed(
             draft / "weights.npz", weights=chain.weights, transitions=chain.transitions
         )
-        config = {
-            "tagger": "perceptron",
-            "format_version": FORMAT_VERSION,
-            "temperature": temperature,
-            "trained_with": trained_with,
-            "sha256": {part: sha256_of(draft / part) for part in PARTS},
-        }
-        write_json(draft / "config.json", config)
+        header = {"tagger": "perceptron", "format_version": FORMAT_VERSION}
+        digests = {part: sha256_of(draft / part) for part in PARTS}
+        files.write_json(draft / "config.json", header | config | {"sha256": digests})
 
 
-def read_model(folder: StrPath) -> tuple[Chain, Lexicons, float]:
-    recover_folder(folder)
+def read_model(folder: StrPath) -> tuple[Chain, Lexicons, dict[str, Any]]:
+    files.recover_folder(folder)
     folder = Path(folder)
-    temperature, digests = _read_config(folder / "config.json")
+    config = _read_config(folder / "config.json")
     for part in PARTS:
-        _require_intact(folder / part, digests.get(part))
+        _require_intact(folder / part, config["sha256"].get(part))
     labels = (folder / "labels.txt").read_bytes().decode().split("\n")[:-1]
     features = json.loads((folder / "features.json").read_bytes())
     rows = {feature: row for row, feature in enumerate(features)}
     with np.load(folder / "weights.npz", allow_pickle=False) as arrays:
         chain = Chain(labels, rows, arrays["weights"], arrays["transitions"])
-    return chain, Lexicons.from_dict(read_json(folder / "lexicons.json")), temperature
+    stored = read_json(folder / "lexicons.json")
+    clusters = tuple(Clusters(**each) for each in stored["clusters"])
+    return chain, Lexicons(clusters, tuple(map(Gazetteer, stored["gazetteers"]))), config
 
 
-def _read_config(path: Path) -> tuple[float, dict[str, str]]:
+def _read_config(path: Path) -> dict[str, Any]:
     config = read_json(path)
     if config.get("tagger") != "perceptron":
         raise InputError(f"{path}: not a perceptron model; train one with --tagger perceptron")
-    require_known_format(path, config.get("format_version"), FORMAT_VERSION)
+    files.require_known_format(path, config.get("format_version"), FORMAT_VERSION)
     temperature, digests = config.get("temperature"), config.get("sha256")
     if not isinstance(temperature, int | float) or not 0 < temperature < np.inf:
         raise InputError(f'{path}: "temperature" is not a positive number; {CURE}')
     if not isinstance(digests, dict):
         raise InputError(f'{path}: "sha256" does not list the files of the model; {CURE}')
-    return temperature, digests
+    return config
 
 
 def _require_intact(path: Path, digest: str | None) -> None:

@@ -1,19 +1,18 @@
 """Training and using the feature tagger."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
-from cmvner.base.files import StrPath, read_json
+from cmvner.base.files import StrPath
 from cmvner.corpus.spans import spans_of, tags_of
 from cmvner.errors import InputError
 from cmvner.taggers.perceptron.chain import Chain
 from cmvner.taggers.perceptron.features import sentence_features
-from cmvner.taggers.perceptron.learner import Learner
+from cmvner.taggers.perceptron.learner import learn
 from cmvner.taggers.perceptron.lexicons import Lexicons
 from cmvner.taggers.perceptron.storage import read_model, write_model
-from cmvner.taggers.tagger import Prediction, Tagger, require_sentences
+from cmvner.taggers.tagger import Prediction, Predictions, Tagger, Text, require_sentences
 
 DEFAULT_EPOCHS = 10
 # The lead of a typical word's best label over its second, once scores are log probabilities.
@@ -35,16 +34,16 @@ class PerceptronTagger(Tagger):
 
     @classmethod
     def load(cls, folder: StrPath) -> "PerceptronTagger":
-        tagger = cls(*read_model(folder))
-        tagger.trained_with = read_json(Path(folder, "config.json")).get("trained_with", {})
+        chain, lexicons, config = read_model(folder)
+        tagger = cls(chain, lexicons, config["temperature"])
+        tagger.trained_with = config.get("trained_with", {})
         return tagger
 
     def save(self, folder: StrPath) -> None:
-        write_model(folder, self.chain, self.lexicons, self.temperature, dict(self.trained_with))
+        config = {"temperature": self.temperature, "trained_with": dict(self.trained_with)}
+        write_model(folder, self.chain, self.lexicons, config)
 
-    def tag_document(
-        self, sentences: Sequence[Sequence[str]], method: str | None = None
-    ) -> list[list[Prediction]]:
+    def tag_document(self, sentences: Text, method: str | None = None) -> Predictions:
         require_sentences(sentences)
         self.choose_method(method)
         return [self._tag_sentence(words) if words else [] for words in sentences]
@@ -59,11 +58,7 @@ class PerceptronTagger(Tagger):
 
 
 def train_perceptron(
-    words: Sequence[Sequence[str]],
-    tags: Sequence[Sequence[str]],
-    lexicons: Lexicons,
-    epochs: int,
-    seed: int,
+    words: Text, tags: Text, lexicons: Lexicons, epochs: int, seed: int
 ) -> PerceptronTagger:
     """Learn from tagged sentences. The same arguments give the same weights."""
     if epochs < 1:
@@ -73,14 +68,11 @@ def train_perceptron(
         raise InputError("the training data has no words; check --train_data")
     # The chain allows valid IOB2 alone, so a stray I- must be learned as the B- that it means.
     golds = [tags_of(spans_of(gold), len(gold)) for gold in tags if gold]
-    learner = Learner(sorted({"O"}.union(*golds), reverse=True))
-    for sentence, gold in zip(sentences, golds, strict=True):
-        learner.add(sentence_features(sentence, lexicons), gold)
-    chain = learner.learn(epochs, seed)
+    chain = learn((sentence_features(each, lexicons) for each in sentences), golds, epochs, seed)
     return PerceptronTagger(chain, lexicons, _temperature(chain, lexicons, sentences))
 
 
-def _temperature(chain: Chain, lexicons: Lexicons, sentences: Sequence[Sequence[str]]) -> float:
+def _temperature(chain: Chain, lexicons: Lexicons, sentences: Text) -> float:
     """The divisor that turns the chain's scores into log probabilities.
 
     A perceptron's scores have no scale of their own. They grow with the data, the epochs and the
@@ -90,5 +82,5 @@ def _temperature(chain: Chain, lexicons: Lexicons, sentences: Sequence[Sequence[
         return 1.0
     sample = sentences[:: max(1, len(sentences) // _SAMPLE_SENTENCES)]
     scores = [chain.word_scores(sentence_features(words, lexicons)) for words in sample]
-    margin = float(np.median(chain.margins(np.concatenate(scores))))
-    return margin / _MEDIAN_LOG_ODDS or 1.0
+    second, best = np.sort(np.concatenate(scores), axis=1)[:, -2:].T
+    return float(np.median(best - second)) / _MEDIAN_LOG_ODDS or 1.0

@@ -1,36 +1,22 @@
 """Word2vec classes: word vectors, learned or read, and grouped by k-means."""
 
+import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from cmvner.base.console import notice
 from cmvner.errors import InputError, import_extra
 
-
-class Vectors(NamedTuple):
-    words: list[str]
-    matrix: np.ndarray  # [word, dimension]
-
-
-@dataclass(frozen=True)
-class Passes:
-    """Sentences that are read anew for each epoch, so that the text need not fit in memory."""
-
-    read: Callable[[], Iterator[list[str]]]
-
-    def __iter__(self) -> Iterator[list[str]]:
-        return self.read()
+Vectors = dict[str, np.ndarray]  # by word
 
 
 def learn_vectors(
-    sentences: Passes, *, dimensions: int, epochs: int, min_count: int, max_words: int, seed: int
+    sentences: Iterable[list[str]], dimensions: int, epochs: int, min_count: int, seed: int
 ) -> Vectors:
-    """Skip-gram vectors of the commonest words."""
+    """Skip-gram vectors of the words, commonest first. Each epoch reads `sentences` anew."""
     models = import_extra("gensim.models", "clusters")
     # With a second worker the order of the updates, and so the result, would be left to chance.
     model = models.Word2Vec(
@@ -42,17 +28,17 @@ def learn_vectors(
         raise InputError(f"no word occurs {min_count} times; give more text, or lower --min_count")
     notice(f"learning {len(model.wv):,} vectors from {model.corpus_total_words:,} words")
     model.train(sentences, total_examples=model.corpus_count, epochs=epochs)
-    return Vectors(model.wv.index_to_key[:max_words], model.wv.vectors[:max_words])
+    return dict(zip(model.wv.index_to_key, model.wv.vectors, strict=True))
 
 
 def read_vectors(lines: Iterable[str], name: str, max_words: int) -> Vectors:
     """The first words of a text file of word2vec or fastText, or of GloVe, which has no header."""
-    by_word: dict[str, np.ndarray] = {}
+    by_word: Vectors = {}
     promised = dimensions = found = 0
     rows = ((number, line.rstrip()) for number, line in enumerate(lines, 1) if line.strip())
     for number, line in rows:
-        if not dimensions and (header := _header_of(line)):
-            promised, dimensions = header
+        if not dimensions and (header := re.fullmatch(r"\s*(\d+)\s+(\d+)", line)):
+            promised, dimensions = map(int, header.groups())
             continue
         dimensions = dimensions or line.count(" ")
         word, vector = _parse_vector(line, dimensions, f"{name}:{number}")
@@ -66,7 +52,7 @@ def read_vectors(lines: Iterable[str], name: str, max_words: int) -> Vectors:
             f"{name}: ends after {found:,} of the {promised:,} words that its first line promises; "
             "fetch the file again"
         )
-    return Vectors(list(by_word), np.stack(list(by_word.values())))
+    return by_word
 
 
 def classes_of(vectors: Vectors, classes: int, seed: int) -> dict[str, int]:
@@ -74,24 +60,15 @@ def classes_of(vectors: Vectors, classes: int, seed: int) -> dict[str, int]:
     cluster = import_extra("sklearn.cluster", "clusters")
     preprocessing = import_extra("sklearn.preprocessing", "clusters")
     threadpoolctl = import_extra("threadpoolctl", "clusters")
-    if classes > len(vectors.words):
-        raise InputError(
-            f"{len(vectors.words):,} words cannot fill {classes:,} classes; lower --classes"
-        )
+    if classes > len(vectors):
+        raise InputError(f"{len(vectors):,} words cannot fill {classes:,} classes; lower --classes")
     # Threads add up their shares in any order, and the rounding can move a word to another class.
     with threadpoolctl.threadpool_limits(1), warnings.catch_warnings():
         # Equal vectors may leave a class empty, which does no harm.
         warnings.filterwarnings("ignore", "Number of distinct clusters")
         k_means = cluster.KMeans(classes, n_init=1, max_iter=50, random_state=seed)
-        numbers = k_means.fit_predict(preprocessing.normalize(vectors.matrix))
-    return dict(zip(vectors.words, numbers.tolist(), strict=True))
-
-
-def _header_of(line: str) -> tuple[int, int] | None:
-    fields = line.split()
-    if len(fields) == 2 and all(field.isdecimal() for field in fields):
-        return int(fields[0]), int(fields[1])
-    return None
+        numbers = k_means.fit_predict(preprocessing.normalize(np.stack(list(vectors.values()))))
+    return dict(zip(vectors, numbers.tolist(), strict=True))
 
 
 def _parse_vector(line: str, dimensions: int, place: str) -> tuple[str, np.ndarray]:

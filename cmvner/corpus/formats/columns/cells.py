@@ -1,4 +1,4 @@
-"""How a line divides into cells, and how to tell that from the lines."""
+"""How a line divides into cells, and how to tell from the lines whether and how they do."""
 
 import csv
 import re
@@ -6,15 +6,20 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from cmvner.corpus.formats.columns.markup import may_be_row
+from cmvner.corpus import field_names
+from cmvner.corpus.formats.columns.markup import is_marker, may_be_row
+from cmvner.corpus.lines import LineError
 from cmvner.corpus.read_options import SEPARATORS
 from cmvner.corpus.schemes import standard_tag
-from cmvner.corpus.sentences import LineError
 
 CSV_SEPARATORS = ",;|"
 # Not str.split(), which would also cut words at U+0085 and at no-break spaces.
 _BLANKS = re.compile("[ \t]+")
 _QUOTED_CELL = re.compile('"(?:[^"]|"")+"')
+# Chinese and Japanese text has no spaces, but it has their punctuation inside the line.
+_ONE_WORD = re.compile(r"[^ 。、，！？]{1,60}|.")
+# An index, a part of speech or a placeholder: what stands beside a word in a file without tags.
+_CODE = re.compile(r"[A-Z$]{1,6}|\d+|[\W_]+")
 
 
 @dataclass(frozen=True)
@@ -99,6 +104,33 @@ def detect_separator(lines: Sequence[str]) -> str | None:
         if width > 1 and is_usual and any(len(row) > 1 and any(row) for row in rows):
             return separator
     return "\t" if aligned.get("\t") else None
+
+
+def has_columns(first_lines: Sequence[str]) -> bool:
+    """Whether these lines begin a column file, rather than running text."""
+    filled = [line.strip(" \r\n") for line in first_lines if line.strip()]
+    lines = [line for line in filled if may_be_row(line)]
+    if not lines:
+        return any(map(is_marker, filled))
+    separator = detect_separator(lines)
+    if separator is None:
+        words = sum(bool(_ONE_WORD.fullmatch(line)) for line in lines)
+        return len(filled) > 1 and words >= 0.75 * len(lines)
+
+    rows = [CellSplitter(separator, separator != " ").split_leniently(line) for line in lines]
+    width, count = Counter(map(len, rows)).most_common(1)[0]
+    if len(filled) == 1 and separator != "\t":
+        # One line of prose may well end in "B-52".
+        return width <= 2 and aligned_tags(rows) == 1
+    if aligned_tags(rows) >= max(len(rows) / 2, min(2, len(rows))):
+        return True
+    cells = [cell for row in rows for cell in row if cell]
+    is_terse = sum(" " in cell for cell in cells) <= len(cells) / 4
+    if separator == "\t" or (separator != " " and field_names.named(rows[0], field_names.WORD)):
+        return is_terse
+    columns = zip(*(row for row in rows if len(row) == width), strict=True)
+    has_codes = any(all(map(_CODE.fullmatch, c)) and len(set(c)) > 1 for c in columns)
+    return is_terse and has_codes and count >= max(2, 0.9 * len(rows))
 
 
 def aligned_tags(rows: Iterable[list[str]]) -> int:

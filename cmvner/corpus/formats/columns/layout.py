@@ -1,11 +1,18 @@
-"""Work out the shape of a column file from its first lines."""
+"""Work out the shape of a column file from its first lines.
 
+Above the words, anything uncertain counts as a row, not as a title or header: the reader then
+refuses it, where skipping could lose a word.
+"""
+
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 
+from cmvner.corpus import field_names
 from cmvner.corpus.formats.columns.cells import (
     CellSplitter,
+    aligned_tags,
     cell_at,
     detect_separator,
     is_quoted,
@@ -13,12 +20,16 @@ from cmvner.corpus.formats.columns.cells import (
     usual_width,
 )
 from cmvner.corpus.formats.columns.markup import may_be_row
-from cmvner.corpus.formats.columns.preamble import Rows, find_header, find_titles, has_tag
 from cmvner.corpus.formats.columns.tag_column import Content, content_of
+from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.read_options import SEPARATORS, ReadOptions
-from cmvner.corpus.sentences import LineError, shown
+from cmvner.corpus.schemes import standard_tag
 
 SAMPLE_LINES = 1000
+_MAX_TITLE_LINES = 10
+
+# The cells of each line that is neither blank nor markup, by the line's place in the file.
+Rows = dict[int, list[str]]
 
 
 @dataclass(frozen=True)
@@ -74,7 +85,12 @@ def detect_layout(
     """The layout by the first `SAMPLE_LINES` rows. Further lines only settle what those cannot."""
     remaining = ((place, splitter.split_leniently(line)) for place, line in _candidate_rows(lines))
     rows = {place: cells for place, cells in islice(remaining, SAMPLE_LINES) if trimmed(cells)}
-    titles, header = _take_preamble(rows, splitter, options) if may_have_header else ({}, [])
+    header, title_places = [], []
+    if may_have_header and (header_at := _find_header(rows, options)) is not None:
+        header, title_places = trimmed(rows.pop(header_at)), [i for i in rows if i < header_at]
+    elif may_have_header:
+        title_places = _find_titles(rows, splitter.separator)
+    titles = {place: " ".join(trimmed(rows.pop(place))) for place in title_places}
 
     table = _without_comments([cells for cells in rows.values() if trimmed(cells) != header])
     width = usual_width(table) or len(header) or 1
@@ -91,19 +107,8 @@ def _candidate_rows(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
     return ((place, line.rstrip("\r\n")) for place, line in enumerate(lines) if may_be_row(line))
 
 
-def _take_preamble(
-    rows: Rows, splitter: CellSplitter, options: ReadOptions
-) -> tuple[dict[int, str], list[str]]:
-    """Remove the titles and the header from the rows, and return them."""
-    if (header_place := find_header(rows, options)) is None:
-        header, places = [], find_titles(rows, splitter.separator)
-    else:
-        header, places = trimmed(rows.pop(header_place)), [i for i in rows if i < header_place]
-    return {place: " ".join(trimmed(rows.pop(place))) for place in places}, header
-
-
 def _without_comments(table: list[list[str]]) -> list[list[str]]:
-    return [cells for cells in table if cells[0][:1] != "#" or has_tag(cells[1:])] or table
+    return [cells for cells in table if cells[0][:1] != "#" or _has_tag(cells[1:])] or table
 
 
 def _columns(table: list[list[str]], width: int) -> list[list[str]]:
@@ -119,3 +124,63 @@ def _needs_every_row(columns: list[list[str]]) -> bool:
     """A column with nothing but O so far may be filler, or tags whose entities come late."""
     contents = [content for content in map(content_of, columns) if content > Content.CHUNKS]
     return len(contents) > 1 and contents[0] == Content.ONLY_O
+
+
+def _find_header(rows: Rows, options: ReadOptions) -> int | None:
+    """The place of the header row. All rows above it are titles."""
+    width = usual_width(rows.values())
+    is_tagged = _is_tagged(rows)
+    found = None
+    for place, cells in islice(rows.items(), _MAX_TITLE_LINES + 1):
+        cells = trimmed(cells)
+        if len(cells) >= width and _is_header(cells, rows, options):
+            # A title can have "tags" in it too, so a header right below takes its place.
+            found = place
+            if len(cells) == width:
+                break
+        elif found is not None or _has_tag(cells) or (len(cells) == width and not is_tagged):
+            break
+    return found
+
+
+def _find_titles(rows: Rows, separator: str | None) -> list[int]:
+    """Without a header, a title must be too wordy to be a row that has lost its tag."""
+    width = usual_width(rows.values())
+
+    def is_title(place: int) -> bool:
+        words = " ".join(rows[place]).split()
+        if _has_tag(words):
+            return False
+        if separator == " " or len(trimmed(rows[place])) > 1:
+            return separator == " " and len(words) > width
+        stands_apart = place + 1 not in rows
+        # Excel takes the separator from a first line such as "sep=;".
+        return len(words) > (1 if stands_apart else width) or words == ["sep="]
+
+    return list(takewhile(is_title, islice(rows, _MAX_TITLE_LINES))) if _is_tagged(rows) else []
+
+
+def _has_tag(cells: Sequence[str]) -> bool:
+    return any(map(standard_tag, cells))
+
+
+def _is_tagged(rows: Rows) -> bool:
+    return 3 * aligned_tags(rows.values()) >= len(rows)
+
+
+def _is_header(cells: list[str], rows: Rows, options: ReadOptions) -> bool:
+    if _has_tag(cells):
+        return False
+    flags = (options.word_column, options.tag_column, options.sentence_column)
+    given = {flag.lower() for flag in flags if flag and not flag.lstrip("-").isdecimal()}
+    if given & {cell.lower() for cell in cells} or field_names.named(cells[1:], field_names.TAG):
+        return True
+    # The text may simply begin with "Word". Then what stands beside it occurs in other rows too.
+    words = field_names.named(cells, field_names.WORD)
+    others = [(place, cell) for place, cell in enumerate(cells) if cell and place not in words]
+    below = [row for row in rows.values() if trimmed(row) != cells]
+    return bool(words) and all(
+        re.search(r"[^\W\d]{2}|#", cell)
+        and not any(row[place : place + 1] == [cell] for row in below)
+        for place, cell in others
+    )

@@ -6,7 +6,8 @@ from cmvner.corpus.limits import MAX_ROW_CHARACTERS
 
 # A spreadsheet takes the leading hyphen for a formula, and puts = or ' before it.
 _MARKER = re.compile(r"[\ufeff\"'= ]*(?:(?i:-+DOC[-_]?START)|DOCSTART\b)")
-_DOCUMENT_HEADING = re.compile(
+# Begins a document without being a word, as "# newdoc" does.
+DOCUMENT_HEADING = re.compile(
     r"#+ *(?:new ?doc(?:ument)?\b|begin document\b|(?:\w+:)?doc(?:ument)?(?:[ _]?id\b| *[=:]))"
     r"|<doc(?:ument)?(?: [^>]*)?>",
     re.IGNORECASE,
@@ -17,7 +18,8 @@ _SECTION = re.compile(
     re.IGNORECASE,
 )
 _FINER_SECTIONS = ("<HEADLINE>", "<INGRESS>", "<BODY>")
-_METADATA = re.compile(r"#+ ?[^\W\d][\w.: -]{0,60} = ")
+# A "# key = value" comment, whose value may happen to end like a tag.
+METADATA = re.compile(r"#+ ?[^\W\d][\w.: -]{0,60} = ")
 _REMARK = re.compile(r"#+ [^\t]*?(?:[a-z]{2}|=)|#(?:begin|end) document|#[\w.]+ *=|#[-=#]{4}")
 
 
@@ -26,19 +28,9 @@ def is_marker(text: str) -> bool:
     return bool(_MARKER.match(text))
 
 
-def is_document_heading(line: str) -> bool:
-    """Whether the line begins a document without being a word, as "# newdoc" does."""
-    return bool(_DOCUMENT_HEADING.match(line))
-
-
 def is_section_line(text: str, width: int) -> bool:
     """In a file of one column a tag of HTML may be a word, so there only FiNER's lines count."""
     return bool(_SECTION.fullmatch(text)) if width > 1 else text in _FINER_SECTIONS
-
-
-def is_metadata(line: str) -> bool:
-    """Whether this is a "# key = value" comment, whose value may happen to end like a tag."""
-    return bool(_METADATA.match(line))
 
 
 def is_comment(line: str, width: int, is_mid_sentence: bool = False) -> bool:

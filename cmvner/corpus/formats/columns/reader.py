@@ -3,24 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from cmvner.corpus.documents import DOCUMENT_MARKER
-from cmvner.corpus.formats.columns.cells import cell_at, trimmed, usual_width
+from cmvner.corpus.formats.columns.cells import cell_at, has_columns, trimmed, usual_width
 from cmvner.corpus.formats.columns.layout import detect_layout, detect_splitter, sample_rows
 from cmvner.corpus.formats.columns.markup import is_marker
 from cmvner.corpus.formats.columns.roles import assign_roles
 from cmvner.corpus.formats.columns.rows import Row, RowReader
-from cmvner.corpus.formats.columns.sniffing import has_columns
 from cmvner.corpus.limits import MAX_COLUMNS
+from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.passages import MAX_PASSAGE_WORDS
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.schemes import TagReader
-from cmvner.corpus.sentences import (
-    LineError,
-    TaggedWords,
-    check_sentence_length,
-    check_word,
-    marker_sentence,
-    shown,
-)
+from cmvner.corpus.sentences import TaggedWords, check_sentence_length, check_word, marker_sentence
 from cmvner.errors import InputError
 
 

@@ -9,8 +9,8 @@ from itertools import groupby, pairwise
 from cmvner.corpus import field_names
 from cmvner.corpus.formats.columns.layout import Layout
 from cmvner.corpus.formats.columns.tag_column import Column, Content, choose_tag_column, content_of
+from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.sentences import LineError, shown
 
 # 12, the 3-4 and 8.1 of CoNLL-U, s12, "Sentence: 12"
 _IDENTIFIER = re.compile(r"(?:[^\W\d]+[-:# ]*)?\d+(?:[-._:][a-z]*\d+)*")

@@ -14,8 +14,8 @@ from cmvner.corpus.formats.columns.cells import CellSplitter, cell_at, trimmed
 from cmvner.corpus.formats.columns.layout import Layout
 from cmvner.corpus.formats.columns.roles import ColumnRoles
 from cmvner.corpus.limits import MAX_ROW_CHARACTERS
+from cmvner.corpus.lines import LineError
 from cmvner.corpus.schemes import standard_tag
-from cmvner.corpus.sentences import LineError
 
 # CoNLL-U lists a contraction as 3-4 before its parts, and an omitted word as 8.1.
 _NOT_A_WORD_INDEX = re.compile(r"\d+[-.]\d+")
@@ -63,7 +63,8 @@ class RowReader:
         # Comments are free text, in which quotes need not be CSV's.
         splitter = self._layout.splitter
         cells = splitter.split_leniently(text) if text[0] == "#" else splitter.split(text)
-        if not self._is_tagged_row(cells) or (text[0] == "#" and self._is_metadata(text)):
+        is_metadata = text[0] == "#" and splitter.separator == " " and markup.METADATA.match(text)
+        if is_metadata or not self._is_tagged_row(cells):
             filled = trimmed(cells)
             # A spreadsheet quotes a comment that has a comma in it.
             unquoted = " ".join(filled) if len(filled) == 1 or splitter.quoted else text
@@ -84,8 +85,7 @@ class RowReader:
     def _read_markup(self, text: str, cells: list[str]) -> bool:
         """Act on a line that is not a word, and say whether this was one."""
         roles, width, filled = self._roles, self._layout.width, trimmed(cells)
-        numbering = roles.numbering
-        content = [cell for i, cell in enumerate(filled) if i not in numbering and cell.strip(" ")]
+        content = [c for i, c in enumerate(filled) if i not in roles.numbering and c.strip(" ")]
         is_blank_row = not content and (not filled or len(cells) >= width)
         has_hash = text.startswith("#")
         if is_blank_row and not has_hash:
@@ -93,7 +93,7 @@ class RowReader:
         elif filled == self._layout.header and (len(filled) > 1 or not self._has_begun):
             # Files that were joined have their header at each join.
             self.is_mid_sentence = False
-        elif markup.is_document_heading(text):
+        elif markup.DOCUMENT_HEADING.match(text):
             self._read_heading(text)
         elif markup.is_section_line(" ".join(content), width):
             self.is_mid_sentence = False
@@ -140,9 +140,6 @@ class RowReader:
     def _is_tagged_row(self, cells: list[str]) -> bool:
         fits = self._layout.width <= len(cells) <= self._layout.max_width
         return fits and bool(self._is_tag(cell_at(cells, self._roles.tag)))
-
-    def _is_metadata(self, text: str) -> bool:
-        return self._layout.splitter.separator == " " and markup.is_metadata(text)
 
     def _realigned(self, text: str) -> list[str] | None:
         """The cells of a row that was typed with spaces for a tab, or with a tab too many."""

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from enum import IntEnum
 
+from cmvner.corpus.lines import LineError
 from cmvner.corpus.schemes import is_bare_type, standard_tag
-from cmvner.corpus.sentences import LineError
 from cmvner.corpus.spans import spans_of
 
 # The phrase types of CoNLL-2000 and of CoNLL-2003 in English and German.

@@ -51,9 +51,8 @@ def metrics(counts: Scores) -> tuple[Metrics, dict[str, Metrics]]:
     """The figures of all entities together, and those of each type."""
 
     def of(c: Counts) -> Metrics:
-        return Metrics(
-            c.correct, c.found - c.correct, c.gold - c.correct, c.precision, c.recall, c.f1
-        )
+        spurious, missed = c.found - c.correct, c.gold - c.correct
+        return Metrics(c.correct, spurious, missed, c.precision, c.recall, c.f1)
 
     return of(counts), {kind: of(each) for kind, each in counts.by_type.items()}
 

@@ -8,8 +8,6 @@ from typing import Any, NamedTuple
 
 from cmvner.corpus.spans import Span, spans_of
 
-SpanFinder = Callable[[Sequence[str]], Collection[Span]]
-
 
 def f1_of(precision: float, recall: float) -> float:
     # Keep this order of operations: it gives the original program's floats to the last bit.
@@ -62,14 +60,8 @@ class Scores(Counts):
     @property
     def macro(self) -> Average:
         """Unweighted means over the types that occur in the gold or the predicted tags."""
-        types = self.by_type.values()
-        if not types:
-            return Average(0.0, 0.0, 0.0)
-        return Average(
-            precision=fmean(counts.precision for counts in types),
-            recall=fmean(counts.recall for counts in types),
-            f1=fmean(counts.f1 for counts in types),
-        )
+        rows = [(each.precision, each.recall, each.f1) for each in self.by_type.values()]
+        return Average(*map(fmean, zip(*rows, strict=True))) if rows else Average(0.0, 0.0, 0.0)
 
     def as_dict(self) -> dict[str, Any]:
         by_type = {kind: counts.as_dict() for kind, counts in self.by_type.items()}
@@ -79,7 +71,7 @@ class Scores(Counts):
 def score(
     gold: Iterable[Sequence[str]],
     predicted: Iterable[Sequence[str]],
-    find_spans: SpanFinder = spans_of,
+    find_spans: Callable[[Sequence[str]], Collection[Span]] = spans_of,
 ) -> Scores:
     """Score sentences of tags. An entity is correct if its type and both its ends are.
 

@@ -42,12 +42,16 @@ def downloads_of(language: str) -> list[Download]:
 
 def fetch_corpus(language: str, data_dir: Path, source: str | None = None) -> None:
     """Fetch what is not there yet, from `source` (a folder or URL laid out as `data_dir`)."""
+    mirror = source if source is None or "://" in source else Path(source).resolve().as_uri()
     for part, name in zip(_PARTS, SETUPS[language].files, strict=True):
         downloads = [download for download in downloads_of(language) if download.part == part]
         for download in downloads:
-            _fetch_file(download, data_dir, source)
+            _fetch_file(download, data_dir, mirror)
         if len(downloads) > 1:
-            _join([data_dir / download.path for download in downloads], data_dir / name)
+            # The thesis's "simple concatenation", of FiNER's outer tags without its section lines.
+            with atomic_file(data_dir / name) as joined:
+                for download in downloads:
+                    read_corpus(data_dir / download.path).write(joined)
 
 
 def describe_part(path: Path) -> str:
@@ -66,7 +70,7 @@ def text_digest(content: bytes) -> str:
     return hashlib.sha256(text.encode("utf-8")).hexdigest()
 
 
-def _fetch_file(download: Download, data_dir: Path, source: str | None) -> None:
+def _fetch_file(download: Download, data_dir: Path, mirror: str | None) -> None:
     target = data_dir / download.path
     if target.exists():
         if text_digest(_read(target.resolve().as_uri())) != download.sha256:
@@ -75,7 +79,7 @@ def _fetch_file(download: Download, data_dir: Path, source: str | None) -> None:
                 "move it away, and it is fetched again"
             )
         return
-    url = _url_of(download, source)
+    url = download.url if mirror is None else f"{mirror.rstrip('/')}/{download.path}"
     notice(f"fetching {url}")
     content = _read(url)
     if text_digest(content) != download.sha256:
@@ -87,13 +91,6 @@ def _fetch_file(download: Download, data_dir: Path, source: str | None) -> None:
         file.write(content)
 
 
-def _url_of(download: Download, source: str | None) -> str:
-    if source is None:
-        return download.url
-    base = source if "://" in source else Path(source).resolve().as_uri()
-    return f"{base.rstrip('/')}/{download.path}"
-
-
 def _read(url: str) -> bytes:
     try:
         with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
@@ -103,11 +100,3 @@ def _read(url: str) -> bytes:
             f"{url}: could not be fetched ({getattr(error, 'reason', error)}); run this where "
             "there is a network, or give --source a folder that holds a copy"
         ) from error
-
-
-def _join(sources: list[Path], target: Path) -> None:
-    """The thesis's "simple concatenation", of FiNER's outer tags without its section lines."""
-    corpora = [read_corpus(source) for source in sources]
-    with atomic_file(target) as file:
-        for corpus in corpora:
-            corpus.write(file)

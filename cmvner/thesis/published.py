@@ -1,9 +1,10 @@
 """The figures of the thesis (Luoma 2021): its corpora's sizes, and its scores for each method."""
 
 import csv
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cache
 from importlib import resources
+from typing import get_type_hints
 
 from cmvner.corpus.counts import CorpusSize
 
@@ -51,8 +52,5 @@ class PublishedRow:
 def published_rows() -> tuple[PublishedRow, ...]:
     """Every row, in the thesis's order."""
     text = resources.files("cmvner.thesis").joinpath("published.csv").read_text("utf-8")
-    return tuple(_parse(row) for row in csv.DictReader(text.splitlines()))
-
-
-def _parse(row: dict[str, str]) -> PublishedRow:
-    return PublishedRow(*(field.type(row[field.name]) for field in fields(PublishedRow)))  # type: ignore[operator]
+    types, rows = get_type_hints(PublishedRow).items(), csv.DictReader(text.splitlines())
+    return tuple(PublishedRow(*(kind(row[name]) for name, kind in types)) for row in rows)

@@ -69,7 +69,11 @@ def _compare_folders(folder_a: Path, folder_b: Path, flags: argparse.Namespace) 
         )
     summary = [["A", "B", "equal labels", "F1 A", "F1 B", "B - A", _INTERVAL]]
     for a, b in pairs:
-        summary.append([a.name, b.name, *_summary_cells(_compare_files(a, b, flags))])
+        comparison, figures = _compare_files(a, b, flags), [""] * 4
+        if scores := comparison.scores:
+            figures = [*map(percent, (scores.a.f1, scores.b.f1)), points(scores.difference)]
+            figures.append(_bounds(scores))
+        summary.append([a.name, b.name, _equal_share(comparison), *figures])
         print("\n" + "-" * 80 + "\n")
     print(format_table(summary, text_columns=2))
     if unpaired:
@@ -137,14 +141,6 @@ def _in_context(file: Predictions, index: int) -> str:
     before = file.words[max(bounds[following - 1], index - _CONTEXT_WORDS) : index]
     after = file.words[index + 1 : min(bounds[following], index + 1 + _CONTEXT_WORDS)]
     return " ".join([*before, f"[{file.words[index]}]", *after])
-
-
-def _summary_cells(comparison: Comparison) -> list[str]:
-    scores = comparison.scores
-    if scores is None:
-        return [_equal_share(comparison), "", "", "", ""]
-    figures = [percent(scores.a.f1), percent(scores.b.f1), points(scores.difference)]
-    return [_equal_share(comparison), *figures, _bounds(scores)]
 
 
 def _equal_share(comparison: Comparison) -> str:

@@ -1,15 +1,13 @@
 """Which prediction file of one output folder corresponds to which of another."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from cmvner.errors import InputError
 from cmvner.taggers.kinds import PART_AND_METHOD
 
-_SUFFIXES = (".tsv", ".tsv.gz")
+_FILE_NAME = re.compile(r"[^.].*\.tsv(\.gz)?")
 # NAME-METHOD. A NAME may have hyphens of its own, so the methods are spelt out.
 _METHOD = re.compile(f".+?-({PART_AND_METHOD})")
 
@@ -25,14 +23,12 @@ def pair_files(folder_a: Path, folder_b: Path) -> Pairing:
     left_a, left_b = _prediction_files(folder_a), _prediction_files(folder_b)
     pairs = []
     for key in (_stem, _method):
-        groups_a, groups_b = _grouped(left_a, key), _grouped(left_b, key)
-        for name in groups_a.keys() & groups_b.keys():
-            if len(groups_a[name]) == len(groups_b[name]) == 1:
-                pairs.append((groups_a[name][0], groups_b[name][0]))
-                left_a.remove(groups_a[name][0])
-                left_b.remove(groups_b[name][0])
+        for name in {*map(key, left_a)} - {None}:
+            a, b = ([path for path in left if key(path) == name] for left in (left_a, left_b))
+            if len(a) == len(b) == 1:
+                pairs.append((left_a.pop(left_a.index(a[0])), left_b.pop(left_b.index(b[0]))))
 
-    ambiguous = _grouped(left_a, _method).keys() & _grouped(left_b, _method).keys()
+    ambiguous = ({*map(_method, left_a)} & {*map(_method, left_b)}) - {None}
     unpaired = {
         path: f"several runs have the method {_method(path)}; name the two files to compare"
         if _method(path) in ambiguous
@@ -49,16 +45,12 @@ def _prediction_files(folder: Path) -> list[Path]:
             paths = sorted(candidate.iterdir()) if candidate.is_dir() else []
         except OSError as error:
             raise InputError(f"{candidate}: {error.strerror}; check the path") from error
-        if files := [path for path in paths if _is_prediction_file(path)]:
+        if files := [path for path in paths if _FILE_NAME.fullmatch(path.name) and path.is_file()]:
             return files
     raise InputError(
         f"{folder}: has no .tsv files, nor an output/ that has any; "
         "give a run's output folder, or two files"
     )
-
-
-def _is_prediction_file(path: Path) -> bool:
-    return path.name.endswith(_SUFFIXES) and not path.name.startswith(".") and path.is_file()
 
 
 def _stem(path: Path) -> str:
@@ -68,11 +60,3 @@ def _stem(path: Path) -> str:
 def _method(path: Path) -> str | None:
     match = _METHOD.fullmatch(_stem(path))
     return match[1] if match else None
-
-
-def _grouped(paths: Iterable[Path], key: Callable[[Path], str | None]) -> dict[str, list[Path]]:
-    groups = defaultdict(list)
-    for path in paths:
-        if name := key(path):
-            groups[name].append(path)
-    return groups

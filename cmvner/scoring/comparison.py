@@ -47,27 +47,21 @@ def compare(a: Predictions, b: Predictions, resamples: int, seed: int) -> Compar
     if a.gold is None:
         return Comparison(a, b, as_written, differences, None)
     gold, tags_a, tags_b = (a.sentences(tags) for tags in (a.gold, a.predicted, b.predicted))
-    sentence_scores = [
-        (score([truth], [first]), score([truth], [second]))
-        for truth, first, second in zip(gold, tags_a, tags_b, strict=True)
-    ]
-    interval = bootstrap_interval(sentence_scores, resamples, seed)
+    # F1 is 2 * correct / (gold + found), so these four numbers are all that a sentence adds.
+    kinds: Counter[tuple[int, ...]] = Counter()
+    for truth, *sides in zip(gold, tags_a, tags_b, strict=True):
+        x, y = (score([truth], [tags]) for tags in sides)
+        kinds[x.correct, y.correct, x.gold + x.found, y.gold + y.found] += 1
+    interval = _bootstrap_interval(kinds, resamples, seed)
     scores = ScoreComparison(score(gold, tags_a), score(gold, tags_b), interval)
     return Comparison(a, b, as_written, differences, scores)
 
 
-def bootstrap_interval(
-    sentence_scores: list[tuple[Scores, Scores]], resamples: int, seed: int
-) -> Interval:
+def _bootstrap_interval(kinds: Counter[tuple[int, ...]], resamples: int, seed: int) -> Interval:
     """The percentile interval for the difference in F1, drawing the same sentences for both."""
     import numpy as np
 
-    # F1 is 2 * correct / (gold + found), so these four numbers are all that a sentence adds.
-    # Few sentences differ in them, and drawing how often each kind occurs is much quicker than
-    # drawing sentences.
-    kinds = Counter(
-        (a.correct, b.correct, a.gold + a.found, b.gold + b.found) for a, b in sentence_scores
-    )
+    # Few sentences differ in their counts, so drawing how often each kind occurs is much quicker.
     counts = np.array(list(kinds))  # [kinds, 4]
     shares = np.array(list(kinds.values())) / kinds.total()
     # Unlike the newer generators, RandomState gives the same draws in every NumPy release.

@@ -1,7 +1,7 @@
 """Writing a table as Markdown and LaTeX, for readers, and as CSV, for programs."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -58,31 +58,23 @@ def write_table(table: Table, folder: Path) -> None:
 
 def write_csv(rows: pd.DataFrame, path: Path) -> None:
     with atomic_file(path) as file:
-        printed = pd.DataFrame(_printed(rows), columns=rows.columns)
-        printed.to_csv(file, index=False, lineterminator="\n")
+        _printed(rows).to_csv(file, index=False, lineterminator="\n")
 
 
 def markdown(table: Table) -> str:
-    parts = [f"## {table.title}"]
-    if not table.rows.empty:
-        headings, cells, alignment = _for_readers(table.rows)
-        cells = [[_markdown_text(cell) for cell in row] for row in cells]
-        parts.append(tabulate(cells, headings, "pipe", disable_numparse=True, colalign=alignment))
-    return "\n\n".join([*parts, *map(_markdown_text, table.notes)]) + "\n"
+    body = _for_readers(table.rows, "pipe", _markdown_text)
+    return "\n\n".join([f"## {table.title}", *body, *map(_markdown_text, table.notes)]) + "\n"
 
 
 def latex(table: Table) -> str:
     """A bare tabular, which needs no package, for the reader's own float and caption."""
-    lines = [f"% {line}" for line in (table.title, *table.notes)]
-    if not table.rows.empty:
-        headings, cells, alignment = _for_readers(table.rows)
-        cells = [[latex_text(cell) for cell in row] for row in cells]
-        # A minus sign, not a hyphen.
-        cells = [[re.sub(r"^-(?=[\d.]+$)", "$-$", cell) for cell in row] for row in cells]
-        lines.append(
-            tabulate(cells, headings, "latex_raw", disable_numparse=True, colalign=alignment)
-        )
-    return "\n".join(lines) + "\n"
+    comments = [f"% {line}" for line in (table.title, *table.notes)]
+    return "\n".join([*comments, *_for_readers(table.rows, "latex_raw", _latex_cell)]) + "\n"
+
+
+def _latex_cell(text: str) -> str:
+    # A minus sign, not a hyphen.
+    return re.sub(r"^-(?=[\d.]+$)", "$-$", latex_text(text))
 
 
 def _markdown_text(text: str) -> str:
@@ -90,25 +82,20 @@ def _markdown_text(text: str) -> str:
     return re.sub(r"[\\|*`<\[$~&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 
-def _for_readers(rows: pd.DataFrame) -> tuple[list[str], list[list[str]], list[str]]:
-    """Headings, cells and alignments, without the columns that have nothing in them."""
+def _for_readers(rows: pd.DataFrame, form: str, escape: Callable[[str], str]) -> list[str]:
+    """The table in one of tabulate's forms, without empty columns; nothing if it has no rows."""
     printed = _printed(rows)
-    columns = [name for name in rows if name in HEADINGS and any(row[name] for row in printed)]
-    return (
-        [HEADINGS[name] for name in columns],
-        [[_with_deviation(row, name) for name in columns] for row in printed],
-        ["left" if name in WORDS else "right" for name in columns],
-    )
+    columns = [name for name in rows if name in HEADINGS and any(printed[name])]
+    for name in columns:
+        if f"{name}_sd" in rows:
+            printed[name] += [sd and f" ({sd})" for sd in printed[f"{name}_sd"]]
+    cells = {HEADINGS[name]: list(map(escape, printed[name])) for name in columns}
+    sides = ["left" if name in WORDS else "right" for name in columns]
+    return [tabulate(cells, "keys", form, disable_numparse=True, colalign=sides)] if cells else []
 
 
-def _with_deviation(row: Mapping[str, str], name: str) -> str:
-    deviation = row.get(f"{name}_sd")
-    return f"{row[name]} ({deviation})" if deviation else row[name]
-
-
-def _printed(rows: pd.DataFrame) -> list[dict[str, str]]:
-    records = rows.to_dict("records")
-    return [{name: _cell(name, value) for name, value in row.items()} for row in records]
+def _printed(rows: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame({name: [_cell(name, value) for value in rows[name]] for name in rows})
 
 
 def _cell(column: str, value: Any) -> str:

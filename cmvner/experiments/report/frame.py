@@ -23,7 +23,7 @@ from cmvner.experiments.grid.plan import FINAL, SEARCH
 from cmvner.experiments.report import thesis
 from cmvner.experiments.report.roles import DEV, TEST, Roles, grid_stage
 from cmvner.experiments.report.runs import ScoredRun
-from cmvner.experiments.report.systems import System, distinct_names, systems_of
+from cmvner.experiments.report.systems import distinct_names, systems_of
 from cmvner.thesis.recipes import RECIPES
 
 HYPERPARAMETERS = ["epochs", "batch_size", "learning_rate"]
@@ -38,37 +38,41 @@ def score_frame(runs: Sequence[ScoredRun], roles: Roles) -> pd.DataFrame:
     frame = pd.DataFrame(
         {"run": number, **row}
         for number, (run, system) in enumerate(systems)
-        for row in _rows(run, system, roles)
+        for row in _rows(run, *system, roles)
     )
     if frame.empty:
         raise InputError(f"{runs[0].path}: no run has scores; give runs labelled --test_data")
-    _announce_splits(frame)
+    for split, name in ((DEV, "development"), (TEST, "test")):
+        files = frame.loc[frame["split"] == split, "file"].unique()
+        notice(f"{name} scores: {', '.join(sorted(files)) or 'none'}")
     frame = _without_dev_scores_of_final_runs(_without_scores_on_training_data(frame))
     frame = _unpublished_if_counts_differ(_without_repeats(frame))
     return frame.assign(model=_model_labels(frame))
 
 
-def _rows(run: ScoredRun, system: System, roles: Roles) -> Iterator[dict[str, Any]]:
+def _rows(run: ScoredRun, system: str, row: str | None, roles: Roles) -> Iterator[dict[str, Any]]:
     if run.settings.get("train_on_dev"):
         added = "dev_data"
     else:
         added = "train_data" if roles.joins_train_and_dev(run.file("train_data")) else ""
-    stage = grid_stage(run)
+    stage, hyperparameters = grid_stage(run), _hyperparameters(run)
+    recipe = RECIPES.get(str(run.settings.get("recipe")))
+    of_recipe = recipe and [recipe.epochs, recipe.batch_size, recipe.learning_rate]
     of_run = {
-        "system": system.label,
-        "is_thesis_system": system.published is not None,
+        "system": system,
+        "is_thesis_system": row is not None,
         "windows": _windows(run),
         "seed": run.seed,
         "stage": stage,
-        "is_trial": stage == SEARCH or not _follows_recipe(run),
+        "is_trial": stage == SEARCH or hyperparameters != of_recipe,
         "train_dev": bool(added),
         "added": run.identity(added),
         "added_file": run.file(added),
-        **dict(zip(HYPERPARAMETERS, _hyperparameters(run), strict=True)),
+        **dict(zip(HYPERPARAMETERS, hyperparameters, strict=True)),
     }
     # If both flags name one file, its scores count once.
     for data, flag in {run.identity(flag): flag for flag in sorted(run.scores)}.items():
-        split, file, row = roles.split(run, flag), run.file(flag), system.published
+        split, file = roles.split(run, flag), run.file(flag)
         published = row if row and thesis.is_published_file(row, file, split) else ""
         of_file = {"split": split, "data": data, "file": file, "published": published}
         for method, score in run.scores[flag].items():
@@ -84,25 +88,10 @@ def _windows(run: ScoredRun) -> str:
 
 
 def _hyperparameters(run: ScoredRun) -> list[float]:
-    flags, loaded = (
-        ("num_train_epochs", "batch_size", "learning_rate"),
-        run.settings.get("use_ner_model"),
-    )
+    flags = ("num_train_epochs", "batch_size", "learning_rate")
+    loaded = run.settings.get("use_ner_model")
     values = [run.settings.get(f) if run.kind.takes(f) and not loaded else None for f in flags]
     return [UNUSED if value is None else value for value in values]
-
-
-def _follows_recipe(run: ScoredRun) -> bool:
-    recipe = RECIPES.get(str(run.settings.get("recipe")))
-    if recipe is None:
-        return False
-    return _hyperparameters(run) == [recipe.epochs, recipe.batch_size, recipe.learning_rate]
-
-
-def _announce_splits(frame: pd.DataFrame) -> None:
-    for split, name in ((DEV, "development"), (TEST, "test")):
-        files = frame.loc[frame["split"] == split, "file"].unique()
-        notice(f"{name} scores: {', '.join(sorted(files)) or 'none'}")
 
 
 def _without_scores_on_training_data(frame: pd.DataFrame) -> pd.DataFrame:

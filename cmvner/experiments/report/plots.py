@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from cmvner.base.files import atomic_file
@@ -82,6 +83,7 @@ def write_plots(curves: Sequence[Curves], folder: Path) -> list[Path]:
     return written
 
 
+@rc_context({"text.parse_math": False})  # A $ in a name begins no formula.
 def draw(group: Sequence[Curves]) -> Figure:
     alone = len(group) == 1
     # A Figure of its own, not pyplot's, needs no display.
@@ -102,15 +104,9 @@ def draw(group: Sequence[Curves]) -> Figure:
     axes.set_ylabel("F1 (%)")
     axes.ticklabel_format(axis="y", useOffset=False)
     axes.grid(alpha=0.3)
-    axes.set_title(_title(group), fontsize="medium", parse_math=False)
-    legend = figure.legend(
-        loc="outside lower center",
-        ncols=3 if alone else 1,
-        fontsize="medium" if alone else "small",
-        frameon=False,
-    )
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+    axes.set_title(_title(group), fontsize="medium")
+    columns, size = (3, "medium") if alone else (1, "small")
+    figure.legend(loc="outside lower center", ncols=columns, fontsize=size, frameon=False)
     return figure
 
 
@@ -122,12 +118,9 @@ def _title(group: Sequence[Curves]) -> str:
     first = group[0]
     details = ["development data" if first.split == DEV else "test data"]
     if len(group) == 1:
-        details += [_counted(first.settings, "setting"), _counted(first.runs, "run")]
+        counts = {"setting": first.settings, "run": first.runs}
+        details += [f"{number} {noun}{'s' * (number != 1)}" for noun, number in counts.items()]
     return f"{textwrap.fill(_subject(group), 85)}\n{', '.join(details)}"
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _unused_stem(text: str, taken: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ that the tables show in columns of their own: hyperparameters, windows and train
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -38,20 +38,13 @@ def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:
 DEFAULTS = _flat(json.loads(json.dumps(asdict(Settings()))))
 
 
-@dataclass(frozen=True)
-class System:
-    label: str
-    published: str | None  # the thesis's name for the model and corpus
-
-
-def systems_of(runs: Sequence[ScoredRun], roles: Roles) -> list[System]:
-    """The system of each run. Two runs have the same label only if they have the same system."""
+def systems_of(runs: Sequence[ScoredRun], roles: Roles) -> list[tuple[str, str | None]]:
+    """Each run's label, which only its system has, and the thesis's name for model and corpus."""
     labels, published, sources, details, contents = [], [], [], [], []
     for run, (train_file, train_identity) in zip(runs, _corpora(runs, roles), strict=True):
         row = published_model(_model(run), train_file)
-        labels.append(
-            _extended(row or _name(_model(run), train_file), _always_in_label(run, bool(row)))
-        )
+        name = row or _name(_model(run), train_file)
+        labels.append(_extended(name, _always_in_label(run, bool(row))))
         published.append(row)
         # A CSV file is silent on most options, and the original's scores are not quite ours.
         sources.append({} if run.is_record else {"from CSV": True})
@@ -59,7 +52,7 @@ def systems_of(runs: Sequence[ScoredRun], roles: Roles) -> list[System]:
         contents.append(_file_hashes(run, train_identity))
     for traits in (sources, details, contents):
         labels = _told_apart(labels, traits)
-    return list(map(System, labels, published))
+    return list(zip(labels, published, strict=True))
 
 
 def distinct_names(files: Mapping[str, str]) -> dict[str, str]:

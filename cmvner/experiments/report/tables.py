@@ -46,7 +46,6 @@ def best_settings_table(summary: pd.DataFrame) -> pd.DataFrame:
 def cmv_against_first(frame: pd.DataFrame) -> pd.DataFrame:
     """CMV beside First for every setting, on development data. Table 6.2 is where First wins."""
     dev = _thesis_methods(frame[frame["split"] == DEV])
-    dev = dev.assign(variant=_variants(dev))
     keys = ["model", "published", "variant", *HYPERPARAMETERS]
     cmv, first = (dev.loc[dev["name"] == name, ["run", *keys, "f1"]] for name in ("CMV", "First"))
     pairs = cmv.merge(first, on=["run", *keys], suffixes=("_cmv", "_first"))
@@ -109,28 +108,17 @@ def _only_chosen_settings(table: pd.DataFrame, summary: pd.DataFrame) -> pd.Data
 
 
 def _thesis_methods(rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows of the methods that the thesis reports, with its name for each."""
-    named = rows.assign(name=[METHODS.get(m.removeprefix("D-"), "") for m in rows["method"]])
-    return named[named["name"] != ""].astype({"name": str})
-
-
-def _variants(rows: pd.DataFrame) -> pd.Series:
-    def variant(method: str, windows: str) -> str:
-        if method.startswith("D-"):
-            return " (documentwise)"
-        return " (trained documentwise)" if windows == "documentwise" else ""
-
-    return pd.Series(map(variant, rows["method"], rows["windows"]), rows.index, dtype=str)
+    """The rows of the methods that the thesis reports, with its name for each, and the variant."""
+    name = rows["method"].str.removeprefix("D-").map(METHODS)
+    variant = rows["windows"].map({"documentwise": " (trained documentwise)"}).fillna("")
+    variant = variant.mask(rows["method"].str.startswith("D-"), " (documentwise)")
+    return rows.assign(name=name.astype(str), variant=variant.astype(str))[name.notna()]
 
 
 def _with_published(rows: pd.DataFrame) -> pd.DataFrame:
     published = pd.DataFrame(map(asdict, published_rows())).add_prefix("published_")
-    return rows.merge(
-        published,
-        how="left",
-        left_on=["published", "name"],
-        right_on=["published_model", "published_method"],
-    )
+    keys = ["published_model", "published_method"]
+    return rows.merge(published, "left", left_on=["published", "name"], right_on=keys)
 
 
 def _gap(table: pd.DataFrame, name: str) -> pd.Series:
@@ -145,6 +133,5 @@ def _in_thesis_order(table: pd.DataFrame) -> pd.DataFrame:
     table = table.assign(
         model_order=[models.index(m) if m in models else len(models) for m in table["published"]],
         method_order=[list(METHODS.values()).index(name) for name in table["name"]],
-        variant=_variants(table),
     ).sort_values(["model_order", "model", "method_order", "variant", *HYPERPARAMETERS])
     return table.assign(method=table["name"] + table["variant"])

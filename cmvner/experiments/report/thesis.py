@@ -4,16 +4,15 @@ The test is of what a run used, not of its recipe, since any flag overrides a re
 """
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from cmvner.experiments.report.roles import DEV, DEV_WORDS, TEST_WORDS, name_words
 from cmvner.thesis.published import CORPUS_SIZES
 from cmvner.thesis.recipes import SETUPS
 
 
-@dataclass(frozen=True)
-class CorpusNames:
+class CorpusNames(NamedTuple):
     title: str  # in Table 5.4
     # Its folder's name, in lower case and without punctuation, if files are named like train.tsv.
     folders: str
@@ -53,9 +52,7 @@ NAMESAKE = "dbmdz/bert-base-german-cased"
 def published_model(model: str, train_file: str) -> str | None:
     """The thesis's name for this model trained on this file, if the thesis has the pair."""
     row = None if model.endswith(NAMESAKE) else MODELS.get(Path(model).name.lower())
-    if row and _part_of(CORPORA[row], train_file) - DEV_WORDS == {"train"}:
-        return row
-    return None
+    return row if row and _part_of(CORPORA[row], train_file) - DEV_WORDS == {"train"} else None
 
 
 def is_published_file(row: str, path: str, split: str) -> bool:

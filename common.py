@@ -19,29 +19,14 @@ from cmvner.base.files import StrPath, atomic_file
 from cmvner.base.garbage import collector_paused
 from cmvner.corpus.documents import document_ranges
 from cmvner.corpus.reading import ReadOptions, read_corpus
-from cmvner.corpus.tokenizers import Tokenizer, load_tokenizer
+from cmvner.corpus.tokenizers import Tokenizer
+from cmvner.corpus.tokenizers import load_tokenizer as load_tokenizer
 from cmvner.neural.bert.saving import save_model
 from cmvner.taggers.tagger import Prediction, Predictions, Tagger, Text, require_sentences
 from cmvner.windows import Placement, Window, segment_bounds, thin_windows
 
 if TYPE_CHECKING:
     from cmvner.neural.bert.classifier import TokenClassifier
-
-__all__ = [
-    "Ballots",
-    "BertTagger",
-    "Sentences",
-    "encode",
-    "get_labels",
-    "get_predictions",
-    "label_encode",
-    "load_tokenizer",
-    "process_sentences",
-    "read_conll",
-    "tokenize_and_split",
-    "write_result",
-    "write_sentences",
-]
 
 Row = TypeVar("Row", list[str], "array[int]")  # pieces or labels, or their ids
 

@@ -5,7 +5,7 @@ import enum
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from cmvner.base.console import number_parser
@@ -177,22 +177,18 @@ def flags_with(effect: Effect) -> list[str]:
 
 def add_flags(parser: argparse.ArgumentParser, **choices: Sequence[str]) -> None:
     """A flag that is not given stays out of the parser's result."""
-    groups = {
-        title: parser.add_argument_group(title) for title in {f.group: 0 for f in FLAGS.values()}
-    }
+    group = cache(parser.add_argument_group)
     for name, flag in FLAGS.items():
         default = getattr(Settings, name)
         form: dict[str, Any] = {"nargs": "+", "action": "extend"} if default == () else {}
         if name in choices:
-            form = {"choices": choices[name]}
+            form["choices"] = choices[name]
         elif flag.value is None:
-            form = {"action": "store_true" if default is False else argparse.BooleanOptionalAction}
+            form["action"] = "store_true" if default is False else argparse.BooleanOptionalAction
+        elif callable(flag.value):
+            form |= {"type": flag.value, "metavar": "N"}
         else:
-            form |= (
-                {"type": flag.value, "metavar": "N"}
-                if callable(flag.value)
-                else {"metavar": flag.value}
-            )
+            form["metavar"] = flag.value
         spellings = [f"--{spelling}" for spelling in (name, flag.alias) if spelling]
         meaning = f"{flag.help} ({default})" if default else flag.help
-        groups[flag.group].add_argument(*spellings, help=meaning, default=argparse.SUPPRESS, **form)
+        group(flag.group).add_argument(*spellings, help=meaning, default=argparse.SUPPRESS, **form)

@@ -27,8 +27,7 @@ from cmvner.experiments.grid.arms import (
     Request,
     arms_of,
     merged,
-    require_same_data,
-    require_same_vocabulary,
+    require_same_inputs,
 )
 from cmvner.experiments.grid.plan import FINAL, PLAN_FILE, SEARCH, Grid, load_grid
 from cmvner.experiments.grid.price import Price
@@ -63,8 +62,7 @@ def main(arguments: Sequence[str]) -> int:
             f"or end them with: scancel {' '.join(jobs)}"
         )
     grid = _planned(folder, request, options.dry_run) if request else _stored(folder)
-    require_same_data(grid)
-    require_same_vocabulary(grid)
+    require_same_inputs(grid)
     for arm in grid.arms:
         gpus = arm.settings["num_gpus"]
         if options.slurm and gpus != 1 and not re.search("--gres|--gpus|-G", options.sbatch):
@@ -221,7 +219,7 @@ def _run_array_task(grid: Grid, options: argparse.Namespace) -> int:
     index = os.environ.get("SLURM_ARRAY_TASK_ID", "")
     if not index.isdecimal():
         raise InputError("--array_tasks is for the tasks of a job array; use --slurm")
-    require_same_data(grid)
+    require_same_inputs(grid)
     runs = _final_runs(grid, options) if options.stage == FINAL else grid.runs(SEARCH)
     return int(execute(_due(runs[int(index) :: options.array_tasks], options)) > 0)
 
@@ -245,13 +243,12 @@ def _stages(grid: Grid, options: argparse.Namespace) -> list[Stage]:
     """Those with runs that are due. Behind a search, any of the final runs may be."""
     search = grid.runs(SEARCH) if options.stage != FINAL else []
     stages = [Stage(SEARCH, search, _due(search, options))]
-    if options.stage != SEARCH and stages[0].due:
-        stages.append(Stage(FINAL, longest := grid.longest_final_runs(), longest))
-    elif options.stage != SEARCH:
-        stages.append(Stage(FINAL, final := _final_runs(grid, options), _due(final, options)))
-    if not any(stage.due for stage in stages):
+    if options.stage != SEARCH:
+        final = grid.longest_final_runs() if stages[0].due else _final_runs(grid, options)
+        stages.append(Stage(FINAL, final, final if stages[0].due else _due(final, options)))
+    if not (stages := [stage for stage in stages if stage.due]):
         notice("no run is due")
-    return [stage for stage in stages if stage.due]
+    return stages
 
 
 def _submit(grid: Grid, options: argparse.Namespace) -> None:

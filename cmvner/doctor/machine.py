@@ -52,10 +52,9 @@ def cuda_libraries() -> Iterator[Finding]:
     }
     listed = ", ".join(f"{name} {version}" for name, version in sorted(installed.items()))
     cudnn = [_numbers(version) for name, version in installed.items() if "cudnn" in name]
-    if _has_old_gpu() and any(version >= (9, 11) for version in cudnn):
-        yield Finding("CUDA from pip", f"{listed}; this cuDNN is too new for the GPU", V100_INSTALL)
-    else:
-        yield Finding("CUDA from pip", listed or "none")
+    too_new = _has_old_gpu() and any(version >= (9, 11) for version in cudnn)
+    cure = f"this cuDNN is too new for the GPU; run: {V100_INSTALL}" if too_new else None
+    yield Finding("CUDA from pip", listed or "none", cure)
     loaded = re.findall(r"/.*/lib(?:cuda|cudart|cublas|cudnn|nccl)\.so.*", _of_process("maps"))
     yield Finding("CUDA libraries loaded", ", ".join(sorted(set(loaded))) or "none")
 

@@ -77,7 +77,8 @@ def start_devices(
     """Claim `num_gpus` GPUs in this process, and join the other workers if there are any."""
     tf.config.experimental.enable_op_determinism()
     cluster = workers.find_cluster()
-    gpus = _own_gpus(*_require_gpus(num_gpus if cpu_replicas == 1 else 0), cluster)
+    found = tf.config.list_physical_devices("GPU")
+    gpus = _own_gpus(found, _gpus_to_take(found, num_gpus if cpu_replicas == 1 else 0), cluster)
     _claim(gpus)
 
     if cluster:
@@ -106,12 +107,10 @@ def _announce_cpu() -> None:
     notice("no GPU found; running on the CPU")
 
 
-def _require_gpus(wanted: int) -> tuple[list[Any], int]:
-    """The GPUs that TensorFlow sees, and how many of them to take."""
-    found = tf.config.list_physical_devices("GPU")
+def _gpus_to_take(found: list[Any], wanted: int) -> int:
     if wanted == 1 and not found and not cuda.slurm_gave_gpus():
         _announce_cpu()
-        return found, 0
+        return 0
     if wanted > len(found):
         unseen = cuda.slurm_gave_gpus() and not found
         cure = cuda.UNSEEN_GPU_CURE if unseen else "check the allocation"
@@ -119,7 +118,7 @@ def _require_gpus(wanted: int) -> tuple[list[Any], int]:
             f"--num_gpus {wanted}, but TensorFlow sees {len(found)} GPUs"
             f"{', although Slurm allocated some' * unseen}; {cure}; for the CPU, give --num_gpus 0"
         )
-    return found, wanted
+    return wanted
 
 
 def _own_gpus(found: list[Any], wanted: int, cluster: workers.Cluster | None = None) -> list[Any]:

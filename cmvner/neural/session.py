@@ -57,10 +57,8 @@ class Session:
     def start_devices(self) -> None:
         from cmvner.neural.devices import start_devices
 
-        settings = self._settings
-        self.devices = start_devices(
-            settings.num_gpus, settings.cpu_replicas, settings.join_seconds
-        )
+        flags = self._settings
+        self.devices = start_devices(flags.num_gpus, flags.cpu_replicas, flags.join_seconds)
         self.seed = self.devices.value_on_chief(self.seed)
 
     def fit(

@@ -9,17 +9,7 @@ from types import ModuleType
 from typing import Any
 
 _BASE = ("console", "files", "garbage", "hub", "locks", "progress", "signals")
-_BERT = (
-    "batches",
-    "classifier",
-    "config",
-    "kernels",
-    "network",
-    "saving",
-    "shares",
-    "sources",
-    "weights",
-)
+_BERT = ("batches", "classifier", "config", "kernels", "network", "saving", "sources", "weights")
 _THESIS = ("fetch_data", "fetch_models", "published", "recipes")
 # From an old module or package, or an old "module:name", to the new one; all within cmvner.
 MOVED = {

@@ -27,9 +27,8 @@ def kind_in(folder: StrPath) -> Kind:
     """Hub names and other people's folders do not say, and are of the default kind."""
     recover_folder(folder)
     config = Path(folder, "config.json")
-    name = str(
-        read_json(config).get("tagger", Settings.tagger) if config.is_file() else Settings.tagger
-    )
+    stated = read_json(config) if config.is_file() else {}
+    name = str(stated.get("tagger", Settings.tagger))
     if name not in KINDS:
         raise InputError(f'{config}: this release has no tagger "{name}"; upgrade cmv-ner')
     return KINDS[name]

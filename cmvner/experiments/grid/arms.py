@@ -79,7 +79,7 @@ def merged(old: Grid, arms: list[Arm]) -> tuple[Grid, list[GridRun]]:
     return Grid(old.folder, sorted((new | kept).values(), key=lambda arm: arm.name)), abandoned
 
 
-def require_same_data(grid: Grid) -> None:
+def require_same_inputs(grid: Grid) -> None:
     digests = {(path, digest) for arm in grid.arms for path, digest in arm.data.items()}
     for path, digest in sorted(digests):
         require_file(path, f"that it is still where {grid.folder / PLAN_FILE} names it")
@@ -88,10 +88,7 @@ def require_same_data(grid: Grid) -> None:
                 f"{path}: has changed since the grid in {grid.folder} began; "
                 "restore it, or start a grid in another --output_dir"
             )
-
-
-def require_same_vocabulary(grid: Grid) -> None:
-    """A folder that is fetched again may hold another revision of the model, under one name."""
+    # A folder that is fetched again may hold another revision of the model, under one name.
     for arm in grid.arms:
         folder = Path(arm.working_dir, arm.settings["bert_model"] or "")
         if not (arm.settings["bert_model"] and (file := folder / "vocab.txt").is_file()):

@@ -66,13 +66,13 @@ class Scale:
         if not self.has_windows:
             return Workload(0, 0, file_bytes)
 
-        windows = sum(_training_windows(size, run) for size in trained)
+        windows = sum(_windows(size, run.packed / (1 - run.packed_overlap)) for size in trained)
         kinds = len(run.window_kinds)
         positions = 1 + run.max_seq_length // 32 if run.sentence_in_context else 0
         methods = 1 if run.nocontext else 2 if run.votes else 4
         return Workload(
             run.num_train_epochs * math.ceil(windows / run.batch_size),
-            (kinds + positions) * sum(_predicted_windows(size, run) for size in scored),
+            (kinds + positions) * sum(_windows(size, run.votes) for size in scored),
             (kinds * methods + positions) * file_bytes,
         )
 
@@ -94,16 +94,9 @@ class Scale:
         return self._sizes[path]
 
 
-def _training_windows(size: _Size, run: Settings) -> float:
-    if run.packed:
-        return min(size.segments, size.full_windows / (1 - run.packed_overlap))
-    return size.segments
-
-
-def _predicted_windows(size: _Size, run: Settings) -> int:
-    if run.votes:
-        return min(size.segments, math.ceil(run.votes * size.full_windows))
-    return size.segments
+def _windows(size: _Size, times: float) -> int:
+    """Packing and fewer votes cover the text so many times; at 0, each segment has its window."""
+    return min(size.segments, math.ceil(times * size.full_windows)) if times else size.segments
 
 
 def _segments_and_pieces(

@@ -20,6 +20,7 @@ ATTENTION_BREAK_EVEN = 4608
 NARROW_ROW = 128
 # A GPU takes about as long over this many pieces as over fewer.
 GPU_ROW = 256
+GPU_HEIGHTS = sorted(base << power for base in (1, 3) for power in range(24))  # 1, 2, 3, 4, 6, 8 …
 
 
 class Batch(NamedTuple):
@@ -68,15 +69,11 @@ def cheapest_rows(lengths: Sequence[int], multiple: int) -> tuple[Rows, int]:
 
 def standard_rows(lengths: Sequence[int], longest: int) -> tuple[Rows, int]:
     """As `cheapest_rows`, but in so few shapes that a whole run compiles a handful."""
-    for height in dict.fromkeys(min(h, len(lengths)) for h in _standard_heights()):
+    for height in dict.fromkeys(min(h, len(lengths)) for h in GPU_HEIGHTS):
         rows, width = _even_rows(lengths, height, 1)
         if width <= longest:
             return rows, GPU_ROW if height == 1 and width <= GPU_ROW < longest else longest
     raise ValueError(f"a window is longer than {longest}")
-
-
-def _standard_heights() -> list[int]:
-    return sorted(base << power for base in (1, 3) for power in range(24))
 
 
 def _even_rows(lengths: Sequence[int], height: int, multiple: int) -> tuple[Rows, int]:

@@ -81,7 +81,11 @@ class TokenClassifier(Model):
 
     def deal(self, batch: Examples, parts: int, random: np.random.Generator) -> list[shares.Share]:
         seeds = random.integers(2**31, size=(parts, 1 + 2 * self.config.num_hidden_layers, 2))
-        return shares.deal(batch, seeds.astype(np.int32), self.pad_id, self._arrange)
+        members = np.array_split(np.arange(len(batch.token_ids)), parts)
+        return [
+            shares.share_of_batch(batch, part, own_seeds, self.pad_id, self._arrange)
+            for part, own_seeds in zip(members, seeds.astype(np.int32), strict=True)
+        ]
 
     def loss(self, share: shares.Share) -> tf.Tensor:
         logits = tf.gather(self.head(self.encoder(share.rows, seeds=share.seeds)), share.places)

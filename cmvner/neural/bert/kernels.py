@@ -17,11 +17,9 @@ Kernel = Callable[..., tf.Tensor]
 
 
 class Kernels:
-    def __init__(
-        self, config: EncoderConfig, dropout_rate: float, xla: bool = False, on_gpu: bool = False
-    ) -> None:
+    def __init__(self, config: EncoderConfig, dropout_rate: float) -> None:
         self._config, self._dropout_rate = config, dropout_rate
-        self.define(xla, on_gpu)
+        self.define(xla=False)
 
     def define(self, xla: bool, on_gpu: bool = False) -> None:
         """What is traced from now on uses these kernels."""

@@ -1,4 +1,4 @@
-"""Dealing a training batch out to replicas and passes, in the form that the network takes."""
+"""A replica's part of a training batch, in the form that the network takes."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -23,16 +23,7 @@ class Share(NamedTuple):
     seeds: Any  # [dropouts, 2]
 
 
-def deal(batch: Examples, seeds: np.ndarray, pad_id: int, arrange: Arrange) -> list[Share]:
-    """One share for each entry of `seeds`."""
-    parts = np.array_split(np.arange(len(batch.token_ids)), len(seeds))
-    return [
-        _share(batch, part, part_seeds, pad_id, arrange)
-        for part, part_seeds in zip(parts, seeds, strict=True)
-    ]
-
-
-def _share(
+def share_of_batch(
     batch: Examples, part: np.ndarray, seeds: np.ndarray, pad_id: int, arrange: Arrange
 ) -> Share:
     # The original divides by the whole padded batch. With a smaller divisor, Adam's epsilon

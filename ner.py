@@ -21,7 +21,7 @@ from cmvner.run.results import Results
 from cmvner.scoring import score
 from cmvner.settings import Settings
 from cmvner.taggers.bert import BertKind
-from cmvner.taggers.bert.plan import BertPlan, TrainingSet, open_pretrained
+from cmvner.taggers.bert.plan import BertPlan, TrainingSet, open_pretrained, reading_order
 from cmvner.taggers.kinds import KINDS, kind_in
 from cmvner.taggers.tagger import Tagger, Text
 from cmvner.windows import plan_epochs
@@ -58,6 +58,8 @@ class Bert(BertKind):
     def prepare(self, settings: Settings, words: Text, tags: Text, seed: int) -> BertPlan:
         """Tokenize, give each sentence its window of context, and encode the windows (5.2.1)."""
         bert, length = open_pretrained(settings), settings.max_seq_length
+        order = reading_order(words, settings)
+        words, tags = [words[i] for i in order], [tags[i] for i in order]
         context = settings.predict_position, settings.documentwise, settings.nocontext
         data = common.process_sentences(words, tags, bert.tokenizer, length, *context)
         windows, epochs = plan_epochs(data.windows, data.documents, settings, seed)
@@ -80,13 +82,18 @@ class Bert(BertKind):
         from cmvner.neural.stack import AdamW
 
         with session.strategy.scope():  # tf.distribute: one device, mirrored, or multi-worker
-            encoder = Encoder(plan.bert, settings.dropout, settings.precision)
+            encoder = Encoder(
+                plan.bert, settings.dropout, settings.precision, settings.freeze_encoder
+            )
             head = TimeDistributedDense(encoder.width, plan.task)
             model = TokenClassifier(encoder, head, session.devices, session.seed, settings.xla)
-            optimizer = AdamW(model.weights.values())
-        _, examples, warmup_schedule = plan.inputs
-        session.fit(model, optimizer, examples, warmup_schedule, plan.identity)
-        return common.BertTagger(model, settings.votes)
+            optimizer = AdamW(model.trainable.values())
+        tagger, (_, examples, warmup_schedule) = (
+            common.BertTagger(model, settings.votes),
+            plan.inputs,
+        )
+        session.fit(model, optimizer, examples, warmup_schedule, plan.identity, tagger)
+        return tagger
 
 
 KINDS["bert"] = Bert()

@@ -14,7 +14,8 @@ from cmvner.corpus.read_options import ReadOptions
 WHOLE = number_parser(int, 0, 2**31 - 1, "a whole number from 0 to 2147483647")
 POSITIVE = number_parser(int, 1, math.inf, "a whole number of 1 or more")
 RATE = number_parser(float, 0, 1e30, "a rate of 0 or more, such as 5e-5")
-_LENGTH = number_parser(int, 3, math.inf, "a whole number of 3 or more")
+SHARE = number_parser(float, 1e-9, 1, "a share above 0 and up to 1, such as 0.25")
+LENGTH = number_parser(int, 3, math.inf, "a whole number of 3 or more")
 _MINUTES = number_parser(float, 1e-9, 1e9, "a number of minutes above 0")
 _PROPORTION = number_parser(float, 0, 1, "a number from 0 to 1")
 _FRACTION = number_parser(float, 0, 0.99, "a number from 0 to 0.99")
@@ -84,7 +85,7 @@ class Settings:
         False, None, "load --ner_model_dir, and do not train", family=None, needs="ner_model_dir"
     )
 
-    max_seq_length: int = _windows(128, _LENGTH, "pieces in a window; the thesis has 512", _METHOD)
+    max_seq_length: int = _windows(128, LENGTH, "pieces in a window; the thesis has 512", _METHOD)
     nocontext: bool = _windows(False, None, "Single: a sentence alone", _METHOD, alias="no_context")
     documentwise: bool = _windows(False, None, "take context from the same document only", _METHOD)
     also_context: bool = _windows(False, None, "test on context windows too", needs="documentwise")
@@ -133,6 +134,10 @@ class Settings:
     # Newer fields come last, so that the others keep their positions.
     checkpoint_minutes: float = _interval(15.0, _MINUTES, "or minutes, if sooner")
     join_seconds: int = _devices(300, POSITIVE, "the wait for the other workers")
+    dev_each_epoch: bool = _training(False, None, "record each epoch's F1", needs="dev_data")
+    shuffle_sentences: bool = _windows(False, None, "inside all documents (thesis 6.1.2)", _METHOD)
+    freeze_encoder: bool = _model(False, None, "train the head alone (thesis 3.4)", _LEARNING)
+    train_share: float = _data(1.0, SHARE, "train on this share of the sentences", _LEARNING)
 
     @property
     def precision(self) -> str:

@@ -34,7 +34,9 @@ from cmvner.experiments.grid.plan import FINAL, PLAN_FILE, SEARCH, Grid, load_gr
 from cmvner.experiments.grid.price import Price
 from cmvner.experiments.grid.runs import GridRun, State, execute
 from cmvner.experiments.paces import PACE_FILE
-from cmvner.settings import POSITIVE, RATE, WHOLE
+from cmvner.settings import LENGTH, POSITIVE, RATE, SHARE, WHOLE
+
+_SWITCHES = ("nocontext", "shuffle_sentences", "freeze_encoder")
 
 
 class Stage(NamedTuple):
@@ -93,6 +95,11 @@ def _parser() -> Parser:
         kind = RATE if name == "learning_rate" else POSITIVE
         add(f"--{name}", nargs="+", type=kind, metavar="N", help=_default(values))
     add("--seeds", "--seed", nargs="+", type=WHOLE, metavar="N", help=_default(THESIS_SEEDS))
+    add("--max_seq_length", nargs="+", type=LENGTH, metavar="N", help="a search for each length")
+    add("--train_share", nargs="+", type=SHARE, metavar="F", help="and for each share of the data")
+    add(
+        "--vary", nargs="+", choices=_SWITCHES, help="and both without and with each of these flags"
+    )
     add("--published", action="store_true", help="no search: test the recipes' own values")
     add("--no_search", action="store_true", help="test one value of each flag, with every seed")
     add("--no_train_dev", action="store_true", help="no final runs with --train_on_dev")
@@ -132,7 +139,8 @@ def _request(options: argparse.Namespace, flags: list[str]) -> Request | None:
     if options.no_search and options.sentence_in_context:
         raise InputError("--sentence_in_context is scored in the search; drop it or --no_search")
     others = (options.recipe, options.seeds, options.sentence_in_context, options.windows_per_gpu)
-    if not any((flags, given, *others, options.no_search, options.no_train_dev)):
+    varied = options.max_seq_length, options.train_share, options.vary
+    if not any((flags, given, *others, *varied, options.no_search, options.no_train_dev)):
         return None
     return Request(
         recipes=options.recipe or [],
@@ -144,6 +152,9 @@ def _request(options: argparse.Namespace, flags: list[str]) -> Request | None:
         sentence_in_context=options.sentence_in_context,
         windows_per_gpu=options.windows_per_gpu,
         may_download=not options.dry_run,
+        lengths=options.max_seq_length or (),
+        shares=options.train_share or (),
+        switches=options.vary or (),
     )
 
 
@@ -277,7 +288,7 @@ def _describe(grid: Grid, options: argparse.Namespace) -> None:
     price = Price(pace_file, submitter.script if options.slurm else None)
     titles = [stages[0].name, f"{FINAL}, at most"]
     for arm in grid.arms:
-        due = ([run for run in s.due if run.name.startswith(f"{arm.name}-")] for s in stages)
+        due = ([run for run in s.due if run.name.startswith(f"{arm.name}-e")] for s in stages)
         price.add(arm, dict(zip(titles, due, strict=False)))
     arrays = submitter.fit([s.array() for s in stages], dry_run=True) if options.slurm else []
     print("\n".join(shlex.join(run.command) for run in stages[0].due), flush=True)

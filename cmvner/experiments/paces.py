@@ -22,6 +22,7 @@ class Work:
     crf: bool
     precision: str
     num_gpus: int
+    freeze_encoder: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ def work_of(settings: Settings, on_gpu: bool = True) -> Work:
         settings.crf,
         settings.precision,
         settings.num_gpus if on_gpu else 0,
+        settings.freeze_encoder,
     )
 
 

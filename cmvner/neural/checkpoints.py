@@ -86,9 +86,11 @@ class Checkpoint:
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.lib.format.write_array(member, variable.numpy(), allow_pickle=False)
 
-    def restore(self, variables: Mapping[str, Any]) -> None:
+    def restore(self, variables: Mapping[str, Any], **if_present: Any) -> None:
+        """`if_present` are the variables that the checkpoints of earlier releases lack."""
         with self._archive() as archive:
-            for name, variable in variables.items():
+            present = {n: v for n, v in if_present.items() if f"{n}.npy" in archive.namelist()}
+            for name, variable in {**variables, **present}.items():
                 with archive.open(f"{name}.npy") as member:
                     variable.assign(np.lib.format.read_array(member, allow_pickle=False))
 

@@ -31,6 +31,10 @@ class Model(ABC):
     def loss(self, share: Any) -> tf.Tensor:
         """A share's part of its batch's loss."""
 
+    @property
+    def trainable(self) -> dict[str, Any]:
+        return self.weights
+
     def drop_xla(self) -> None:
         self.xla = False
 

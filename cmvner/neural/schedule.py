@@ -4,6 +4,8 @@ import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -30,9 +32,14 @@ class Schedule:
     learning_rate: float
     warmup_proportion: float
 
+    @cached_property
+    def epoch_ends(self) -> list[int]:
+        """The last step of each epoch."""
+        return list(accumulate(math.ceil(len(epoch) / self.batch_size) for epoch in self.epochs))
+
     @property
     def steps(self) -> int:
-        return sum(math.ceil(len(epoch) / self.batch_size) for epoch in self.epochs)
+        return max(self.epoch_ends, default=0)
 
     @property
     def warmup_steps(self) -> int:

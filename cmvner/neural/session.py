@@ -4,11 +4,13 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from cmvner.base.console import duration, notice
 from cmvner.base.signals import StopSignals
 from cmvner.neural.checkpoints import Checkpoint, Resumable
+from cmvner.neural.history import History
 from cmvner.neural.journal import Journal
 from cmvner.neural.schedule import Examples, Schedule
 from cmvner.settings import Effect, Settings, flags_with
@@ -30,6 +32,8 @@ class Session:
         self.devices: Devices | None = None
         self.timings: dict[str, float] = {}
         self.training: dict[str, int] = {}
+        self.history = History()
+        self.dev_f1: Callable[[Any], dict[str, float]] | None = None
         # Without --seed, repeated runs differ, as the original's do; a resumed one must not.
         header = self._checkpoint.header() if self._checkpoint else None
         drawn = header.identity["--seed"] if header else secrets.randbelow(2**31)
@@ -70,15 +74,21 @@ class Session:
         examples: Examples,
         schedule: Schedule,
         identity: Identity,
+        tagger: object = None,
     ) -> None:
+        """Train the model. `tagger` is what `dev_f1` scores after each epoch, if that is set."""
         from cmvner.neural.training import train
 
+        settings, resumable = self._settings, self._resumable(identity)
+        self.history = History(partial(self.dev_f1, tagger) if self.dev_f1 else None)
         options = (
-            self._settings.accumulation_steps,
-            self._resumable(identity),
-            self._settings.log_steps,
+            settings.accumulation_steps,
+            resumable,
+            settings.log_steps,
+            optimizer,
+            self.history,
         )
-        self.timings["training"] = train(model, examples, schedule, self.seed, *options, optimizer)
+        self.timings["training"] = train(model, examples, schedule, self.seed, *options)
         self.training = {"steps": schedule.steps, "windows_seen": sum(map(len, schedule.epochs))}
         self._trained, model.show_progress = model, self.is_chief
 

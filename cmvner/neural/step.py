@@ -32,7 +32,7 @@ class TrainingStep:
         self._model, self._devices = classifier, classifier.devices
         self._seed, self._accumulation_steps = seed, accumulation_steps
         with self._devices.strategy.scope():
-            self.adamw = adamw or AdamW(classifier.weights.values())
+            self.adamw = adamw or AdamW(classifier.trainable.values())
         self._scales_loss = classifier.precision == "float16"  # Small gradients would vanish in it.
         self.loss_scale, self.steps_at_scale = FIRST_LOSS_SCALE if self._scales_loss else 1.0, 0
 
@@ -44,7 +44,7 @@ class TrainingStep:
 
     def state(self) -> dict[str, tf.Variable]:
         """Every variable that a step changes, by name."""
-        state = dict(self._model.weights)
+        state = dict(self._model.trainable)
         for name, (first, second) in zip(list(state), self.adamw.moments(), strict=True):
             state |= {f"{name}.first_moment": first, f"{name}.second_moment": second}
         return {name: tf_variable(variable) for name, variable in state.items()}
@@ -99,7 +99,7 @@ class TrainingStep:
         return tf.function(lambda *args: run(function, args), autograph=False)
 
     def _differentiate(self, share: Any, scale: tf.Tensor) -> Gradients:
-        weights = self._model.weights
+        weights = self._model.trainable
         with tf.GradientTape() as tape:
             loss = self._model.loss(share)
             scaled_loss = loss * scale
@@ -114,6 +114,7 @@ class TrainingStep:
             {
                 name: 2 * tf.nn.l2_loss(gradients[name].values)
                 for name in self._model.clipped_by_row
+                if name in weights
             },
         )
 
@@ -132,7 +133,7 @@ class TrainingStep:
         by_row = total.squared_row_norms
         squared_norms = [
             by_row[name] if name in by_row else 2 * tf.nn.l2_loss(tensor)
-            for name, tensor in zip(self._model.weights, total.tensors, strict=True)
+            for name, tensor in zip(self._model.trainable, total.tensors, strict=True)
         ]
         norms = tf.sqrt(tf.stack(squared_norms)) / scale
         factors = CLIP_NORM / tf.maximum(norms, CLIP_NORM) / scale

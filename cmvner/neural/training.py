@@ -12,6 +12,7 @@ from cmvner.base.progress import Progress
 from cmvner.errors import CommandError, InputError
 from cmvner.neural.checkpoints import Header, Resumable
 from cmvner.neural.devices import Devices
+from cmvner.neural.history import History
 from cmvner.neural.model import Model
 from cmvner.neural.schedule import Examples, Schedule
 from cmvner.neural.stack import AdamW, cause_of, tf
@@ -27,21 +28,23 @@ def train(
     resumable: Resumable | None = None,
     log_steps: int = 0,
     optimizer: AdamW | None = None,
+    history: History | None = None,
 ) -> float:
     """Train the classifier, and return the seconds that it took, over all sittings."""
     step = TrainingStep(classifier, seed, accumulation_steps, optimizer)
-    is_chief = classifier.devices.is_chief
+    is_chief, history = classifier.devices.is_chief, history or History()
     with ExitStack() as held:
         done, earlier_seconds = 0, 0.0
         if resumable:
             # A finished checkpoint is only read, so any number of runs may share it.
             if is_chief and resumable.checkpoint.step() < schedule.steps:
                 held.enter_context(resumable.checkpoint.claimed())
-            done, earlier_seconds = _resume(step, classifier.devices, schedule, resumable)
+            done, earlier_seconds = _resume(step, history, classifier.devices, schedule, resumable)
             held.enter_context(resumable.signals.deferred())
         progress = held.enter_context(
             Progress("training", schedule.steps, "steps", done, log_steps, is_chief)
         )
+        history.score_epoch(done, schedule, is_chief)  # A stop does not wait for the scores.
         saved_at = time.monotonic()
         started = saved_at - earlier_seconds
 
@@ -55,6 +58,11 @@ def train(
                     "raise --accumulation_steps, which takes the same batch in more passes"
                 ) from error
             progress.advance(loss)
+            history.losses.append((number, loss))
+            if not stop:
+                paused = time.monotonic()
+                history.score_epoch(number, schedule, is_chief)
+                started += time.monotonic() - paused
             if not resumable:
                 continue
             due = resumable.is_due(number, time.monotonic() - saved_at)
@@ -62,7 +70,7 @@ def train(
                 seconds = time.monotonic() - started
                 scaling = step.loss_scale, step.steps_at_scale
                 header = Header(resumable.identity, number, seconds, *scaling)
-                resumable.checkpoint.save(header, step.state())
+                resumable.checkpoint.save(header, step.state() | {"history": history})
                 saved_at = time.monotonic()
             if stop:
                 # srun ends every task when the first one exits, so all wait for the chief's save.
@@ -73,7 +81,7 @@ def train(
 
 
 def _resume(
-    step: TrainingStep, devices: Devices, schedule: Schedule, resumable: Resumable
+    step: TrainingStep, history: History, devices: Devices, schedule: Schedule, resumable: Resumable
 ) -> tuple[int, float]:
     checkpoint = resumable.checkpoint
     checkpoint.require_identity(resumable.identity)  # Another run may have saved since our start.
@@ -88,7 +96,7 @@ def _resume(
         return 0, 0.0
     if devices.is_chief:
         notice(f"resuming after step {done} of {schedule.steps}, from {checkpoint.path}")
-    checkpoint.restore(step.state())
+    checkpoint.restore(step.state(), history=history)
     step.loss_scale, step.steps_at_scale = header.loss_scale, header.steps_at_scale
     return done, header.seconds
 

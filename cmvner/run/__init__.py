@@ -2,14 +2,18 @@
 
 import time
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 
 from cmvner.neural.session import Session
 from cmvner.run.command_line import in_effect
 from cmvner.run.corpora import Corpora
 from cmvner.run.preflight import check_paths, outputs_claimed
+from cmvner.scoring import score
 from cmvner.settings import Settings
 from cmvner.taggers.kind import Plan
 from cmvner.taggers.kinds import KINDS
+from cmvner.taggers.tagger import Tagger, Text
 
 
 class Run(ExitStack):
@@ -37,10 +41,20 @@ class Run(ExitStack):
             if self.settings.use_ner_model:
                 plan = self.kind.reopen(self.settings)
             else:
-                plan = self.kind.prepare(self.settings, *corpora.training_text(), self.session.seed)
+                seed = self.session.seed
+                plan = self.kind.prepare(self.settings, *corpora.training_text(seed), seed)
         corpora.warn_of_unseen_tags(plan.labels)
+        if self.settings.dev_each_epoch and "dev" in corpora.scored:
+            self.session.dev_f1 = partial(self._f1_by_method, *corpora.scored["dev"])
         return plan
 
     def describe(self, corpora: Corpora) -> None:
         print(*corpora.describe(), sep="\n")
         print(*self.kind.describe(self.plan(corpora), self.session), sep="\n")
+
+    def _f1_by_method(self, words: Text, tags: Text, tagger: Tagger) -> dict[str, float]:
+        settings = replace(self.settings, sentence_in_context=False)  # It takes 17 passes.
+        return {
+            method: score(tags, [[word.tag for word in row] for row in predictions]).f1
+            for method, predictions in self.kind.evaluate(tagger, words, settings)
+        }

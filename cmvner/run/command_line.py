@@ -84,8 +84,11 @@ def in_effect(settings: Settings) -> Settings:
         notice("--nocontext wins over --documentwise")
     if settings.predict_position and "context" not in settings.window_kinds:
         notice("--predict_position applies to context windows only, and this run has none")
-    if settings.packed and settings.use_ner_model:
-        notice("--packed applies to training only, and a loaded model is not trained")
+    if settings.dev_each_epoch and settings.train_on_dev:
+        notice("--dev_each_epoch is ignored, since --train_on_dev leaves nothing to score")
+    for name in ("packed", "freeze_encoder", "train_share", "dev_each_epoch"):
+        if settings.use_ner_model and getattr(settings, name) != getattr(Settings, name):
+            notice(f"--{name} applies to training only, and a loaded model is not trained")
     return settings
 
 

@@ -12,6 +12,7 @@ from cmvner.base.files import sha256_of
 from cmvner.corpus.counts import count_corpus
 from cmvner.corpus.documents import document_ranges
 from cmvner.corpus.reading import Corpus
+from cmvner.corpus.sampling import share_of
 from cmvner.settings import Settings
 from cmvner.taggers.tagger import Text
 from cmvner.thesis.published import thesis_match
@@ -23,6 +24,7 @@ class Corpora:
         self._texts = {
             part: read_once(path, settings.reading) for part, path in self._files.items()
         }
+        self._share = settings.train_share
         self._trained_on = ("train", "dev") if settings.train_on_dev else ("train",)
         self.scored = {
             part: text for part, text in self._texts.items() if part not in self._trained_on
@@ -35,9 +37,11 @@ class Corpora:
                     "so --documentwise takes it as one document"
                 )
 
-    def training_text(self) -> tuple[Text, Text]:
-        words, tags = zip(*(self._texts[part] for part in self._trained_on), strict=True)
-        return [s for text in words for s in text], [s for text in tags for s in text]
+    def training_text(self, seed: int) -> tuple[Text, Text]:
+        texts = [self._texts[part] for part in self._trained_on]
+        words, tags = ([sentence for text in texts for sentence in text[side]] for side in (0, 1))
+        taken = share_of(words, self._share, seed)
+        return [words[number] for number in taken], [tags[number] for number in taken]
 
     def warn_of_unseen_tags(self, labels: Collection[str]) -> None:
         for part, (_, tags) in self.scored.items():

@@ -89,6 +89,7 @@ class Results:
             "settings": self._stated,
             "hashes": self._hashes,
             "training": self._session.training,
+            "history": self._session.history.as_dict(),
             "scores": {
                 part: {method: scores.as_dict() for method, scores in methods.items()}
                 for part, methods in self._scores.items()

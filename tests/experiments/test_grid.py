@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -573,3 +574,29 @@ def test_a_wrong_model_is_refused_before_any_run(grid, tmp_path):
         outcome = grid(*flags, *FILES, *VALUES)
         assert outcome.status == 2
         assert not (tmp_path / "grid").exists()
+
+
+def test_each_variation_is_an_arm_of_its_own(grid):
+    varied = "--max_seq_length", 16, 32, "--train_share", 0.5, 1, "--vary", "freeze_encoder"
+    outcome = grid(*FIXED, *varied, "--seeds", 1, "--dry_run")
+    combinations = {
+        (s.max_seq_length, s.train_share, s.freeze_encoder) for s in settings_of(outcome)
+    }
+    assert combinations == set(product([16, 32], [0.5, 1], [False, True]))
+    names = [settings.output_file for settings in settings_of(outcome)]
+    assert len(set(names)) == len(names) == 8
+    assert "context-length16-share0.5-frozen-e4-b64-lr5e-05-seed1" in names
+    assert price_of(outcome)["total"][0] == "8"
+
+
+def test_a_side_experiment_joins_a_finished_grid(grid):
+    assert grid(*FIXED, "--seeds", 1).status == 0
+    calls()
+    assert grid(*FIXED, "--seeds", 1, "--vary", "nocontext", "shuffle_sentences").status == 0
+    names = sorted(call["--output_file"].partition("-e4")[0] for call in calls())
+    assert names == ["context-shuffled", "single", "single-shuffled"]
+
+
+def test_a_search_can_score_each_epoch(grid):
+    [first, *_] = settings_of(grid(*SMALL, "--dev_each_epoch", "--dry_run"))
+    assert (first.dev_data, first.test_data) == ("dev.tsv", "dev.tsv")

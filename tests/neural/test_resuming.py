@@ -16,6 +16,9 @@ from cmvner.base.signals import STOP_SIGNALS, StopSignals
 from cmvner.neural.bert.classifier import TokenClassifier
 from cmvner.neural.bert.weights import GoogleCheckpoint
 from cmvner.neural.checkpoints import Checkpoint
+from cmvner.neural.history import History
+from cmvner.neural.step import TrainingStep
+from cmvner.run.records import read_record
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +64,45 @@ def assert_resumes_to(expected, cli, arguments, folder):
     assert outcome.status == 0, outcome.err
     assert f"resuming after step {step} " in outcome.err
     assert result_files(folder) == result_files(expected)
+    assert history_in(folder) == history_in(expected)
+
+
+def history_in(folder):
+    return read_record(folder / "results/results-output.json")["history"]
+
+
+def test_each_epochs_scores_survive_a_stop_and_change_no_weight(
+    flags, unbroken, cli, small_corpus, tmp_path, monkeypatch
+):
+    arguments, take = (
+        flags(tmp_path, "--dev_data", small_corpus, "--dev_each_epoch"),
+        TrainingStep.take,
+    )
+    steps = len(history_in(unbroken)["loss"])
+
+    def stop_after_two_epochs(step, number, *more):
+        return take(step, number, *more)[0], number == steps // 4
+
+    with monkeypatch.context() as patch:
+        patch.setattr(TrainingStep, "take", stop_after_two_epochs)
+        stopped = cli(*arguments)
+    assert stopped.status == 75
+    assert "epoch 1: development F1: CMV" in stopped.err and "epoch 2" not in stopped.err
+    assert cli(*arguments).status == 0
+
+    record = read_record(tmp_path / "results/results-output.json")
+    losses, scores = record["history"].values()
+    assert losses == history_in(unbroken)["loss"] and losses[-1][1] < losses[0][1]
+    assert [(s["epoch"], s["step"]) for s in scores] == [(n, n * steps // 8) for n in range(1, 9)]
+    assert scores[-1]["f1"] == {method: s["f1"] for method, s in record["scores"]["dev"].items()}
+    assert result_files(unbroken).items() <= result_files(tmp_path).items()
+
+
+def test_a_long_history_is_thinned_to_means():
+    history = History()
+    history.losses = [(step, float(step)) for step in range(1, 2501)]
+    points = history.as_dict()["loss"]
+    assert (len(points), points[0], points[-1]) == (834, [3, 2.0], [2500, 2500.0])
 
 
 def test_signals_save_and_those_of_slurm_ask_for_a_requeue(flags, unbroken, cli, tmp_path):

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -49,16 +50,28 @@ class Request:
     sentence_in_context: bool
     windows_per_gpu: int | None
     may_download: bool
+    # Each combination of these is an arm of its own, with a search of its own.
+    lengths: Sequence[int] = ()
+    shares: Sequence[float] = ()
+    switches: Sequence[str] = ()  # to run both without and with
 
 
 def arms_of(request: Request) -> list[Arm]:
     """Every run's flags are checked here, and not hours later in a queue."""
-    if not request.recipes:
-        return [_arm(request, [])]
     groups: dict[tuple[str, bool], list[Recipe]] = {}
     for recipe in _recipes(request.recipes):
         groups.setdefault((recipe.model, recipe.method == "Single"), []).append(recipe)
-    return [_arm(request, recipes) for recipes in groups.values()]
+    alternatives = [
+        [["--max_seq_length", str(length)] for length in request.lengths] or [[]],
+        [["--train_share", str(share)] for share in request.shares] or [[]],
+        *([[], [f"--{switch}"]] for switch in request.switches),
+    ]
+    arms = [
+        _arm(replace(request, flags=[*request.flags, *chain(*more)]), recipes)
+        for recipes in groups.values() or [[]]
+        for more in product(*alternatives)
+    ]
+    return list({arm.name: arm for arm in arms}.values())
 
 
 def merged(old: Grid, arms: list[Arm]) -> tuple[Grid, list[GridRun]]:
@@ -127,10 +140,12 @@ def _arm(request: Request, recipes: list[Recipe]) -> Arm:
     _check_model(settings, recipes, request.may_download)
 
     kind = KINDS[settings.tagger]
-    variant, titles = kind.variant(in_effect(settings))
+    variant, titles = kind.variant(effective := in_effect(settings))
+    variant += _marks(effective, names_length=len(set(request.lengths)) > 1)
     methods = {title: name for name, title in titles.items()}
     # Emptying --dev_data saves predicting the same file twice.
-    search_flags = ["--test_data", settings.dev_data or "", "--dev_data="]
+    dev_data = settings.dev_data if settings.dev_each_epoch else ""
+    search_flags = ["--test_data", settings.dev_data or "", f"--dev_data={dev_data}"]
     if request.sentence_in_context and "CMV" in methods:
         search_flags.append("--sentence_in_context")
     windows = request.windows_per_gpu or (recipes[0].setup.windows_per_gpu if recipes else None)
@@ -154,6 +169,17 @@ def _arm(request: Request, recipes: list[Recipe]) -> Arm:
     for point in arm.points or map(arm.fixed_point, arm.methods):
         parse_settings([*flags, *point_flags(point, arm.windows_per_step)])
     return arm
+
+
+def _marks(settings: Settings, names_length: bool) -> str:
+    """What tells an arm from those that differ from it in a side experiment."""
+    marks = {
+        f"-length{settings.max_seq_length}": names_length,
+        f"-share{settings.train_share}": settings.train_share < 1,
+        "-shuffled": settings.shuffle_sentences,
+        "-frozen": settings.freeze_encoder,
+    }
+    return "".join(mark for mark, applies in marks.items() if applies)
 
 
 def _check_model(settings: Settings, recipes: list[Recipe], may_download: bool) -> None:

@@ -63,6 +63,8 @@ class Price:
             )
         if settings.packed:
             self.notes.append("steps are estimates for --packed, which draws windows at random")
+        if settings.train_share < 1:
+            self.notes.append("steps are estimates for --train_share, which each seed draws anew")
         if not paces:
             largest = max(kinds, key=lambda run: run.batch_size)
             self.doctor_commands.append(self._doctor_command(arm, flags, largest))

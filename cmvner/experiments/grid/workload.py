@@ -66,7 +66,7 @@ class Scale:
         if not self.has_windows:
             return Workload(0, 0, file_bytes)
 
-        windows = sum(_training_windows(size, run) for size in trained)
+        windows = run.train_share * sum(_training_windows(size, run) for size in trained)
         kinds = len(run.window_kinds)
         positions = 1 + run.max_seq_length // 32 if run.sentence_in_context else 0
         methods = 1 if run.nocontext else 2 if run.votes else 4

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -69,6 +70,10 @@ class TokenClassifier(Model):
         self._logits = self.on_shares(lambda rows: head(encoder(rows)), self.share_signature.rows)
         # One batch already uses the whole device; the lock also keeps tracing to one thread.
         self._turn = threading.Lock()
+
+    @property
+    def trainable(self) -> dict[str, Any]:
+        return dict(self.head.named_weights()) if self.encoder.frozen else self.weights
 
     def drop_xla(self) -> None:
         super().drop_xla()
@@ -139,7 +144,7 @@ def classifier_of(
 ) -> TokenClassifier:
     devices, settings = devices or one_device(), settings or Settings()
     with devices.strategy.scope():
-        encoder = Encoder(source, settings.dropout, settings.precision)
+        encoder = Encoder(source, settings.dropout, settings.precision, settings.freeze_encoder)
         head = TimeDistributedDense(encoder.width, task)
     return TokenClassifier(encoder, head, devices, settings.seed or 0, settings.xla)
 

@@ -133,12 +133,16 @@ class Encoder(keras.layers.Layer):
     """
 
     def __init__(
-        self, source: ModelSource, dropout: float = 0.1, precision: str = "float32"
+        self,
+        source: ModelSource,
+        dropout: float = 0.1,
+        precision: str = "float32",
+        frozen: bool = False,
     ) -> None:
         super().__init__(dtype="float32")
         config = source.config
         self.source, self.precision, self.width = source, precision, config.hidden_size
-        self.kernels = Kernels(config, dropout)
+        self.kernels, self.frozen = Kernels(config, dropout), frozen
         self.embeddings = Embeddings(config, self.kernels)
         policy = precision if precision == "float32" else f"mixed_{precision}"
         self.blocks = [

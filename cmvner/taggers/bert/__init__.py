@@ -10,7 +10,7 @@ from cmvner.errors import InputError
 from cmvner.neural.bert.sources import open_model
 from cmvner.neural.session import Session
 from cmvner.settings import BERT, GOOGLE_FLAGS, NETWORK, Settings
-from cmvner.taggers.bert.plan import BertPlan, TrainingSet
+from cmvner.taggers.bert.plan import BertPlan, TrainingSet, reading_order
 from cmvner.taggers.kind import Kind, Plan
 from cmvner.taggers.tagger import Predictions, Tagger, Text
 
@@ -76,8 +76,13 @@ class BertKind(Kind):
     def evaluate(
         self, tagger: Any, words: Text, settings: Settings
     ) -> Iterable[tuple[str, Predictions]]:
-        sweep = settings.sentence_in_context
-        return tagger.evaluate(words, settings.window_kinds, settings.predict_position, sweep)
+        order = reading_order(words, settings)
+        places = sorted(
+            range(len(order)), key=order.__getitem__
+        )  # Files keep the text's own order.
+        how = settings.window_kinds, settings.predict_position, settings.sentence_in_context
+        for method, predictions in tagger.evaluate([words[number] for number in order], *how):
+            yield method, [predictions[place] for place in places]
 
     def variant(self, settings: Settings) -> tuple[str, Mapping[str, str]]:
         name, prefix = settings.window_kinds[0], "D-" * settings.documentwise

@@ -1,16 +1,19 @@
 """A BERT run before TensorFlow: the model that its flags name, and what that is to learn."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cmvner.base.files import sha256_of
 from cmvner.base.hub import HUB_NAME, cached_folder
+from cmvner.corpus.sampling import shuffled_within_documents
 from cmvner.neural.bert.config import Task
 from cmvner.neural.bert.sources import ModelSource, open_google_checkpoint, open_model
 from cmvner.neural.schedule import Examples, Schedule
 from cmvner.settings import GOOGLE_FLAGS, Settings
 from cmvner.taggers.kind import Plan
+from cmvner.taggers.tagger import Text
 
 
 class TrainingSet(NamedTuple):
@@ -35,6 +38,10 @@ class BertPlan(Plan):
             "model configuration": asdict(self.bert.config),
             "training data or vocabulary": [self.inputs.examples.digest(), *self.labels],
         }
+
+
+def reading_order(words: Text, settings: Settings) -> Sequence[int]:
+    return shuffled_within_documents(words) if settings.shuffle_sentences else range(len(words))
 
 
 def open_pretrained(settings: Settings) -> ModelSource:

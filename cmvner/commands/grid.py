@@ -27,14 +27,15 @@ from cmvner.experiments.grid.arms import (
     Request,
     arms_of,
     merged,
-    require_same_data,
-    require_same_vocabulary,
+    require_same_inputs,
 )
 from cmvner.experiments.grid.plan import FINAL, PLAN_FILE, SEARCH, Grid, load_grid
 from cmvner.experiments.grid.price import Price
 from cmvner.experiments.grid.runs import GridRun, State, execute
 from cmvner.experiments.paces import PACE_FILE
-from cmvner.settings import POSITIVE, RATE, WHOLE
+from cmvner.settings import LENGTH, POSITIVE, RATE, SHARE, WHOLE
+
+_SWITCHES = ("nocontext", "shuffle_sentences", "freeze_encoder")
 
 
 class Stage(NamedTuple):
@@ -63,8 +64,7 @@ def main(arguments: Sequence[str]) -> int:
             f"or end them with: scancel {' '.join(jobs)}"
         )
     grid = _planned(folder, request, options.dry_run) if request else _stored(folder)
-    require_same_data(grid)
-    require_same_vocabulary(grid)
+    require_same_inputs(grid)
     for arm in grid.arms:
         gpus = arm.settings["num_gpus"]
         if options.slurm and gpus != 1 and not re.search("--gres|--gpus|-G", options.sbatch):
@@ -93,6 +93,11 @@ def _parser() -> Parser:
         kind = RATE if name == "learning_rate" else POSITIVE
         add(f"--{name}", nargs="+", type=kind, metavar="N", help=_default(values))
     add("--seeds", "--seed", nargs="+", type=WHOLE, metavar="N", help=_default(THESIS_SEEDS))
+    add("--max_seq_length", nargs="+", type=LENGTH, metavar="N", help="a search for each length")
+    add("--train_share", nargs="+", type=SHARE, metavar="F", help="and for each share of the data")
+    add(
+        "--vary", nargs="+", choices=_SWITCHES, help="and both without and with each of these flags"
+    )
     add("--published", action="store_true", help="no search: test the recipes' own values")
     add("--no_search", action="store_true", help="test one value of each flag, with every seed")
     add("--no_train_dev", action="store_true", help="no final runs with --train_on_dev")
@@ -132,7 +137,8 @@ def _request(options: argparse.Namespace, flags: list[str]) -> Request | None:
     if options.no_search and options.sentence_in_context:
         raise InputError("--sentence_in_context is scored in the search; drop it or --no_search")
     others = (options.recipe, options.seeds, options.sentence_in_context, options.windows_per_gpu)
-    if not any((flags, given, *others, options.no_search, options.no_train_dev)):
+    varied = options.max_seq_length, options.train_share, options.vary
+    if not any((flags, given, *others, *varied, options.no_search, options.no_train_dev)):
         return None
     return Request(
         recipes=options.recipe or [],
@@ -144,6 +150,9 @@ def _request(options: argparse.Namespace, flags: list[str]) -> Request | None:
         sentence_in_context=options.sentence_in_context,
         windows_per_gpu=options.windows_per_gpu,
         may_download=not options.dry_run,
+        lengths=options.max_seq_length or (),
+        shares=options.train_share or (),
+        switches=options.vary or (),
     )
 
 
@@ -221,7 +230,7 @@ def _run_array_task(grid: Grid, options: argparse.Namespace) -> int:
     index = os.environ.get("SLURM_ARRAY_TASK_ID", "")
     if not index.isdecimal():
         raise InputError("--array_tasks is for the tasks of a job array; use --slurm")
-    require_same_data(grid)
+    require_same_inputs(grid)
     runs = _final_runs(grid, options) if options.stage == FINAL else grid.runs(SEARCH)
     return int(execute(_due(runs[int(index) :: options.array_tasks], options)) > 0)
 
@@ -245,13 +254,12 @@ def _stages(grid: Grid, options: argparse.Namespace) -> list[Stage]:
     """Those with runs that are due. Behind a search, any of the final runs may be."""
     search = grid.runs(SEARCH) if options.stage != FINAL else []
     stages = [Stage(SEARCH, search, _due(search, options))]
-    if options.stage != SEARCH and stages[0].due:
-        stages.append(Stage(FINAL, longest := grid.longest_final_runs(), longest))
-    elif options.stage != SEARCH:
-        stages.append(Stage(FINAL, final := _final_runs(grid, options), _due(final, options)))
-    if not any(stage.due for stage in stages):
+    if options.stage != SEARCH:
+        final = grid.longest_final_runs() if stages[0].due else _final_runs(grid, options)
+        stages.append(Stage(FINAL, final, final if stages[0].due else _due(final, options)))
+    if not (stages := [stage for stage in stages if stage.due]):
         notice("no run is due")
-    return [stage for stage in stages if stage.due]
+    return stages
 
 
 def _submit(grid: Grid, options: argparse.Namespace) -> None:
@@ -277,7 +285,7 @@ def _describe(grid: Grid, options: argparse.Namespace) -> None:
     price = Price(pace_file, submitter.script if options.slurm else None)
     titles = [stages[0].name, f"{FINAL}, at most"]
     for arm in grid.arms:
-        due = ([run for run in s.due if run.name.startswith(f"{arm.name}-")] for s in stages)
+        due = ([run for run in s.due if run.name.startswith(f"{arm.name}-e")] for s in stages)
         price.add(arm, dict(zip(titles, due, strict=False)))
     arrays = submitter.fit([s.array() for s in stages], dry_run=True) if options.slurm else []
     print("\n".join(shlex.join(run.command) for run in stages[0].due), flush=True)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -70,6 +71,10 @@ class TokenClassifier(Model):
         # One batch already uses the whole device; the lock also keeps tracing to one thread.
         self._turn = threading.Lock()
 
+    @property
+    def trainable(self) -> dict[str, Any]:
+        return dict(self.head.named_weights()) if self.encoder.frozen else self.weights
+
     def drop_xla(self) -> None:
         super().drop_xla()
         self.encoder.kernels.define(xla=False)
@@ -81,7 +86,11 @@ class TokenClassifier(Model):
 
     def deal(self, batch: Examples, parts: int, random: np.random.Generator) -> list[shares.Share]:
         seeds = random.integers(2**31, size=(parts, 1 + 2 * self.config.num_hidden_layers, 2))
-        return shares.deal(batch, seeds.astype(np.int32), self.pad_id, self._arrange)
+        members = np.array_split(np.arange(len(batch.token_ids)), parts)
+        return [
+            shares.share_of_batch(batch, part, own_seeds, self.pad_id, self._arrange)
+            for part, own_seeds in zip(members, seeds.astype(np.int32), strict=True)
+        ]
 
     def loss(self, share: shares.Share) -> tf.Tensor:
         logits = tf.gather(self.head(self.encoder(share.rows, seeds=share.seeds)), share.places)
@@ -139,7 +148,7 @@ def classifier_of(
 ) -> TokenClassifier:
     devices, settings = devices or one_device(), settings or Settings()
     with devices.strategy.scope():
-        encoder = Encoder(source, settings.dropout, settings.precision)
+        encoder = Encoder(source, settings.dropout, settings.precision, settings.freeze_encoder)
         head = TimeDistributedDense(encoder.width, task)
     return TokenClassifier(encoder, head, devices, settings.seed or 0, settings.xla)
 

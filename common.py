@@ -7,10 +7,10 @@ window. Every segment is the *focus* of one window and context in others.
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, wraps
 from itertools import accumulate, chain, islice, pairwise, starmap
 from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from cmvner.base.console import notice
 from cmvner.base.files import StrPath, atomic_file
 from cmvner.base.garbage import collector_paused
 from cmvner.corpus.documents import document_ranges
-from cmvner.corpus.reading import ReadOptions, read_corpus
+from cmvner.corpus.reading import ReadOptions, read_corpus, stream_sentences
 from cmvner.corpus.tokenizers import Tokenizer
 from cmvner.corpus.tokenizers import load_tokenizer as load_tokenizer
 from cmvner.neural.bert.saving import save_model
@@ -39,9 +39,17 @@ SEP_LABEL, PAD_LABEL = "[SEP]", "[PAD]"
 
 @collector_paused()
 def read_conll(
-    path: StrPath, options: ReadOptions | None = None
+    path: StrPath, options: ReadOptions | str | None = None, mode: str = "train"
 ) -> tuple[list[list[str]], list[list[str]]]:
-    """The words and the IOB2 tags of each sentence. Says what form the file turned out to have."""
+    """The words and the IOB2 tags of each sentence. Says what form the file turned out to have.
+
+    With `mode` "test", which the original takes in second place, every tag is O.
+    """
+    if isinstance(options, str):
+        options, mode = None, options
+    if mode == "test":
+        words = list(stream_sentences(path, options or ReadOptions()))
+        return words, [["O"] * len(sentence) for sentence in words]
     corpus = read_corpus(path, options or ReadOptions())
     notice(corpus.description)
     return corpus.words, corpus.tags
@@ -327,7 +335,10 @@ def write_sentences(
     path: StrPath, words: Text, tags: Text, predictions: Text, confidences: Text | None = None
 ) -> list[str]:
     """Write word, gold tag and predicted tag for conlleval, and return the lines."""
-    columns = [words, tags, predictions, *([confidences] if confidences else [])]
+    return _write_columns(path, [words, tags, predictions, *([confidences] if confidences else [])])
+
+
+def _write_columns(path: StrPath, columns: Sequence[Text]) -> list[str]:
     lines = []
     for sentence in zip(*columns, strict=True):
         lines += ["\t".join(row) for row in zip(*sentence, strict=True)]
@@ -337,7 +348,34 @@ def write_sentences(
     return lines
 
 
-write_result = write_sentences
+def _write_pieces(
+    fname: StrPath,
+    original: Text,
+    token_lengths: Sequence[int],
+    tokens: Text,
+    labels: Text,
+    predictions: Text,
+    mode: str = "train",
+) -> tuple[list[str], list[list[str]]]:
+    """Write each word with its first piece's labels. Returns the word lines and predicted tags."""
+
+    def of_words(segments: Text) -> list[list[str]]:
+        pieces, starts = list(chain.from_iterable(segments)), accumulate(token_lengths, initial=0)
+        return [[pieces[next(starts)] for _ in sentence] for sentence in original]
+
+    predicted = of_words(predictions)
+    columns = [original, *([] if mode == "predict" else [of_words(labels)]), predicted]
+    return [f"{line}\n" for line in _write_columns(fname, columns) if line], predicted
+
+
+@wraps(write_sentences, assigned=())
+def write_result(*arguments: Any, **keywords: Any) -> Any:
+    """`write_sentences`; or, with six arguments or more, the original's function of this name:
+
+    write_result(fname, original, token_lengths, tokens, labels, predictions, mode="train")
+    """
+    write: Any = _write_pieces if len(arguments) + len(keywords) > 5 else write_sentences
+    return write(*arguments, **keywords)
 
 
 class BertTagger(Tagger):

@@ -5,7 +5,7 @@ original: the folder that the original program opens with --use_ner_model.
 
 from pathlib import Path
 
-from cmvner.base.console import Parser, notice
+from cmvner.base.console import Parser, flag_adder, notice
 from cmvner.base.files import require_writable_folder
 from cmvner.errors import InputError
 from cmvner.neural.bert.original_folder import save_original
@@ -16,9 +16,10 @@ from cmvner.taggers.kinds import kind_in
 
 def main(arguments: list[str]) -> None:
     parser = Parser(prog="ner.py export", description=__doc__)
-    parser.add_argument("--ner_model_dir", required=True, metavar="DIR", help="the trained model")
-    parser.add_argument("--format", required=True, choices=list(FORMATS))
-    parser.add_argument("--output_dir", required=True, metavar="DIR", help="a new or empty folder")
+    add = flag_adder(parser)
+    add("--ner_model_dir DIR", "the trained model", required=True)
+    add("--format", "what to write", required=True, choices=list(FORMATS))
+    add("--output_dir DIR", "a new or empty folder", required=True)
     flags = parser.parse_args(arguments)
 
     target = Path(flags.output_dir)

@@ -13,17 +13,18 @@ from cmvner.thesis import fetch_data
 from cmvner.thesis.recipes import SETUPS
 
 _NAMES = {"models": tuple(SETUPS), "data": ("Spanish", "Dutch", "Finnish", "English", "German")}
+_ON_REQUEST = {"models": (), "data": tuple(fetch_data.ORIGINAL_FOLDERS)}
 
 
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_args(arguments)
-    spellings = {name.lower(): name for name in _NAMES[options.kind]}
+    spellings = {name.lower(): name for name in _NAMES[options.kind] + _ON_REQUEST[options.kind]}
     for name in options.names:
         if name.lower() not in spellings:
             raise InputError(f'"{name}" is nothing to fetch; choose from {", ".join(spellings)}')
     fetch = _fetch_model if options.kind == "models" else _fetch_corpus
     status = 0
-    for name in options.names or spellings:
+    for name in options.names or _NAMES[options.kind]:
         try:
             fetch(spellings[name.lower()], options)
         except CommandError as error:  # One host being down is no reason to go without the rest.
@@ -38,7 +39,10 @@ def _parser() -> Parser:
     models = flag_adder(kinds.add_parser("models", help="the pretrained models of Table 5.5"))
     data = flag_adder(kinds.add_parser("data", help="the corpora of Table 5.4"))
     for kind, add in (("models", models), ("data", data)):
-        add("names NAME", f"any of {', '.join(_NAMES[kind]).lower()} (default: all)", nargs="*")
+        names = f"any of {', '.join(_NAMES[kind]).lower()} (default: all)"
+        if _ON_REQUEST[kind]:
+            names += f"; or {', '.join(_ON_REQUEST[kind])}, in the original's folders"
+        add("names NAME", names, nargs="*")
         add(f"--{kind}_dir", "where to", kind)
     models("--source URL", "a mirror of the Hugging Face hub")
     data("--source", "a folder or URL with copies, laid out like --data_dir")
@@ -56,6 +60,10 @@ def _fetch_model(name: str, options: argparse.Namespace) -> None:
 
 
 def _fetch_corpus(name: str, options: argparse.Namespace) -> None:
+    if name in fetch_data.ORIGINAL_FOLDERS:
+        for path in fetch_data.fetch_as_original(name, Path(options.data_dir), options.source):
+            print(path, flush=True)
+        return
     paths = [Path(options.data_dir) / file for file in SETUPS[name].files]
     if fetch_data.downloads_of(name):
         fetch_data.fetch_corpus(name, Path(options.data_dir), options.source)

@@ -1,9 +1,10 @@
-"""Fetch the open corpora of the thesis, in the layout that the recipes read."""
+"""Fetch the open corpora of the thesis, in the layouts that the recipes and the original read."""
 
 import csv
 import hashlib
 import http.client
 import urllib.request
+from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
@@ -20,6 +21,12 @@ _PARTS = ("train", "dev", "test")
 _TIMEOUT_SECONDS = 60
 # Some ten times the largest corpus file.
 _MOST_BYTES = 32 << 20
+# The original keeps the Finnish corpora apart. For each: the folders that its scripts
+# make of it, and the parts in corpora.csv that become train.tsv, dev.tsv and test.tsv.
+ORIGINAL_FOLDERS = {
+    "finer": {"finer-news": _PARTS, "finer-wiki": ("train", "dev", "wiki")},
+    "turku-ner": {"turku-ner": _PARTS},
+}
 
 
 @dataclass(frozen=True)
@@ -42,16 +49,28 @@ def downloads_of(language: str) -> list[Download]:
 
 def fetch_corpus(language: str, data_dir: Path, source: str | None = None) -> None:
     """Fetch what is not there yet, from `source` (a folder or URL laid out as `data_dir`)."""
-    mirror = source if source is None or "://" in source else Path(source).resolve().as_uri()
     for part, name in zip(_PARTS, SETUPS[language].files, strict=True):
         downloads = [download for download in downloads_of(language) if download.part == part]
         for download in downloads:
-            _fetch_file(download, data_dir, mirror)
+            _fetch_file(download, data_dir, source)
         if len(downloads) > 1:
             # The thesis's "simple concatenation", of FiNER's outer tags without its section lines.
             with atomic_file(data_dir / name) as joined:
                 for download in downloads:
                     read_corpus(data_dir / download.path).write(joined)
+
+
+def fetch_as_original(name: str, data_dir: Path, source: str | None = None) -> Iterator[Path]:
+    """Yield each of the original's files of a corpus. One that exists may be the user's own."""
+    downloads = {d.part: d for d in downloads_of("Finnish") if d.path.startswith(name)}
+    for folder, parts in ORIGINAL_FOLDERS[name].items():
+        for stem, part in zip(_PARTS, parts, strict=True):
+            target = data_dir / folder / f"{stem}.tsv"
+            if not target.exists():
+                _fetch_file(downloads[part], data_dir, source)
+                with atomic_file(target) as file:
+                    read_corpus(data_dir / downloads[part].path).write(file)
+            yield target
 
 
 def describe_part(path: Path) -> str:
@@ -70,7 +89,7 @@ def text_digest(content: bytes) -> str:
     return hashlib.sha256(text.encode("utf-8")).hexdigest()
 
 
-def _fetch_file(download: Download, data_dir: Path, mirror: str | None) -> None:
+def _fetch_file(download: Download, data_dir: Path, source: str | None) -> None:
     target = data_dir / download.path
     if target.exists():
         if text_digest(_read(target.resolve().as_uri())) != download.sha256:
@@ -79,6 +98,7 @@ def _fetch_file(download: Download, data_dir: Path, mirror: str | None) -> None:
                 "move it away, and it is fetched again"
             )
         return
+    mirror = source if source is None or "://" in source else Path(source).resolve().as_uri()
     url = download.url if mirror is None else f"{mirror.rstrip('/')}/{download.path}"
     notice(f"fetching {url}")
     content = _read(url)

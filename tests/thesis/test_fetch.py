@@ -4,6 +4,7 @@ import hashlib
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 from support import corpus_path
@@ -23,7 +24,7 @@ def source(tmp_path, monkeypatch):
     folder.mkdir()
     downloads = []
     for part in ("train", "dev", "test"):
-        for name, text in ((f"finer.{part}", FINER), (f"turku.{part}", TURKU)):
+        for name, text in ((f"finer.{part}", FINER), (f"turku-ner.{part}", TURKU)):
             (folder / name).write_text(text, encoding="utf-8")
             digest = hashlib.sha256(text.encode()).hexdigest()
             downloads.append(Download("Finnish", part, name, digest, (folder / name).as_uri()))
@@ -41,22 +42,39 @@ def test_finnish_is_the_outer_tags_without_section_lines_and_a_break_at_the_join
     assert "tokens 4, entities 2; NOT a corpus of Table 5.4" in out
 
 
+def test_the_original_s_folders_keep_the_corpora_apart_and_a_user_s_own_file(cli, source, tmp_path):
+    data = tmp_path / "data"
+    (data / "turku-ner").mkdir(parents=True)
+    (data / "turku-ner/test.tsv").write_text("mine\tO\n")
+    assert cli("fetch", "data", "turku-ner", "--data_dir", data).status == 0
+    assert (data / "turku-ner/dev.tsv").read_text(encoding="utf-8") == TURKU
+    assert (data / "turku-ner/test.tsv").read_text() == "mine\tO\n"
+
+
+def test_the_real_finer_in_the_original_s_folders(cli, tmp_path):
+    command = "fetch", "data", "finer", "--data_dir", tmp_path, "--source", corpus_path(".")
+    status, out, _ = cli(*command)
+    assert status == 0
+    words = [Path(path).read_bytes().count(b"\t") for path in out.splitlines()]
+    assert words == [180_178, 13_564, 46_363, 180_178, 13_564, 49_752]
+
+
 def test_what_is_there_is_checked_but_not_fetched_again(cli, source, tmp_path):
     command = ("fetch", "data", "finnish", "--data_dir", tmp_path / "data")
     assert "fetching" in cli(*command).err
     assert cli(*command)[::2] == (0, "")
-    (tmp_path / "data/turku.dev").write_text("mine\tO\n")
+    (tmp_path / "data/turku-ner.dev").write_text("mine\tO\n")
     status, _, err = cli(*command)
     assert status == 2
-    assert "turku.dev: differs" in err
-    assert (tmp_path / "data/turku.dev").read_text() == "mine\tO\n"
+    assert "turku-ner.dev: differs" in err
+    assert (tmp_path / "data/turku-ner.dev").read_text() == "mine\tO\n"
 
 
 @pytest.mark.parametrize("content", [None, TURKU[:-4]], ids=["absent", "cut short"])
 def test_a_bad_download_is_not_kept(cli, source, tmp_path, content):
-    (source / "turku.train").unlink()
+    (source / "turku-ner.train").unlink()
     if content:
-        (source / "turku.train").write_text(content, encoding="utf-8")
+        (source / "turku-ner.train").write_text(content, encoding="utf-8")
     status, _, err = cli("fetch", "data", "finnish", "--data_dir", tmp_path / "data")
     assert status == 1
     assert ("checksum" if content else "could not be fetched") in err

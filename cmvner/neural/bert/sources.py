@@ -9,7 +9,7 @@ import numpy as np
 
 from cmvner.base.console import notice
 from cmvner.base.files import StrPath, read_json, require_file, require_known_format
-from cmvner.base.hub import model_folder
+from cmvner.base.hub import WEIGHT_FILES, model_folder
 from cmvner.corpus.tokenizers import Tokenizer, load_tokenizer
 from cmvner.errors import InputError
 from cmvner.neural.bert.config import (
@@ -142,6 +142,21 @@ def open_google_checkpoint(
     config = replace(config, hidden_act=activation, layer_norm_eps=KERAS_BERT_EPSILON)
     tokenizer = load_tokenizer(vocab_file, do_lower_case)
     return ModelSource(str(config_file), config, tokenizer, GoogleCheckpoint(prefix))
+
+
+def hub_folder_behind(
+    vocab_file: StrPath, config_file: StrPath, checkpoint: StrPath
+) -> Path | None:
+    """The folder, if these are Google's usual names in one that has the hub's files instead.
+
+    The original's run scripts name them in the folders that scripts/get-models.sh fills.
+    """
+    folder = Path(checkpoint).parent
+    usual = [folder / name for name in ("vocab.txt", "bert_config.json", "bert_model.ckpt")]
+    if list(map(Path, (vocab_file, config_file, checkpoint))) != usual or usual[1].exists():
+        return None
+    has_weights = any((folder / name).is_file() for name in WEIGHT_FILES)
+    return folder if has_weights and not any(folder.glob("bert_model.ckpt*")) else None
 
 
 def open_model(name_or_folder: StrPath, do_lower_case: bool | None = None) -> ModelSource:

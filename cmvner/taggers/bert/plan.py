@@ -5,11 +5,17 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cmvner.base.console import notice
 from cmvner.base.files import sha256_of
 from cmvner.base.hub import HUB_NAME, cached_folder
 from cmvner.corpus.sampling import shuffled_within_documents
 from cmvner.neural.bert.config import Task
-from cmvner.neural.bert.sources import ModelSource, open_google_checkpoint, open_model
+from cmvner.neural.bert.sources import (
+    ModelSource,
+    hub_folder_behind,
+    open_google_checkpoint,
+    open_model,
+)
 from cmvner.neural.schedule import Examples, Schedule
 from cmvner.settings import GOOGLE_FLAGS, Settings
 from cmvner.taggers.kind import Plan
@@ -50,7 +56,11 @@ def open_pretrained(settings: Settings) -> ModelSource:
         source = open_model(settings.bert_model, settings.do_lower_case or None)
     else:
         vocabulary, config, checkpoint = (getattr(settings, flag) for flag in GOOGLE_FLAGS)
-        source = open_google_checkpoint(vocabulary, config, checkpoint, settings.do_lower_case)
+        if folder := hub_folder_behind(vocabulary, config, checkpoint):
+            notice(f"{folder}: has no Google checkpoint; reading its Hugging Face files instead")
+            source = open_model(folder, settings.do_lower_case)
+        else:
+            source = open_google_checkpoint(vocabulary, config, checkpoint, settings.do_lower_case)
     source.require_length(settings.max_seq_length)
     return source
 

@@ -42,9 +42,13 @@ def parse_flags() -> argparse.Namespace:
     parser.add_argument(
         "--peers", nargs="+", choices=("keras_bert", "pytorch"), default=["keras_bert", "pytorch"]
     )
+    add_environment_flags(parser)
+    return parser.parse_args()
+
+
+def add_environment_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--python37", default="python3.7", help="the interpreter for keras-bert")
     parser.add_argument("--environments", type=Path, default=ROOT / ".venv-peers")
-    return parser.parse_args()
 
 
 def make_work(flags: argparse.Namespace) -> tuple[dict[str, Any], EncoderConfig]:

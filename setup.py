@@ -19,6 +19,7 @@ EXTRAS["test"] = [
     "pytest>=8",
     "hypothesis>=6.100",
     "seqeval",
+    "nervaluate>=1.2; python_version >= '3.11'",
     "scipy",
     "build",
     "setuptools>=70.1",

@@ -20,6 +20,7 @@ COMMANDS = {
     "predict": "tag text with a trained model",
     "serve": "serve a trained model, with a demo page",
     "compare": "compare two prediction files or output folders",
+    "errors": "sort a prediction file's errors, and browse them in a page",
     "vote": "combine the predictions of several systems",
     "clusters": "make word2vec classes for the perceptron",
     "recipes": "list the named runs of the thesis",

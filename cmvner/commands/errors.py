@@ -1,0 +1,84 @@
+"""Sort the entities of a prediction file into correct ones and five kinds of error.
+
+Shows a confusion matrix, recall by length, and the commonest errors in context.
+"""
+
+import argparse
+import json
+import math
+import re
+from pathlib import Path
+
+from cmvner.base.console import Parser, notice, number_parser
+from cmvner.base.files import atomic_file, require_writable_folder
+from cmvner.base.tables import format_table
+from cmvner.corpus.predictions import read_predictions
+from cmvner.corpus.reading import add_read_flags, read_corpus, read_options
+from cmvner.errors import InputError
+from cmvner.scoring.error_analysis import ErrorAnalysis, Summary
+from cmvner.scoring.error_page import error_page
+from cmvner.scoring.error_tables import example_tables, figure_tables
+
+# A terminal would obey these, or take them for the end of a line.
+_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]")
+
+
+def main(arguments: list[str]) -> None:
+    flags = _parse(arguments)
+    paths = [path for path in (flags.file, flags.against) if path is not None]
+    if flags.html is not None:
+        _check_page(Path(flags.html), [*paths, flags.train_data])
+    files = [read_predictions(path, encoding=flags.encoding) for path in paths]
+    training = None
+    if flags.train_data is not None:
+        training = read_corpus(flags.train_data, read_options(flags))
+    analysis = ErrorAnalysis(files, training)
+    for role, source in zip(("this", "other"), files, strict=False):
+        notice(f"{role}: {source.description}")
+    if training:
+        notice(f"training: {training.description}")
+
+    summary = analysis.summary(flags.top)
+    if flags.html is not None:
+        Path(flags.html).parent.mkdir(parents=True, exist_ok=True)
+        with atomic_file(flags.html) as page:
+            page.write(error_page(analysis, summary))
+        notice(f"wrote {flags.html}")
+    print(json.dumps(summary, indent=2) if flags.json else _as_text(summary))
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = Parser(
+        prog="ner.py errors",
+        description=__doc__,
+        epilog="--encoding is for all files, and the other reading flags are for --train_data.",
+    )
+    add = parser.add_argument
+    add("file", metavar="FILE", help="words with gold and predicted tags; - is standard input")
+    add("--against", metavar="FILE", help="another system's file: show what FILE fixes and breaks")
+    add("--train_data", metavar="FILE", help="show recall on names seen and unseen in this corpus")
+    count = number_parser(int, 0, math.inf, "a number of rows")
+    add("--top", type=count, default=10, metavar="N", help="rows of each list (default: 10)")
+    add("--json", action="store_true", help="print JSON instead of tables")
+    add("--html", metavar="FILE", help="also write a page that shows each error in its document")
+    add_read_flags(parser)
+    flags = parser.parse_args(arguments)
+    if [flags.file, flags.against, flags.train_data].count("-") > 1:
+        parser.error("only one file can be standard input")
+    return flags
+
+
+def _check_page(page: Path, inputs: list[str | None]) -> None:
+    if page.is_dir() or str(page) == "-":
+        raise InputError(f"{page}: is not a file; give --html a name such as errors.html")
+    if page.resolve() in [Path(path).resolve() for path in inputs if path]:
+        raise InputError(f"{page}: is an input, which the page would replace; give another --html")
+    require_writable_folder(page.parent, "--html")
+
+
+def _as_text(summary: Summary) -> str:
+    paragraphs = []
+    for title, rows, text_columns in (*figure_tables(summary), *example_tables(summary)):
+        cells = [[_CONTROL.sub(lambda c: ascii(c[0])[1:-1], cell) for cell in row] for row in rows]
+        paragraphs.append(f"{title}\n{format_table(cells, text_columns)}")
+    return "\n\n".join(paragraphs)

@@ -12,7 +12,7 @@ from cmvner.corpus.reading import Corpus
 from cmvner.corpus.spans import Span, spans_of
 from cmvner.errors import InputError
 from cmvner.scoring import score
-from cmvner.scoring.error_kinds import CHANGES, KINDS, Verdict, change_of, judge, overlapping
+from cmvner.scoring.error_kinds import CHANGES, KINDS, EntityVerdict, change_of, judge, overlapping
 
 LENGTHS = ("1", "2", "3", "4", "5+")
 _CONTEXT_WORDS = 5
@@ -23,10 +23,10 @@ Summary = dict[str, Any]
 class JudgedSystem(NamedTuple):
     file: Predictions
     entities: list[Span]
-    verdicts: dict[Span, Verdict]
+    verdicts: dict[Span, EntityVerdict]
 
-    def verdict_on(self, span: Span) -> Verdict:
-        return self.verdicts.get(span) or Verdict(None, overlapping(span, self.entities))
+    def verdict_on(self, span: Span) -> EntityVerdict:
+        return self.verdicts.get(span) or EntityVerdict(None, overlapping(span, self.entities))
 
 
 class ErrorAnalysis:
@@ -57,7 +57,7 @@ class ErrorAnalysis:
         judged = dict.fromkeys(span for system in self.systems for span in system.verdicts)
         self.judged = sorted(judged, key=lambda span: span.start)
 
-    def verdicts_on(self, span: Span) -> list[Verdict]:
+    def verdicts_on(self, span: Span) -> list[EntityVerdict]:
         return [system.verdict_on(span) for system in self.systems]
 
     def change_at(self, span: Span) -> str | None:
@@ -165,7 +165,7 @@ class ErrorAnalysis:
             **({"against": others[0]} if others else {}),
         }
 
-    def _described(self, verdict: Verdict) -> Summary:
+    def _described(self, verdict: EntityVerdict) -> Summary:
         kind, spans = verdict
         return {"kind": kind, "predicted": [{"type": s.type, "text": self._name(s)} for s in spans]}
 

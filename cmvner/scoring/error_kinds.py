@@ -14,17 +14,17 @@ KINDS = ("correct", "wrong_type", "wrong_boundary", "wrong_both", "missed", "spu
 CHANGES = ("fixed", "broken", "spurious_removed", "spurious_added")
 
 
-class Verdict(NamedTuple):
+class EntityVerdict(NamedTuple):
     # None where only another system has a spurious entity.
     kind: str | None
     # The predictions that overlap the entity.
     predicted: Sequence[Span]
 
 
-def judge(gold: Sequence[Span], predicted: Sequence[Span]) -> dict[Span, Verdict]:
+def judge(gold: Sequence[Span], predicted: Sequence[Span]) -> dict[Span, EntityVerdict]:
     """A verdict on each gold entity and on each spurious prediction, in the order of the text."""
     verdicts = {entity: _verdict(entity, overlapping(entity, predicted)) for entity in gold}
-    verdicts |= {s: Verdict("spurious", [s]) for s in predicted if not overlapping(s, gold)}
+    verdicts |= {s: EntityVerdict("spurious", [s]) for s in predicted if not overlapping(s, gold)}
     return dict(sorted(verdicts.items(), key=lambda item: item[0].start))
 
 
@@ -34,7 +34,7 @@ def overlapping(span: Span, entities: Sequence[Span]) -> Sequence[Span]:
     return entities[first : bisect_left(entities, span.stop, key=lambda entity: entity.start)]
 
 
-def change_of(verdict: Verdict, other: Verdict) -> str | None:
+def change_of(verdict: EntityVerdict, other: EntityVerdict) -> str | None:
     """Which of CHANGES, if any, leads from the other system's verdict to this one."""
     if verdict.kind is None:
         return "spurious_removed"
@@ -45,7 +45,7 @@ def change_of(verdict: Verdict, other: Verdict) -> str | None:
     return "fixed" if verdict.kind == "correct" else "broken"
 
 
-def _verdict(entity: Span, predicted: Sequence[Span]) -> Verdict:
+def _verdict(entity: Span, predicted: Sequence[Span]) -> EntityVerdict:
     if not predicted:
         kind = "missed"
     elif (predicted[0].start, predicted[0].stop) == (entity.start, entity.stop):
@@ -54,4 +54,4 @@ def _verdict(entity: Span, predicted: Sequence[Span]) -> Verdict:
         kind = "wrong_boundary"
     else:
         kind = "wrong_both"
-    return Verdict(kind, predicted)
+    return EntityVerdict(kind, predicted)

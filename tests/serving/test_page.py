@@ -1,7 +1,5 @@
 """The page of `ner.py serve`, in headless Chromium."""
 
-import shutil
-
 import pytest
 from rule_tagger import RuleTagger, serving
 
@@ -11,26 +9,10 @@ playwright = pytest.importorskip("playwright.sync_api", reason="install the test
 expect = playwright.expect
 expect.set_options(timeout=60_000)
 
-CHROMIUM_NAMES = ["chromium", "chromium-browser", "google-chrome"]
-OFFLINE_FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-
 
 @pytest.fixture(scope="module")
-def tab():
-    path = next(filter(None, map(shutil.which, CHROMIUM_NAMES)), None)
-    if not path:
-        pytest.skip("put Chromium on PATH to test the page")
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=path, args=OFFLINE_FLAGS)
-        yield browser.new_page()
-        browser.close()
+def tab(browser):
+    return browser.new_page()
 
 
 @pytest.fixture(scope="module")

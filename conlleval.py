@@ -14,12 +14,13 @@ from importlib.util import find_spec
 from typing import IO, NamedTuple
 
 from cmvner.base.console import Parser, exit_status, notice, warn
-from cmvner.base.tables import latex_text
 from cmvner.corpus.prediction_layout import Dialect
 from cmvner.corpus.predictions import Predictions, parse_predictions, read_predictions
 from cmvner.corpus.schemes import scheme_of
 from cmvner.corpus.spans import spans_of
-from cmvner.scoring import Average, Counts, Scores, f1_of, score, strict_spans_of
+from cmvner.errors import InputError
+from cmvner.scoring import Counts, Scores, score, strict_spans_of
+from cmvner.scoring.conll_report import latex_lines, text_lines
 
 # The original's name for "no delimiter given".
 ANY_SPACE = "<SPACE>"
@@ -61,7 +62,7 @@ def report(
     counts: Scores, out: IO[str] | None = None, latex: bool = False, macro: bool = False
 ) -> None:
     """Write the Perl script's report to `out`, or to standard output."""
-    lines = _latex_lines(counts, macro) if latex else _text_lines(counts, macro)
+    lines = latex_lines(counts, macro) if latex else text_lines(counts, macro)
     print(*lines, sep="\n", file=out)
 
 
@@ -77,56 +78,6 @@ def _score(file: Predictions, strict: bool) -> Scores:
             f"well-formed {'IOBES or BILOU' if marks_ends else 'IOB2'}"
         )
     return scores
-
-
-def _text_lines(scores: Scores, macro: bool) -> Iterator[str]:
-    figures = "precision: {:6.2f}%; recall: {:6.2f}%; FB1: {:6.2f}".format
-    yield (
-        f"processed {scores.words} tokens with {scores.gold} phrases; "
-        f"found: {scores.found} phrases; correct: {scores.correct}."
-    )
-    if scores.words:
-        accuracy = 100 * scores.correct_words / scores.words
-        yield f"accuracy: {accuracy:6.2f}%; {figures(*_percentages(scores))}"
-    for kind, counts in _type_rows(scores):
-        yield f"{_padding(kind, 17)}{kind}: {figures(*_percentages(counts))}  {counts.found}"
-    if macro:
-        yield f"{'macro average':>17}: {figures(*(100 * mean for mean in scores.macro))}"
-
-
-def _latex_lines(scores: Scores, macro: bool) -> list[str]:
-    def row(name: str, percentages: Iterable[float]) -> str:
-        figures = r"{:6.2f}\% & {:6.2f}\% & {:6.2f}".format(*percentages)
-        return rf"{name}{_padding(name, 7)} &  {figures} \\"
-
-    # The header lacks its closing $ in the Perl script too.
-    lines = [r"        & Precision &  Recall  & F$_{\beta=1} \\\hline"]
-    lines += [row(latex_text(kind), _percentages(counts)) for kind, counts in _type_rows(scores)]
-    lines[-1] += r"\hline"
-    lines.append(row("Overall", _percentages(scores)) + r"\hline")
-    if macro:
-        lines.append(row("Macro", (100 * mean for mean in scores.macro)) + r"\hline")
-    return lines
-
-
-def _type_rows(scores: Scores) -> Iterator[tuple[str, Counts]]:
-    for kind, counts in scores.by_type.items():
-        yield kind, counts
-        if not kind and counts.gold and counts.found:
-            # The Perl script prints the row of untyped tags once for each column that has them.
-            yield kind, counts
-
-
-def _percentages(counts: Counts) -> Average:
-    # Multiply first, as the Perl script does: 100 * f1 can round to another last digit.
-    precision = 100 * counts.correct / counts.found if counts.found else 0.0
-    recall = 100 * counts.correct / counts.gold if counts.gold else 0.0
-    return Average(precision, recall, f1_of(precision, recall))
-
-
-def _padding(text: str, width: int) -> str:
-    # Perl counts bytes.
-    return " " * (width - len(text.encode()))
 
 
 def _dialect(options: argparse.Namespace) -> Dialect:
@@ -166,6 +117,8 @@ def _run(arguments: Sequence[str]) -> None:
     # The scorer also runs from a bare checkout, where nothing is installed.
     encoding = options.encoding or (None if find_spec("chardet") else "UTF-8")
     file = read_predictions(options.file, _dialect(options), encoding)
+    if not file.words:
+        raise InputError(f"{file.name}: has no words to score; check the step that wrote it")
     # Like the Perl script, it has nothing to say of a plain file.
     if {file.encoding, *file.notes} - {"ASCII", "UTF-8", "spaces", "tabs"}:
         notice(file.description)

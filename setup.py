@@ -11,7 +11,7 @@ EXTRAS = {
     # The caps on Keras and NumPy are TensorFlow's own; without them pip searches in vain.
     "addons": ["tensorflow>=2.15,<2.16", "tensorflow-addons==0.23.0", "keras<2.16", "numpy<2"],
     "serve": ["flask>=3", "waitress>=3"],
-    "report": ["pandas>=2", "matplotlib>=3.7"],
+    "report": ["pandas>=2", "matplotlib>=3.7", "scipy"],
     "clusters": ["gensim>=4.3", "scikit-learn>=1.3"],
     "lint": ["ruff", "mypy"],
 }
@@ -19,7 +19,6 @@ EXTRAS["test"] = [
     "pytest>=8",
     "hypothesis>=6.100",
     "seqeval",
-    "scipy",
     "build",
     "setuptools>=70.1",
     "playwright",

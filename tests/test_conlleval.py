@@ -43,10 +43,6 @@ def test_the_shared_tasks_own_example(run):
     assert run((folder / "output.txt").read_bytes()).out == (folder / "result.txt").read_text()
 
 
-def test_empty_input_gives_perls_one_line(run):
-    assert run("").out == "processed 0 tokens with 0 phrases; found: 0 phrases; correct: 0.\n"
-
-
 def test_untyped_tags_give_perls_two_rows(run):
     row = "                 : precision:   0.00%; recall:   0.00%; FB1:   0.00  1"
     assert run("a B B\nb I O\n").out.splitlines()[2:] == [row, row]
@@ -145,6 +141,9 @@ def test_json_has_every_figure(run):
         ("Oslo\tB-LOC\t0.5\n", [], "must be the gold and the predicted tag"),
         ("Oslo\tLOC\nsang\tO\n", [], "must be the gold and the predicted tag"),
         ("a B-X B-X\nb O PER\nc O O\n", [], 'tags.txt:2: "PER" is not a tag'),
+        ("", [], "tags.txt: has no words"),
+        ("\n \n", ["--json"], "tags.txt: has no words"),
+        ("word\tgold\tpred\n", [], "tags.txt"),
         ("a PER PER\n", [], "-r takes tags without a prefix"),
         ("a:O:O\n", [], "tags.txt:1: has one column"),
         ("a O O\n", ["-d", ""], "the delimiter is empty"),

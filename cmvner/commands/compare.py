@@ -1,23 +1,32 @@
-"""Compare two prediction files, or two output folders, for the same text.
+"""Compare two prediction files or output folders, or several runs of two systems.
 
-Shows the share of equal labels, both scores by type, the first differences in context, and a
-paired bootstrap interval for the difference in F1.
+A B shows the share of equal labels, both scores by type, the first differences in context, and
+an interval for the difference in F1. If neither file has a gold column, B is scored against A.
+
+--a FILE... --b FILE... takes a file for each seed. Its interval for the difference in mean F1
+draws both the text and the runs.
 """
 
 import argparse
+import json
 import os
 from bisect import bisect_right
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
 
-from cmvner.base.console import Parser
+from cmvner.base.console import Parser, notice, warn
 from cmvner.base.files import StrPath
 from cmvner.base.tables import format_table, percent, points
+from cmvner.corpus.prediction_alignment import align
 from cmvner.corpus.predictions import Predictions, read_predictions
 from cmvner.errors import InputError
-from cmvner.experiments.pairing import pair_files
+from cmvner.experiments.pairing import leftover_files, pair_files
 from cmvner.scoring import Average, Counts
-from cmvner.scoring.comparison import CONFIDENCE_LEVEL, Comparison, ScoreComparison, compare
+from cmvner.scoring.comparison import Comparison, ScoreComparison, compare
+from cmvner.scoring.conll_report import text_lines
+from cmvner.scoring.gain import CONFIDENCE_LEVEL, UNITS, Gain, Resampling, gain_of
 
 _CONTEXT_WORDS = 4
 _INTERVAL = f"{CONFIDENCE_LEVEL:.0%} interval"
@@ -25,31 +34,46 @@ _INTERVAL = f"{CONFIDENCE_LEVEL:.0%} interval"
 
 def main(arguments: list[str]) -> None:
     flags = _parse(arguments)
-    folders = [path for path in (flags.a, flags.b) if path != "-" and Path(path).is_dir()]
-    if len(folders) == 2:
-        _compare_folders(Path(flags.a), Path(flags.b), flags)
+    folders = [path for path in flags.paths if path != "-" and Path(path).is_dir()]
+    if flags.a:
+        _compare_runs(flags)
+    elif len(folders) == 2:
+        _compare_folders(Path(folders[0]), Path(folders[1]), flags)
     elif folders:
-        other = flags.b if folders == [flags.a] else flags.a
+        [other] = [path for path in flags.paths if path not in folders]
         problem = "is a file" if os.path.lexists(other) or other == "-" else "does not exist"
         raise InputError(
             f"{folders[0]} is a folder, but {other} {problem}; give two folders or two files"
         )
     else:
-        _compare_files(flags.a, flags.b, flags)
+        comparison = _compare_files(flags.paths[0], flags.paths[1], flags)
+        if flags.json:
+            _print_json(_pair_figures(comparison, flags))
+        else:
+            print(*_paragraphs(comparison, flags), sep="\n\n")
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
-    parser = Parser(prog="ner.py compare", description=__doc__)
+    usage = "%(prog)s (A B | --a FILE... --b FILE...) [options]"
+    parser = Parser(prog="ner.py compare", usage=usage, description=__doc__)
     add = parser.add_argument
-    add("a", metavar="A", help="a prediction file, an output folder, or the folder that holds one")
-    add("b", metavar="B", help="the same for the other system; differences are B minus A")
+    add("paths", nargs="*", metavar="A B", help="files, output folders, or folders that hold one")
+    for flag, meaning in (("--a", "one system's runs"), ("--b", "the other's; the gain is B - A")):
+        add(flag, nargs="+", action="extend", default=[], metavar="FILE", help=meaning)
+    add("--paired", action="store_true", help="--a and --b are of the same models, in one order")
+    add("--resample", choices=UNITS, default=UNITS[0], help="what is drawn (default: sentences)")
+    add("--json", action="store_true", help="print the figures as JSON, unrounded")
     add("--differences", type=int, default=10, metavar="N", help="how many to show (default: 10)")
     add("--resamples", type=int, default=10_000, metavar="N", help="default: 10000")
     add("--seed", type=int, default=1, metavar="N", help="of the bootstrap (default: 1)")
     add("--encoding", metavar="NAME", help="of all files (default: worked out for each)")
-    flags = parser.parse_args(arguments)
-    if flags.a == flags.b == "-":
+    flags = parser.parse_intermixed_args(arguments)
+    if (len(flags.paths), bool(flags.a), bool(flags.b)) not in ((2, False, False), (0, True, True)):
+        parser.error("give either A and B, or both --a FILE... and --b FILE...")
+    if [*flags.paths, *flags.a, *flags.b].count("-") > 1:
         parser.error("only one of A and B can be standard input")
+    if flags.paired and len(flags.a) != len(flags.b):
+        parser.error(f"--paired needs as many files in --b as in --a, which has {len(flags.a)}")
     if flags.differences < 0:
         parser.error("--differences cannot be negative")
     if not 100 <= flags.resamples <= 10_000_000:
@@ -59,7 +83,32 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     return flags
 
 
+def _compare_runs(flags: argparse.Namespace) -> None:
+    for paths in (flags.a, flags.b):
+        real = list(map(os.path.realpath, paths))
+        for path, file in zip(paths, real, strict=True):
+            if real.count(file) > 1:
+                raise InputError(f"{path}: is given twice, but is one run; give it once")
+    files = [read_predictions(path, encoding=flags.encoding) for path in flags.a + flags.b]
+    for file in files:
+        notice(file.description)
+    how = Resampling(flags.resample, flags.paired, flags.resamples, flags.seed)
+    gain = gain_of(align(files), len(flags.a), how)
+    rows = [["system", "runs", "mean F1", "deviation", "lowest", "highest"]]
+    for side, f1 in (("A", gain.f1_a), ("B", gain.f1_b)):
+        if len(f1) == 1:
+            warn(f"{side} has one run, so the interval says nothing of its other seeds")
+        deviation, extremes = percent(stdev(f1)) if f1[1:] else "", (min(f1), max(f1))
+        rows.append([side, str(len(f1)), percent(fmean(f1)), deviation, *map(percent, extremes)])
+    if flags.json:
+        _print_json(_gain_figures(gain, flags))
+    else:
+        print(format_table(rows), _verdict(gain, flags), sep="\n\n")
+
+
 def _compare_folders(folder_a: Path, folder_b: Path, flags: argparse.Namespace) -> None:
+    for path, record in (leftover_files(folder_a) | leftover_files(folder_b)).items():
+        warn(f"{path}: left by an earlier run, as {record.name} does not list it; remove it")
     pairs, unpaired = pair_files(folder_a, folder_b)
     if not pairs:
         path, reason = next(iter(unpaired.items()))
@@ -67,12 +116,19 @@ def _compare_folders(folder_a: Path, folder_b: Path, flags: argparse.Namespace) 
             f"no file in {folder_a} has a partner in {folder_b} ({path.name}: {reason}); "
             "give two files instead"
         )
+    # Lazily, so that only one pair is in memory.
+    compared = (_compare_files(a, b, flags) for a, b in pairs)
+    if flags.json:
+        reasons = {str(path): reason for path, reason in unpaired.items()}
+        _print_json({"pairs": [_pair_figures(one, flags) for one in compared], "unpaired": reasons})
+        return
     summary = [["A", "B", "equal labels", "F1 A", "F1 B", "B - A", _INTERVAL]]
-    for a, b in pairs:
-        comparison, figures = _compare_files(a, b, flags), [""] * 4
+    for (a, b), comparison in zip(pairs, compared, strict=True):
+        print(*_paragraphs(comparison, flags), sep="\n\n")
+        figures = [""] * 4
         if scores := comparison.scores:
             figures = [*map(percent, (scores.a.f1, scores.b.f1)), points(scores.difference)]
-            figures.append(_bounds(scores))
+            figures.append(_bounds(scores.gain))
         summary.append([a.name, b.name, _equal_share(comparison), *figures])
         print("\n" + "-" * 80 + "\n")
     print(format_table(summary, text_columns=2))
@@ -84,9 +140,42 @@ def _compare_folders(folder_a: Path, folder_b: Path, flags: argparse.Namespace) 
 
 def _compare_files(a: StrPath, b: StrPath, flags: argparse.Namespace) -> Comparison:
     first, second = (read_predictions(path, encoding=flags.encoding) for path in (a, b))
-    comparison = compare(first, second, flags.resamples, flags.seed)
-    print(*_paragraphs(comparison, flags), sep="\n\n")
-    return comparison
+    return compare(first, second, flags.resamples, flags.seed, flags.resample)
+
+
+def _print_json(figures: dict[str, Any]) -> None:
+    print(json.dumps(figures, indent=2))
+
+
+def _pair_figures(comparison: Comparison, flags: argparse.Namespace) -> dict[str, Any]:
+    files = {"a": comparison.a.name, "b": comparison.b.name, "equal_labels": comparison.equal_share}
+    if comparison.scores:
+        return files | _gain_figures(comparison.scores.gain, flags)
+    no_gain = {"difference": None, "interval": None, "runs": [1, 1]}
+    return files | no_gain | {"b_against_a": comparison.b_against_a().as_dict()}
+
+
+def _gain_figures(gain: Gain, flags: argparse.Namespace) -> dict[str, Any]:
+    return {
+        "difference": 100 * gain.difference,
+        "interval": [100 * bound for bound in gain.interval],
+        "runs": [len(gain.f1_a), len(gain.f1_b)],
+        "f1": [[100 * f1 for f1 in side] for side in (gain.f1_a, gain.f1_b)],
+        "confidence": CONFIDENCE_LEVEL,
+        "units": gain.units,
+        **{flag: getattr(flags, flag) for flag in ("resample", "paired", "resamples", "seed")},
+    }
+
+
+def _verdict(gain: Gain, flags: argparse.Namespace) -> str:
+    verdict = "includes" if gain.interval.low <= 0 <= gain.interval.high else "excludes"
+    drawn = f"{gain.units} {flags.resample}"
+    if gain.f1_a[1:] or gain.f1_b[1:]:
+        drawn += f", and the runs {'in pairs' if flags.paired else 'of each side'}"
+    return (
+        f"F1, B - A: {points(gain.difference)}; {_INTERVAL} {_bounds(gain)}, which {verdict} 0\n"
+        f"(paired bootstrap over {drawn}, {flags.resamples} resamples, seed {flags.seed})"
+    )
 
 
 def _paragraphs(comparison: Comparison, flags: argparse.Namespace) -> Iterator[str]:
@@ -98,14 +187,10 @@ def _paragraphs(comparison: Comparison, flags: argparse.Namespace) -> Iterator[s
     )
     if scores := comparison.scores:
         yield _score_table(scores)
-        verdict = "includes" if scores.interval.low <= 0 <= scores.interval.high else "excludes"
-        yield (
-            f"F1, B - A: {points(scores.difference)}; {_INTERVAL} {_bounds(scores)}, "
-            f"which {verdict} 0\n(paired bootstrap over {len(comparison.a.sentence_starts)} "
-            f"sentences, {flags.resamples} resamples, seed {flags.seed})"
-        )
+        yield _verdict(scores.gain, flags)
     else:
-        yield "Neither file has gold tags, so there are no scores."
+        heading = "Neither file has a gold column, so A has no scores, and B is scored against it:"
+        yield "\n".join([heading, *text_lines(comparison.b_against_a())])
     if shown := comparison.differences[: flags.differences]:
         table = _difference_table(comparison.a, comparison.b, shown)
         yield f"First {len(shown)} of {differing} differences:\n{table}"
@@ -144,10 +229,10 @@ def _in_context(file: Predictions, index: int) -> str:
 
 
 def _equal_share(comparison: Comparison) -> str:
-    share = 1 - len(comparison.differences) / len(comparison.a.words)
+    share = comparison.equal_share
     # Rounding must not make files that differ look the same.
     return percent(min(share, 0.9999) if comparison.differences else share) + "%"
 
 
-def _bounds(scores: ScoreComparison) -> str:
-    return f"{points(scores.interval.low)} to {points(scores.interval.high)}"
+def _bounds(gain: Gain) -> str:
+    return " to ".join(map(points, gain.interval))

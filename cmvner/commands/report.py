@@ -1,7 +1,8 @@
 """Turn a folder of results into the thesis's tables and its plots of F1 by start position.
 
-Reads our records and the original's CSV files, at any depth. Writes Tables 6.1, 6.2 and 6.3 as
-Markdown, CSV and LaTeX and the plots as PNG and PDF, and prints the tables.
+Reads our records and the original's CSV files, at any depth. Prints Tables 6.1, 6.2 and 6.3 and
+the gains of CMV with their intervals, and writes them as Markdown, CSV and LaTeX. The plots, with
+those of the course of training, are PNG and PDF.
 """
 
 from collections.abc import Sequence
@@ -12,12 +13,22 @@ from cmvner.base.files import require_writable_folder
 from cmvner.errors import import_extra
 from cmvner.experiments.report.roles import Roles
 from cmvner.experiments.report.runs import find_runs
+from cmvner.scoring.gain import UNITS
 
 
 def build_parser() -> Parser:
     parser = Parser(prog="ner.py report", description=__doc__)
     parser.add_argument("results_dir", metavar="RESULTS_DIR", help="the folder to search")
     parser.add_argument("--output_dir", metavar="DIR", required=True, help="where to write")
+    parser.add_argument(
+        "--resample",
+        choices=UNITS,
+        default=UNITS[0],
+        help="what the intervals draw from the prediction files (default: sentences)",
+    )
+    parser.add_argument(
+        "--title", metavar="TEXT", help="of the position plots; {model} stands for the model's name"
+    )
     roles = parser.add_argument_group(
         "what a data file is, if its name does not tell",
         "A PATTERN is a file's name or the end of its path, and may hold * and ?.",
@@ -39,12 +50,12 @@ def main(arguments: Sequence[str]) -> None:
     runs = find_runs(flags.results_dir)
 
     # Late, so that --help and bad input need neither the extra nor its seconds of importing.
-    for library in ("pandas", "matplotlib"):
+    for library in ("pandas", "matplotlib", "scipy"):
         import_extra(library, "report")
     from cmvner.experiments.report.frame import score_frame
     from cmvner.experiments.report.write import write_report
 
     notice(f"runs found: {len(runs)}")
     frame = score_frame(runs, Roles(flags.dev_files, flags.test_files, flags.train_dev_files))
-    print(write_report(frame, Path(flags.output_dir)), end="")
+    print(write_report(frame, runs, Path(flags.output_dir), flags.resample, flags.title), end="")
     notice(f"wrote the report to {flags.output_dir}")

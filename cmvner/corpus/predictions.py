@@ -9,6 +9,7 @@ from sys import intern
 from typing import IO, TypeVar
 
 from cmvner.base.files import StrPath
+from cmvner.corpus.documents import starts_document
 from cmvner.corpus.formats.columns.cells import CellSplitter, cell_at
 from cmvner.corpus.formats.columns.layout import Layout, detect_layout, detect_splitter, sample_rows
 from cmvner.corpus.formats.columns.markup import METADATA
@@ -38,6 +39,8 @@ class Predictions:
     confidences: list[float] | None = None
     line_numbers: list[int] = field(default_factory=list)
     sentence_starts: list[int] = field(default_factory=list)
+    # The words that begin a document by a heading or a column of ids, and not by a marker.
+    heading_starts: set[int] = field(default_factory=set)
     # What was worked out about the file, in the words of a corpus's description.
     encoding: str = "UTF-8"
     notes: list[str] = field(default_factory=list)
@@ -46,6 +49,14 @@ class Predictions:
         """Cut a column at this file's sentence breaks."""
         bounds = pairwise([*self.sentence_starts, len(self.words)])
         return [column[start:stop] for start, stop in bounds]
+
+    def document_starts(self) -> list[int]:
+        """The number of each document's first sentence."""
+        return [
+            number
+            for number, start in enumerate(self.sentence_starts)
+            if not number or start in self.heading_starts or starts_document([self.words[start]])
+        ]
 
     @property
     def description(self) -> str:
@@ -164,6 +175,8 @@ def _read_rows(
                 raise InputError(f"{file.name}:{number}: {error}") from None
             if row.starts_sentence:
                 file.sentence_starts.append(len(rows))
+            if row.starts_document:
+                file.heading_starts.add(len(rows))
         file.line_numbers.append(number)
         rows.append(seen[line])
     file.notes = layout.notes() + reader.left_out()

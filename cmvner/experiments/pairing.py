@@ -4,7 +4,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from cmvner.base.console import warn
 from cmvner.errors import InputError
+from cmvner.experiments.report.runs import run_of_record
 from cmvner.taggers.kinds import PART_AND_METHOD
 
 _FILE_NAME = re.compile(r"[^.].*\.tsv(\.gz)?")
@@ -36,6 +38,25 @@ def pair_files(folder_a: Path, folder_b: Path) -> Pairing:
         for path in left_a + left_b
     }
     return Pairing(sorted(pairs), unpaired)
+
+
+def leftover_files(folder: Path) -> dict[Path, Path]:
+    """Prediction files that bear a run's name but have no score in its record, with the record."""
+    files = _prediction_files(folder)
+    named, listed = {}, set()
+    output = files[0].absolute().parent
+    # Either folder may be a link to scratch space, so look beside both the link and its target.
+    results = {(place.parent / "results").resolve() for place in (output, output.resolve())}
+    for record in sorted(path for place in results for path in place.glob("results-*.json")):
+        try:
+            run = run_of_record(record)
+        except InputError as error:
+            warn(f"cannot check the files of a run: {error}")
+            continue
+        listed |= {run.stem(flag, method) for flag in run.scores for method in run.scores[flag]}
+        own = re.compile(f"{re.escape(run.name)}-{PART_AND_METHOD}")
+        named |= {path: record for path in files if own.fullmatch(_stem(path))}
+    return {path: record for path, record in named.items() if _stem(path) not in listed}
 
 
 def _prediction_files(folder: Path) -> list[Path]:

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -150,6 +151,12 @@ def test_pairing_by_method(tmp_path):
         ([OUTPUT, "empty"], "empty: has no .tsv files"),
         ([OUTPUT, "other"], "has a partner"),
         ([CMV, "other/notes.tsv"], "other/notes.tsv:1: has the word 'a'"),
+        ([CMV], "give either A and B, or both --a"),
+        (["--a", CMV], "give either A and B, or both --a"),
+        ([CMV, CMV, "--a", CMV, "--b", CMV], "give either A and B, or both --a"),
+        (["--a", CMV, CMV, "--b", SINGLE], "is given twice"),
+        (["--a", CMV, SINGLE, "--b", CMV, "--paired"], "--paired needs as many"),
+        (["other/notes.tsv", "other/notes.tsv", "--resample", "documents"], "two documents"),
         (["-", "-"], "only one of A and B"),
         ([CMV, CMV, "--resamples", 0], "--resamples must be"),
         ([CMV, CMV, "--seed", -1], "--seed must be"),
@@ -163,3 +170,87 @@ def test_bad_input_is_one_message(cli, tmp_path, monkeypatch, arguments, message
     status, out, err = cli("compare", *arguments)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
+
+
+def test_two_columns_score_the_second_file_against_the_first(cli, tmp_path):
+    rows = [line.split("\t") for line in CMV.read_text(encoding="utf-8").splitlines()]
+    files = [tmp_path / "gold", tmp_path / "pred"]
+    for column, path in enumerate(files, 1):
+        lines = ("\t".join(row[:1] + row[column : column + 1]) for row in rows)
+        path.write_text("\n".join(lines), encoding="utf-8")
+    out = cli("compare", *files).out
+    assert "Equal labels: 1955 of 2097 (93.23%)" in out
+    assert "accuracy:  93.23%; precision:  61.84%; recall:  71.31%; FB1:  66.24" in out
+    figures = json.loads(cli("compare", *files, "--json").out)
+    assert (figures["difference"], figures["b_against_a"]["correct"]) == (None, 256)
+    status, _, err = cli("compare", "--a", files[0], "--b", files[1])
+    assert (status, "has no gold tags" in err) == (2, True)
+
+
+@pytest.fixture
+def runs(tmp_path):
+    """Files of 400 one-word entities in 20 documents, each with so many right from the start."""
+
+    def write(*rights, heading="-DOCSTART- O O\n"):
+        for right in rights:
+            rows = [f"w B-X B-{'X' if i < right else 'Y'}\n\n" for i in range(400)]
+            documents = (f"{heading}\n" + "".join(rows[i : i + 20]) for i in range(0, 400, 20))
+            (tmp_path / str(right)).write_text("".join(documents))
+        return [tmp_path / str(right) for right in rights]
+
+    return write
+
+
+def test_runs_are_pooled_and_their_spread_widens_the_interval(cli, runs):
+    def figures(a, b, *flags):
+        return json.loads(cli("compare", "--a", *runs(*a), "--b", *runs(*b), "--json", *flags).out)
+
+    steady = figures([199, 200, 201], [239, 241])
+    assert (steady["difference"], steady["runs"]) == (pytest.approx(10), [3, 2])
+    low, high = steady["interval"]
+    # The text alone gives the binomial 7.1 to 12.9, and such steady runs add little.
+    assert 6.5 < low < 7.1 < 12.9 < high < 13.5
+    unsteady = [100, 200, 300], [140, 240, 340]
+    assert figures(*unsteady)["interval"] == pytest.approx([10 - 56.7, 10 + 56.7], abs=3)  # Welch's
+    assert 7 < figures(*unsteady, "--paired")["interval"][0] < 10
+
+
+def test_the_table_of_runs_and_what_one_run_cannot_give(cli, runs):
+    _, out, err = cli("compare", "--a", *runs(200), "--b", *runs(240, 280))
+    assert rows_of(out)[1:3] == ["A 1 50.00 50.00 50.00", "B 2 65.00 7.07 60.00 70.00"]
+    assert "F1, B - A: +15.00" in out
+    assert ("A has one run" in err, "B has one run" in err) == (True, False)
+
+
+@pytest.mark.parametrize("heading", ["-DOCSTART- O O\n", "# newdoc"])
+def test_a_gain_in_two_documents_is_no_sure_gain(cli, runs, heading):
+    files = runs(200, 240, heading=heading)
+    assert "excludes 0" in cli("compare", *files).out
+    by_documents = cli("compare", *files, "--resample", "documents").out
+    assert "includes 0\n(paired bootstrap over 20 documents" in by_documents
+
+
+def test_one_run_a_side_has_the_interval_of_two_files(cli):
+    forms = [SINGLE, "--json", CMV], ["--a", SINGLE, "--b", CMV, "--json"]
+    files, runs = (json.loads(cli("compare", *form).out) for form in forms)
+    assert runs.items() <= files.items()
+    assert runs["interval"] == pytest.approx([-5.37, 3.84], abs=0.005)
+
+
+def test_files_of_an_earlier_run_are_named(cli, tmp_path):
+    names = ("a-CMV.tsv", "a-dev-CMV.tsv", "a-32.tsv", "a-dev-F.tsv", "a-D-F.tsv", "other-F.tsv")
+    output, results = folder_with(tmp_path / "output", *names), folder_with(tmp_path / "results")
+    scores = {"precision": 1, "recall": 1, "f1": 1, "gold": 1}
+    for name, listed in (("a", {"test": "CMV", "dev": "CMV"}), ("a-D", {"test": "F"})):
+        record = {"format_version": 1, "seed": 1, "hashes": {}, "settings": {"output_file": name}}
+        record["scores"] = {part: {method: scores} for part, method in listed.items()}
+        (results / f"results-{name}.json").write_text(json.dumps(record))
+    status, out, err = cli("compare", tmp_path, output, "--json")
+    assert (status, len(json.loads(out)["pairs"])) == (0, 6)
+    assert [line.split(": ")[1:3] for line in err.splitlines()] == [
+        [
+            str(output / name),
+            "left by an earlier run, as results-a.json does not list it; remove it",
+        ]
+        for name in ("a-32.tsv", "a-dev-F.tsv")
+    ]

@@ -1,6 +1,8 @@
 """`ner.py report`, on results whose means can be worked out by hand."""
 
 import csv
+import json
+import shutil
 import subprocess
 import sys
 
@@ -30,7 +32,8 @@ def report(cli, results):
             return (self.folder / name).read_text(encoding="utf-8")
 
         def table(self, number, columns):
-            rows = csv.DictReader(self.text(f"table-{number}.csv").splitlines())
+            name = number if number == "gains" else f"table-{number}"
+            rows = csv.DictReader(self.text(f"{name}.csv").splitlines())
             return ["|".join(row[name] for name in columns.split()) for row in rows]
 
     return Report
@@ -301,3 +304,92 @@ def test_a_missing_extra_is_named(cli, monkeypatch, tmp_path):
 def test_help_needs_no_heavy_library():
     code = "import sys, cmvner.commands.report; print({'pandas', 'tensorflow'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "set()\n"
+
+
+GAIN = "comparison gain gain_low gain_high basis"
+
+
+def test_gains_from_scores_alone_are_paired_only_within_runs(results, report):
+    for cmv, first, single in [(90, 89, 80), (92, 90, 82), (94, 91, 84)]:
+        results.record({"D-CMV": cmv, "D-F": first})
+        results.record({"NC": single}, num_train_epochs=4)
+    results.record({"D-CMV": 70, "D-F": 71}, train_share=0.5)
+    # 2.776 * sqrt(4/3 + 4/3) = 4.53, and 4.303 * sqrt(1/3) = 2.48.
+    assert report().table("gains", GAIN) == [
+        "CMV (documentwise) - Single|+10.00|+5.47|+14.53|Welch's t-test",
+        "CMV (documentwise) - First|+2.00|-0.48|+4.48|paired t-test",
+        "CMV (documentwise) - First|-1.00|||none: one run",
+    ]
+
+
+def test_gains_are_between_the_settings_that_development_data_chose(results, report):
+    for rate, cmv, first in [(1e-5, 90, 80), (1e-5, 92, 80), (2e-5, 80, 85), (2e-5, 80, 87)]:
+        results.record(
+            {"CMV": cmv - 10, "F": first - 20}, {"CMV": cmv, "F": first}, learning_rate=rate
+        )
+    assert sorted(
+        report().table("gains", "scores learning_rate other_learning_rate gain basis")
+    ) == [
+        "dev|1e-5|2e-5|+5.00|Welch's t-test",
+        "test|1e-5|2e-5|+15.00|Welch's t-test",
+    ]
+
+
+@pytest.fixture
+def predicted(results):
+    """Three runs of CMV and First with their files, of 100 entities in 10 documents."""
+    files = {"CMV": [], "F": []}
+    (results.folder / "output").mkdir(parents=True)
+    for scores in ({"CMV": 60, "F": 50}, {"CMV": 72, "F": 60}, {"CMV": 84, "F": 70}):
+        record = results.record(scores, under="results")
+        for method, right in scores.items():
+            rows = (
+                "-DOCSTART- O O\n\n" * (i % 10 == 0) + f"w B-X B-{'X' if i < right else 'Y'}\n\n"
+                for i in range(100)
+            )
+            files[method].append(results.folder / "output" / f"{record.stem}-{method}.tsv")
+            files[method][-1].write_text("".join(rows))
+    return files
+
+
+@pytest.mark.parametrize("unit", ["sentences", "documents"])
+def test_with_prediction_files_the_interval_is_that_of_compare(cli, report, predicted, unit):
+    sides = ["--a", *predicted["F"], "--b", *predicted["CMV"], "--paired"]
+    low, high = json.loads(cli("compare", *sides, "--resample", unit, "--json").out)["interval"]
+    assert report("--resample", unit).table("gains", GAIN) == [
+        f"CMV - First|+12.00|{low:+.2f}|{high:+.2f}|{unit} and paired runs"
+    ]
+
+
+@pytest.mark.parametrize("is_missing", [True, False])
+def test_a_missing_or_stale_prediction_file_is_named_and_not_used(report, predicted, is_missing):
+    first, second, _ = predicted["F"]
+    first.unlink() if is_missing else shutil.copy(second, first)
+    made = report()
+    assert made.table("gains", "basis") == ["paired t-test"]
+    assert first.name in made.err
+
+
+def test_the_originals_prediction_files_are_found(results, report):
+    for name in ("results", "output"):
+        shutil.copytree(REFERENCE / name, results.folder / name)
+    made = report()
+    assert "CMV - Single|-0.78|-5.37|+3.84|sentences; one run" in made.table("gains", GAIN)
+    assert "One run says nothing of other seeds" in made.out
+
+
+def test_names_stay_text_in_a_spreadsheet_and_in_latex(results, report):
+    for name in ("=1+1", "@SUM(1)", "-2+3", "a;=b", 'x--y "q"', "two\nlines"):
+        results.record({"CMV": 80, "F": 90}, test_data="dev.tsv", bert_model=name)
+    made = report()
+    for name in ("table-6.1.csv", "table-6.2.csv", "gains.csv", "means.csv"):
+        names = {row[0] for row in csv.reader(made.text(name).splitlines(keepends=True))}
+        assert {f"{n} on news" for n in ("'=1+1", "'@SUM(1)", "'-2+3", "a;'=b")} < names
+    assert set(made.table("gains", "gain")) == {"-10.00"}
+    assert r"x-{}-y \texttt{\char34}q\texttt{\char34} on news" in made.text("table-6.1.tex")
+    assert "% two lines on news: First beats" in made.text("table-6.2.tex")
+
+
+def test_a_run_without_scores_is_named(results, report):
+    results.record({"CMV": 80})
+    assert f"{results.record({})}: has no scores" in report().err

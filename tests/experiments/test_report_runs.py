@@ -9,6 +9,7 @@ from support import REFERENCE
 from cmvner.errors import InputError
 from cmvner.experiments.report import thesis
 from cmvner.experiments.report.roles import Roles
+from cmvner.experiments.report.rows import CSV_COLUMNS
 from cmvner.experiments.report.runs import find_runs
 from cmvner.thesis.recipes import SETUPS
 
@@ -77,12 +78,60 @@ def test_joined_files_are_read_and_other_files_passed_over(results):
 ROW = "a,64,m/bert_config.json,4,0.003,16,0,train.tsv,test.tsv,CMV,0.5,0.5,0.5\n"
 
 
+HEADER = ",".join(CSV_COLUMNS) + "\n"
+JOINED = ROW + ROW.replace("a,64", "b,64").replace("0.5\n", "0.25\n")
+
+
+def reversed_columns(text):
+    return "".join(",".join(line.split(",")[::-1]) + "\n" for line in text.splitlines())
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        (HEADER + JOINED).encode(),
+        "".join("\ufeff" + HEADER + row for row in JOINED.splitlines(keepends=True)).encode(),
+        ("All runs,,\n,,\n" + HEADER.replace("f1", "F-score") + JOINED).encode(),
+        (HEADER + JOINED).replace(",", ";").replace("0.", "0,").encode(),
+        JOINED.replace(",", "\t").replace("\t4\t", "\t4.0\t").encode("utf-16"),
+        reversed_columns(HEADER + JOINED).encode(),
+        "".join(f"{i},{row}" for i, row in enumerate((HEADER + JOINED).splitlines(True))).encode(),
+    ],
+    ids=["header", "headers", "title", "semicolons", "tabs", "reordered", "index"],
+)
+def test_a_joined_file_is_read_as_a_spreadsheet_saves_it(tmp_path, content):
+    (tmp_path / "ALL.CSV").write_bytes(content)
+    runs = find_runs(tmp_path)
+    assert list(map(f1_by_method, runs)) == [{"CMV": 50}, {"CMV": 25}]
+    assert (runs[1].settings["learning_rate"], runs[1].settings["num_train_epochs"]) == (0.003, 4)
+
+
+def test_a_bad_first_row_does_not_hide_a_joined_file(tmp_path):
+    (tmp_path / "all.csv").write_text(ROW.replace("0.003", "fast") + JOINED)
+    with pytest.raises(InputError, match=r'all\.csv:1: "fast"'):
+        find_runs(tmp_path)
+
+
+def test_every_csv_file_is_read_or_named_and_a_run_counts_once(tmp_path, capsys):
+    files = {"all.csv": JOINED, "corpus.csv": "word,tag\n", "empty.csv": "", ".old.csv": ROW}
+    for name, text in (files | {"results-a.csv": ROW}).items():
+        (tmp_path / name).write_text(text)
+    found = [(run.path.name, run.name) for run in find_runs(tmp_path)]
+    assert found == [("all.csv", "b"), ("results-a.csv", "a")]
+    err = capsys.readouterr().err
+    assert [name for name in files if name not in err] == []
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         ("", "results-a.csv: is empty"),
         (ROW + ROW[:30], "results-a.csv:2: expected 13 columns"),
         (ROW.replace("0.003", "fast"), 'results-a.csv:1: "fast" cannot be a learning_rate'),
+        (ROW.replace("0.003", "NaN"), 'results-a.csv:1: "NaN" cannot be a learning_rate'),
+        (ROW + ROW.replace("0.003", "inf"), 'results-a.csv:2: "inf" cannot be a learning_rate'),
+        (ROW.replace(",16,", ",-1,") + ROW, 'results-a.csv:1: "-1" cannot be a batch_size'),
+        (ROW * 4, "results-a.csv:2: CMV comes twice"),
         (ROW.replace("CMV", "best"), 'results-a.csv:1: "best" is not a method'),
         (ROW.replace("0.5\n", "50\n"), "results-a.csv:1: a score of 50 is not a fraction"),
         (ROW.replace("0.5\n", "nan\n"), "results-a.csv:1: a score of nan is not a fraction"),
@@ -102,6 +151,8 @@ def test_a_bad_csv_is_refused_with_its_line(tmp_path, content, message):
         {"scores": []},
         {"scores": {"test": {"CMV": {"f1": 0.5}}}},
         {"settings": None},
+        {"settings": {"learning_rate": float("nan")}},
+        {"history": {"loss": [[1, "low"]]}},
         {"settings": {"train_data": 3}},
         {"settings": {"learning_rate": "fast"}},
     ],

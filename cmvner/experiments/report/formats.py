@@ -18,6 +18,8 @@ from cmvner.experiments.report.frame import UNUSED
 HEADINGS = {
     "model": "Model",
     "method": "Method",
+    "scores": "Scores",
+    "comparison": "Comparison",
     "epochs": "Epochs",
     "batch_size": "Batch size",
     "learning_rate": "Learning rate",
@@ -36,9 +38,20 @@ HEADINGS = {
     "cmv": "CMV",
     "first": "First",
     "difference": "CMV - First",
+    "runs_other": "Runs of other",
+    "other": "Other",
+    "gain": "Gain",
+    "gain_low": "Low",
+    "gain_high": "High",
+    "basis": "Interval from",
 }
-WORDS = ("model", "method", "settings_from", "split", "windows", "train_dev")
-COUNTS = ("epochs", "batch_size", "settings_tried", "runs", "runs_train_dev")
+WORDS = (
+    *("model", "method", "settings_from", "split", "windows", "train_dev"),
+    *("scores", "comparison", "basis"),
+)
+COUNTS = ("epochs", "batch_size", "settings_tried", "runs", "runs_train_dev", "runs_other")
+# Where a spreadsheet would see a formula, also one that splits its cells at semicolons or tabs.
+_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])")
 
 
 @dataclass(frozen=True)
@@ -58,7 +71,10 @@ def write_table(table: Table, folder: Path) -> None:
 
 def write_csv(rows: pd.DataFrame, path: Path) -> None:
     with atomic_file(path) as file:
-        _printed(rows).to_csv(file, index=False, lineterminator="\n")
+        printed = _printed(rows)
+        for name in printed.columns.intersection(WORDS):
+            printed[name] = [_FORMULA.sub(r"\1'", text) for text in printed[name]]
+        printed.to_csv(file, index=False, lineterminator="\n")
 
 
 def markdown(table: Table) -> str:
@@ -68,18 +84,26 @@ def markdown(table: Table) -> str:
 
 def latex(table: Table) -> str:
     """A bare tabular, which needs no package, for the reader's own float and caption."""
-    comments = [f"% {line}" for line in (table.title, *table.notes)]
+    comments = [f"% {_one_line(line)}" for line in (table.title, *table.notes)]
     return "\n".join([*comments, *_for_readers(table.rows, "latex_raw", _latex_cell)]) + "\n"
 
 
 def _latex_cell(text: str) -> str:
+    # TeX would join -- or ,, into one sign, and turn ` and " into other quotes.
+    text = re.sub(r"([-,'])(?=\1)", r"\1{}", latex_text(_one_line(text)))
+    text = text.replace("`", r"\textasciigrave{}").replace('"', r"\texttt{\char34}")
     # A minus sign, not a hyphen.
-    return re.sub(r"^-(?=[\d.]+$)", "$-$", latex_text(text))
+    return re.sub(r"^-(?=[\d.]+$)", "$-$", text)
+
+
+def _one_line(text: str) -> str:
+    return re.sub(r"[\x00-\x1f\x7f\x85\u2028\u2029]", " ", text)
 
 
 def _markdown_text(text: str) -> str:
     # An underscore inside a word is no emphasis, and model names are full of them.
-    return re.sub(r"[\\|*`<\[$~&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+    marks = r"[\\|*`<\[$~&]|(?<![^\W_])_|_(?![^\W_])|^[#>]|^[-+](?= )"
+    return re.sub(marks, r"\\\g<0>", _one_line(text))
 
 
 def _for_readers(rows: pd.DataFrame, form: str, escape: Callable[[str], str]) -> list[str]:
@@ -95,11 +119,11 @@ def _for_readers(rows: pd.DataFrame, form: str, escape: Callable[[str], str]) ->
 
 
 def _printed(rows: pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame({name: [_cell(name, value) for value in rows[name]] for name in rows})
+    return pd.DataFrame({name: [cell_text(name, value) for value in rows[name]] for name in rows})
 
 
-def _cell(column: str, value: Any) -> str:
-    column = column.removeprefix("published_")
+def cell_text(column: str, value: Any) -> str:
+    column = column.removeprefix("published_").removeprefix("other_")
     if column in WORDS:
         return str(value)
     if pd.isna(value):
@@ -108,6 +132,6 @@ def _cell(column: str, value: Any) -> str:
         return "" if value == UNUSED else f"{value:g}"
     if column == "learning_rate":
         return "" if value == UNUSED else np.format_float_scientific(value, trim="-", exp_digits=1)
-    if column.endswith("_gap") or column == "difference":
+    if column.endswith("_gap") or column.startswith(("difference", "gain")):
         return f"{value:+.2f}" if round(value, 2) else "0.00"
     return f"{value:.2f}"

@@ -1,5 +1,6 @@
 """All scores as one data frame, with a row for each run, scored file and method.
 
+run, flag        the run's place in the list of runs, and the flag that named the scored file
 model, split     the label under which repetitions are averaged, and "dev" or "test"
 system           the same label without the scored file; it links a test score to its search
 published        the thesis's name for the model and corpus, or ""
@@ -42,6 +43,9 @@ def score_frame(runs: Sequence[ScoredRun], roles: Roles) -> pd.DataFrame:
     )
     if frame.empty:
         raise InputError(f"{runs[0].path}: no run has scores; give runs labelled --test_data")
+    for run in runs:
+        if not any(run.scores.values()):
+            warn(f"{run.path}: has no scores, so the report leaves it out")
     for split, name in ((DEV, "development"), (TEST, "test")):
         files = frame.loc[frame["split"] == split, "file"].unique()
         notice(f"{name} scores: {', '.join(sorted(files)) or 'none'}")
@@ -74,7 +78,7 @@ def _rows(run: ScoredRun, system: str, row: str | None, roles: Roles) -> Iterato
     for data, flag in {run.identity(flag): flag for flag in sorted(run.scores)}.items():
         split, file = roles.split(run, flag), run.file(flag)
         published = row if row and thesis.is_published_file(row, file, split) else ""
-        of_file = {"split": split, "data": data, "file": file, "published": published}
+        of_file = {"flag": flag, "split": split, "data": data, "file": file, "published": published}
         for method, score in run.scores[flag].items():
             percentages = {name: 100 * getattr(score, name) for name in MEASURES}
             yield {**of_run, **of_file, "method": method, "gold": score.gold, **percentages}
@@ -112,7 +116,10 @@ def _without_dev_scores_of_final_runs(frame: pd.DataFrame) -> pd.DataFrame:
     in_search = frame["stage"] == SEARCH
     searched = in_search.groupby([frame[key] for key in ("system", "windows", "data")])
     is_final_dev = (frame["stage"] == FINAL) & (frame["split"] == DEV)
-    return frame[~(is_final_dev & searched.transform("any"))]
+    is_again = is_final_dev & searched.transform("any")
+    if runs := frame.loc[is_again, "run"].nunique():
+        notice(f"left out the development scores of final runs, as the search has its own: {runs}")
+    return frame[~is_again]
 
 
 def _without_repeats(frame: pd.DataFrame) -> pd.DataFrame:
@@ -125,7 +132,10 @@ def _without_repeats(frame: pd.DataFrame) -> pd.DataFrame:
     sizes = frame.groupby("run")["method"].transform("size")
     fullest_first = frame.loc[(-sizes).sort_values(kind="stable").index]
     is_repeat = fullest_first.duplicated([*same, *MEASURES]).sort_index()
-    frame = frame[frame["seed"].isna() | ~is_repeat]
+    is_repeat &= frame["seed"].notna()
+    if runs := frame.loc[is_repeat, "run"].nunique():
+        notice(f"counted once, as another run has their settings, seed and scores: {runs}")
+    frame = frame[~is_repeat]
     for system in frame.loc[frame["seed"].notna() & frame.duplicated(same), "system"].unique():
         warn(f"{system}: runs with the same seed and settings differ in score; each is counted")
     return frame

@@ -1,30 +1,33 @@
 """Finding and reading results: our JSON records, and CSV files in the original's form."""
 
-import csv
-import itertools
 import os
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cmvner.base.files import StrPath, require_file
+from cmvner.base.console import notice, warn
+from cmvner.base.files import StrPath
 from cmvner.errors import InputError
+from cmvner.experiments.report.rows import (
+    NoResults,
+    Score,
+    checked_method,
+    checked_score,
+    checked_setting,
+    read_csv_runs,
+)
 from cmvner.run.records import CSV_SETTINGS, read_record
 from cmvner.settings import Settings
 from cmvner.taggers.kind import Kind
-from cmvner.taggers.kinds import KINDS, METHOD
+from cmvner.taggers.kinds import KINDS
 
-POSITION_STEP = 32
-CSV_COLUMNS = [*CSV_SETTINGS, "method", "precision", "recall", "F1"]
+_CSV_SUFFIXES = (".csv", ".csv.gz")
 
 
-class Score(NamedTuple):
-    precision: float
-    recall: float
-    f1: float
-    gold: int | None = None  # the entities in the scored file, which a CSV file does not tell
+class LearningCurves(NamedTuple):
+    loss: dict[float, float]  # by step
+    dev_f1: dict[str, dict[float, float]]  # by method, and then by epoch
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,11 @@ class ScoredRun:
     scores: Mapping[str, Mapping[str, Score]]
     seed: int | None = None
     hashes: Mapping[str, str | None] = field(default_factory=dict)
+    history: LearningCurves | None = None
+
+    @property
+    def name(self) -> str:
+        return str(self.settings.get("output_file"))
 
     @property
     def is_record(self) -> bool:
@@ -53,28 +61,44 @@ class ScoredRun:
         """What tells that file from others: its content where that is known, else its path."""
         return self.hashes.get(flag) or self.file(flag)
 
+    def stem(self, flag: str, method: str) -> str:
+        """The name of the predictions for that flag's file, without .tsv."""
+        return f"{self.name}{'-dev' if flag == 'dev_data' else ''}-{method}"
+
+    def prediction_file(self, flag: str, method: str) -> Path | None:
+        """Both programs write them to output/, beside results/. That or the file may be a link."""
+        for path in (self.path.absolute(), self.path.resolve()):
+            for suffix in (".tsv", ".tsv.gz"):
+                file = path.parent.parent / "output" / (self.stem(flag, method) + suffix)
+                if os.access(file, os.R_OK):
+                    return file
+        return None
+
 
 def find_runs(folder: StrPath) -> list[ScoredRun]:
-    """Every run under the folder, each once, in the order of their paths."""
+    """Every run under the folder, each once, in the order of their paths.
+
+    A CSV file that is not read, or that repeats other files, is named in a notice.
+    """
     if not Path(folder).is_dir():
         problem = "is a file, not a folder" if Path(folder).exists() else "no such folder"
         raise InputError(f"{folder}: {problem}; give the folder that holds the results")
     runs = []
     for path in _distinct_files(Path(folder)):
-        if _is_record(path):
-            runs.append(_run_of_record(path))
-        elif path.suffix == ".csv" and not _is_record(path.with_suffix(".json")):
-            runs.extend(_runs_of_csv(path))
+        if path.match("results-*.json"):
+            runs.append(run_of_record(path))
+        elif _is_csv(path):
+            runs += _runs_of_csv(path)
     if not runs:
         raise InputError(
             f"{folder}: holds no results-NAME.json or results-NAME.csv at any depth; "
             "give the --output_dir of finished runs"
         )
-    return runs
+    return _without_copies(runs)
 
 
-def _is_record(path: Path) -> bool:
-    return path.match("results-*.json") and os.path.lexists(path)
+def _is_csv(path: Path) -> bool:
+    return path.name.lower().endswith(_CSV_SUFFIXES)
 
 
 def _distinct_files(folder: Path) -> Iterator[Path]:
@@ -82,8 +106,12 @@ def _distinct_files(folder: Path) -> Iterator[Path]:
     seen = {folder.resolve()}
 
     def is_new(path: Path) -> bool:
+        if path.name.startswith("."):
+            if _is_csv(path) or (path.is_dir() and any(path.rglob("*.csv"))):
+                notice(f"not read: {path}: is hidden")
+            return False
         real = Path(os.path.realpath(path))
-        if path.name.startswith(".") or real in seen:
+        if real in seen:
             return False
         seen.add(real)
         return True
@@ -93,111 +121,75 @@ def _distinct_files(folder: Path) -> Iterator[Path]:
 
     for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
         folders[:] = [name for name in sorted(folders) if is_new(Path(parent, name))]
-        wanted = (Path(parent, name) for name in sorted(files) if name.endswith((".json", ".csv")))
-        yield from filter(is_new, wanted)
+        paths = (Path(parent, name) for name in sorted(files))
+        yield from (p for p in paths if (p.suffix == ".json" or _is_csv(p)) and is_new(p))
 
 
-def _run_of_record(path: Path) -> ScoredRun:
+def run_of_record(path: Path) -> ScoredRun:
     record = read_record(path)
     try:
         scores = {
             f"{split}_data": {
-                _method(method): _score(of["precision"], of["recall"], of["f1"], of["gold"])
+                checked_method(method): checked_score(
+                    of["precision"], of["recall"], of["f1"], of["gold"]
+                )
                 for method, of in methods.items()
             }
             for split, methods in record["scores"].items()
         }
-        for name, kind in CSV_SETTINGS.items():
-            value = record["settings"].get(name)
-            if not isinstance(value, (str if kind is str else int | float) | None):
-                raise ValueError(f"{value!r} cannot be a {name}")
-        return ScoredRun(path, {**record["settings"]}, scores, record["seed"], {**record["hashes"]})
+        settings, hashes = {**record["settings"]}, {**record["hashes"]}
+        for name in CSV_SETTINGS:
+            checked_setting(name, settings.get(name))
+        history = _learning_curves(record.get("history") or {})
+        return ScoredRun(path, settings, scores, record["seed"], hashes, history)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"{path}: a damaged record ({cause}); restore or remove it") from error
 
 
-class _Row(NamedTuple):
-    line: int
-    settings: dict[str, Any]
-    method: str
-    score: Score
+def _learning_curves(history: Mapping[str, Any]) -> LearningCurves | None:
+    # JSON has no NaN, so a loss that diverged may be null.
+    loss = {float(step): float("nan" if at is None else at) for step, at in history.get("loss", [])}
+    dev_f1: dict[str, dict[float, float]] = {}
+    for point in history.get("dev_f1", []):
+        for method, f1 in point["f1"].items():
+            dev_f1.setdefault(method, {})[float(point["epoch"])] = float(f1)
+    return LearningCurves(loss, dev_f1) if loss or dev_f1 else None
 
 
-def _runs_of_csv(path: Path) -> Iterator[ScoredRun]:
-    """The runs of a file: one as it was written, or several if files were joined."""
-    for settings, group in itertools.groupby(_csv_rows(path), key=lambda row: row.settings):
-        rows = list(group)
-        methods = _true_methods(path, rows)
-        scores = {method: row.score for method, row in zip(methods, rows, strict=True)}
-        yield ScoredRun(path, settings, {"test_data": scores})
+def _runs_of_csv(path: Path) -> list[ScoredRun]:
+    is_named_so = path.name.startswith("results-")
+    try:
+        return [ScoredRun(path, given, {"test_data": of}) for given, of in read_csv_runs(path)]
+    except InputError as error:
+        if is_named_so and path.with_suffix(".json").exists():
+            warn(f"not read, as its record is: {error}")
+        elif isinstance(error, NoResults) and not is_named_so:
+            notice(f"not read: {error.place}: no results ({error.cause})")
+        else:
+            raise
+        return []
 
 
-def _csv_rows(path: Path) -> list[_Row]:
-    """The rows of a file of results; none if it is some other CSV file, such as a corpus."""
-    require_file(path, "RESULTS_DIR")
-    must_be_results = path.name.startswith("results-")
-    rows: list[_Row] = []
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        reader = csv.reader(file)
-        try:
-            for cells in filter(None, reader):
-                rows.append(_parse_row(reader.line_num, cells))
-        except (ValueError, csv.Error) as error:
-            if rows or must_be_results:
-                raise InputError(
-                    f"{path}:{reader.line_num}: {error}; mend the line or remove the file"
-                ) from error
-    if must_be_results and not rows:
-        raise InputError(f"{path}: is empty; repeat that run or remove the file")
-    return rows
+def _without_copies(runs: list[ScoredRun]) -> list[ScoredRun]:
+    """Of a run's record, its own CSV file and a joined one, the first that exists counts."""
 
+    def figures(run: ScoredRun) -> frozenset[tuple[str, float]]:
+        # A spreadsheet keeps fewer digits.
+        scores = run.scores.get("test_data", {})
+        return frozenset((method, round(score.f1, 6)) for method, score in scores.items())
 
-def _parse_row(line: int, cells: list[str]) -> _Row:
-    if len(cells) != len(CSV_COLUMNS):
-        raise ValueError(
-            f"expected {len(CSV_COLUMNS)} columns ({', '.join(CSV_COLUMNS)}), found {len(cells)}"
-        )
-    *given, method, precision, recall, f1 = cells
-    settings = {}
-    for (name, kind), cell in zip(CSV_SETTINGS.items(), given, strict=True):
-        try:
-            settings[name] = None if cell in ("", "None") else kind(cell)
-        except ValueError:
-            raise ValueError(f'"{cell}" cannot be a {name}') from None
-    return _Row(line, settings, _method(method), _score(precision, recall, f1))
-
-
-def _method(name: str) -> str:
-    if not re.fullmatch(METHOD, name):
-        raise ValueError(f'"{name}" is not a method, such as CMV, D-F, NC or a position')
-    return name
-
-
-def _score(precision: Any, recall: Any, f1: Any, gold: int | None = None) -> Score:
-    for value in (precision, recall, f1):
-        if not 0 <= float(value) <= 1:
-            raise ValueError(f"a score of {value} is not a fraction between 0 and 1")
-    return Score(float(precision), float(recall), float(f1), gold)
-
-
-def _true_methods(path: Path, rows: list[_Row]) -> list[str]:
-    """Name a run's rows, repairing those of start positions.
-
-    The original writes its methods and then a row for each position, but for those rows it takes
-    names from the start of its list again. So the position rows begin where a name comes twice,
-    and none of their names can be trusted, even one that is a number.
-    """
-    names = [row.method for row in rows]
-    repeat = next((i for i, name in enumerate(names) if name in names[:i]), None)
-    if repeat is None:
-        return names
-    length = rows[0].settings["max_seq_length"] or 0
-    positions = [1, *range(POSITION_STEP, length + 1, POSITION_STEP)]
-    if len(rows) - repeat != len(positions):
-        raise InputError(
-            f"{path}:{rows[repeat].line}: {names[repeat]} comes twice, as where the original's "
-            f"position rows begin, but length {length} has {len(positions)} positions and "
-            f"{len(rows) - repeat} rows are left; keep each run whole and in a file of its own"
-        )
-    return [*names[:repeat], *map(str, positions)]
+    records = [run for run in runs if run.is_record]
+    beside = {(run.path.with_suffix(".csv"), figures(run)) for run in records}
+    sources: dict[object, ScoredRun] = {(run.name, figures(run)): run for run in records}
+    kept = set(map(id, records))
+    for run in sorted(runs, key=lambda run: run.path.name != f"results-{run.name}.csv"):
+        if run.is_record or (run.path, figures(run)) in beside:
+            continue
+        whole = (*run.settings.values(), figures(run))
+        source = sources.get((run.name, figures(run))) or sources.setdefault(whole, run)
+        if source is run:
+            kept.add(id(run))
+        else:
+            notice(f"counted once: {run.path} repeats the run {run.name} of {source.path}")
+    return [run for run in runs if id(run) in kept]

@@ -82,6 +82,17 @@ def final_scores_table(summary: pd.DataFrame) -> pd.DataFrame:
     return _in_thesis_order(table)[columns]
 
 
+def reported_settings(summary: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `summary` that Tables 6.1 and 6.3 show, in order, with the method as `key`."""
+    dev, test = (
+        _with_published(_thesis_methods(rows))
+        for rows in (best_on_dev(summary), summary[summary["split"] == TEST])
+    )
+    parts = [_only_chosen_settings(test, summary), dev]
+    rows = pd.concat([part for part in parts if not part.empty] or parts, ignore_index=True)
+    return _in_thesis_order(rows.assign(key=rows["method"]))
+
+
 def all_means_table(summary: pd.DataFrame) -> pd.DataFrame:
     """Every setting and method, start positions included: the numbers behind the plots."""
     keys = ["model", "split", "windows", "train_dev", *HYPERPARAMETERS]

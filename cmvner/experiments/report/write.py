@@ -1,13 +1,16 @@
 """The report as a whole: which files it has, and what its tables say in words."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from cmvner.base.console import warn
-from cmvner.experiments.report import plots, tables
+from cmvner.experiments.report import gains, history, plots, tables
 from cmvner.experiments.report.formats import Table, markdown, write_csv, write_table
 from cmvner.experiments.report.roles import DEV
+from cmvner.experiments.report.runs import ScoredRun
+from cmvner.scoring.gain import CONFIDENCE_LEVEL
 
 NO_DEV_SCORES = "No development scores. If --test_data was a development file, see --dev_files."
 LEGEND = "Percent: the mean of the runs, and in parentheses their sample standard deviation."
@@ -15,17 +18,25 @@ GAP = (
     "Gap is our mean less the published one, for which the thesis used length 512 and, "
     "except for Spanish, documentwise windows."
 )
+ONE_RUN_NOTE = (
+    "One run says nothing of other seeds, and allows no t-test. With its prediction file, "
+    "the interval holds for that trained model on other text."
+)
 
 
-def write_report(frame: pd.DataFrame, folder: Path) -> str:
+def write_report(
+    frame: pd.DataFrame, runs: Sequence[ScoredRun], folder: Path, unit: str, title: str | None
+) -> str:
     """Write every table and plot, and return the tables as Markdown."""
     summary = tables.means(frame)
     _warn_of_uneven_search(summary)
     report = [_best_settings(summary), _first_against_cmv(frame), _final_scores(summary)]
+    report.append(_gains(gains.gains_table(frame, summary, runs, unit)))
     for table in report:
         write_table(table, folder)
     write_csv(tables.all_means_table(summary), folder / "means.csv")
-    plots.write_plots(plots.position_curves(frame), folder)
+    plots.write_plots(plots.position_curves(frame), folder, title)
+    history.write_histories(frame, runs, folder)
     return "\n".join(map(markdown, report))
 
 
@@ -56,6 +67,18 @@ def _final_scores(summary: pd.DataFrame) -> Table:
     if rows.duplicated(["model", "method"]).any():
         notes.append("Where development data chose none of the settings tested, all are listed.")
     return Table("table-6.3", "Table 6.3: results on test data", rows, notes)
+
+
+def _gains(rows: pd.DataFrame) -> Table:
+    notes = [f"F1 points. Low and High bound a {CONFIDENCE_LEVEL:.0%} interval for the gain."]
+    for column, words, note in (
+        ("basis", "t-test", "A t-test has only the scores, and so says nothing of other text."),
+        ("basis", gains.ONE_RUN, ONE_RUN_NOTE),
+        ("scores", DEV, "Development scores are too high wherever they chose the settings."),
+    ):
+        notes += [note] if any(words in cell for cell in rows[column]) else []
+    notes = ["No model has scores of CMV and of Single or First."] if rows.empty else notes
+    return Table("gains", "The gain of CMV over Single and First", rows, notes)
 
 
 def _legend(rows: pd.DataFrame) -> str:

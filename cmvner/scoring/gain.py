@@ -1,0 +1,141 @@
+"""The gain in mean F1 from one system to another, and an interval for it.
+
+Two things are left to chance: which text was scored, and which runs were trained.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cmvner.corpus.documents import DOCUMENT_MARKER
+from cmvner.corpus.predictions import Predictions
+from cmvner.corpus.spans import spans_of
+from cmvner.errors import InputError
+
+CONFIDENCE_LEVEL = 0.95
+UNITS = ("sentences", "documents")
+_TAIL = (1 - CONFIDENCE_LEVEL) / 2
+_RESAMPLES_AT_ONCE = 1000
+
+Array = NDArray[Any]
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+
+
+class Resampling(NamedTuple):
+    unit: str = "sentences"  # one of UNITS
+    # Whether A's and B's files come from the same trained models, in the same order.
+    paired: bool = False
+    resamples: int = 10_000
+    seed: int = 1
+
+
+class Gain(NamedTuple):
+    """Scores are fractions, one for each run. The interval is for B's mean less A's."""
+
+    f1_a: list[float]
+    f1_b: list[float]
+    interval: Interval
+    units: int  # how many sentences or documents there are to draw from
+
+    @property
+    def difference(self) -> float:
+        return fmean(self.f1_b) - fmean(self.f1_a)
+
+
+def gain_of(files: Sequence[Predictions], runs_of_a: int, how: Resampling) -> Gain:
+    """From aligned files, A's and then B's."""
+    first = files[0]
+    if first.gold is None:
+        raise InputError(
+            f"{first.name}: has no gold tags, nor has any other file; "
+            "give files with a word, a gold tag and a predicted tag on each line"
+        )
+    gold = [set(spans_of(tags)) for tags in first.sentences(first.gold)]
+
+    def counts_of(file: Predictions) -> list[tuple[int, int]]:
+        pairs = zip(gold, map(spans_of, file.sentences(file.predicted)), strict=True)
+        return [(len(truth.intersection(found)), len(truth) + len(found)) for truth, found in pairs]
+
+    counts = np.array(list(map(counts_of, files))).transpose(1, 2, 0)  # [sentences, 2, runs]
+    if how.unit == "documents":
+        starts = max((file.document_starts() for file in files), key=len)
+        counts = np.add.reduceat(counts, starts)
+        if np.count_nonzero(counts[:, 1].any(axis=1)) < 2:
+            raise InputError(
+                f"{first.name}: has fewer than two documents with entities; begin each document "
+                f"with a {DOCUMENT_MARKER} line, or use --resample sentences"
+            )
+    return gain_from_counts(counts, runs_of_a, how)
+
+
+def gain_from_counts(counts: Array, runs_of_a: int, how: Resampling) -> Gain:
+    """`counts` is [units, 2, runs]: the correct entities, and the gold plus the found ones.
+
+    Each draw scores all runs on the same resampled text, and adds an error for the choice of
+    runs. That error is drawn from Student's t, as resampling 3 or 5 runs would be too narrow.
+    """
+    f1 = _f1(counts.sum(axis=0))  # [runs]
+    sides = np.split(f1, [runs_of_a])
+    difference = sides[1].mean() - sides[0].mean()
+    # Few sentences differ in their counts, so drawing how often each kind occurs is much quicker.
+    kinds = Counter(map(tuple, counts.reshape(len(counts), -1).tolist()))
+    shares, of_kind = np.array(list(kinds.values())) / len(counts), np.array(list(kinds), float)
+    # Unlike the newer generators, RandomState gives the same draws in every NumPy release.
+    random = np.random.RandomState(how.seed)
+    text_errors, counted_twice = [], 0.0
+    for done in range(0, how.resamples, _RESAMPLES_AT_ONCE):
+        size = min(_RESAMPLES_AT_ONCE, how.resamples - done)
+        sums = random.multinomial(len(counts), shares, size) @ of_kind
+        a, b = np.split(_f1(sums.reshape(size, 2, -1)) - f1, [runs_of_a], axis=1)  # [size, runs]
+        text_errors.append(b.mean(axis=1) - a.mean(axis=1))
+        # Runs also differ by luck on this very text, which the text's errors hold already.
+        counted_twice += np.sum([part for part, _ in _variances(a, b, how.paired)]) / how.resamples
+    errors = np.concatenate(text_errors)
+
+    if how.unit == "documents":
+        # Documents are few, like runs, and count as fewer still if some are much the longest.
+        sizes = counts[:, 1].sum(axis=1, dtype=float)
+        freedom = max(sizes.sum() ** 2 / np.square(sizes).sum() - 1, 1)
+        errors *= np.sqrt((freedom + 1) / random.chisquare(freedom, len(errors)))
+    variance, freedom = _error_of_runs(sides[0], sides[1], how.paired)
+    errors += np.sqrt(max(variance - counted_twice, 0)) * random.standard_t(freedom, len(errors))
+    bounds = np.clip(difference + np.quantile(errors, [_TAIL, 1 - _TAIL]), -1, 1)
+    return Gain(sides[0].tolist(), sides[1].tolist(), Interval(*bounds.tolist()), len(counts))
+
+
+def t_interval(a: Sequence[float], b: Sequence[float], paired: bool) -> Interval | None:
+    """The paired or Welch's interval for B's mean less A's. None if a side has only one run."""
+    from scipy.special import stdtrit  # Only the report's extra has it.
+
+    if min(len(a), len(b)) < 2:
+        return None
+    variance, freedom = _error_of_runs(np.array(a), np.array(b), paired)
+    difference, margin = fmean(b) - fmean(a), float(stdtrit(freedom, 1 - _TAIL) * variance**0.5)
+    return Interval(difference - margin, difference + margin)
+
+
+def _f1(sums: Array) -> Array:
+    return 2 * sums[..., 0, :] / np.maximum(sums[..., 1, :], 1)
+
+
+def _variances(a: Array, b: Array, paired: bool) -> list[tuple[Array, int]]:
+    """For each sample of several runs (the last axis): its mean's variance, and their number."""
+    samples = [(scores, scores.shape[-1]) for scores in ([b - a] if paired else [a, b])]
+    return [(scores.var(axis=-1, ddof=1) / runs, runs) for scores, runs in samples if runs > 1]
+
+
+def _error_of_runs(a: Array, b: Array, paired: bool) -> tuple[float, float]:
+    """The variance of the difference in means, and its Welch-Satterthwaite degrees of freedom."""
+    parts = _variances(a, b, paired)
+    variance = sum(float(part) for part, _ in parts)
+    if not variance:
+        return 0, 1
+    return variance, 1 / sum((float(part) / variance) ** 2 / (runs - 1) for part, runs in parts)

@@ -43,7 +43,8 @@ def pair_files(folder_a: Path, folder_b: Path) -> Pairing:
 def leftover_files(folder: Path) -> dict[Path, Path]:
     """Prediction files that bear a run's name but have no score in its record, with the record."""
     files = _prediction_files(folder)
-    named, listed = {}, set()
+    named: dict[Path, Path] = {}
+    listed: set[str] = set()
     output = files[0].absolute().parent
     # Either folder may be a link to scratch space, so look beside both the link and its target.
     results = {(place.parent / "results").resolve() for place in (output, output.resolve())}

@@ -4,6 +4,7 @@ import itertools
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib import colormaps, rc_context
@@ -16,7 +17,10 @@ from cmvner.experiments.report.frame import HYPERPARAMETERS
 from cmvner.experiments.report.plots import PLAIN_TEXT, training_label, write_figures
 from cmvner.experiments.report.runs import LearningCurves, ScoredRun
 
-_STYLES = ("o-", "s--", "^:", "v-.")
+_STYLES: list[dict[str, Any]] = [
+    {"marker": marker, "linestyle": line, "linewidth": 1, "markersize": 4}
+    for marker, line in zip("os^v", ("-", "--", ":", "-."), strict=True)
+]
 
 
 def write_histories(frame: pd.DataFrame, runs: Sequence[ScoredRun], folder: Path) -> list[Path]:
@@ -54,13 +58,8 @@ def draw_history(title: str, by_setting: dict[str, list[LearningCurves]]) -> Fig
                 pd.Series(history.loss, dtype=float), style, color=colour, linewidth=1, alpha=0.7
             )
             for method, f1 in history.dev_f1.items():
-                dev[0].plot(
-                    100 * pd.Series(f1), styles[method], color=colour, linewidth=1, markersize=4
-                )
-    handles += [
-        Line2D([], [], color="grey", marker=style[0], linestyle=style[1:], label=method)
-        for method, style in styles.items()
-    ]
+                dev[0].plot(100 * pd.Series(f1), color=colour, **styles[method])
+    handles += [Line2D([], [], color="grey", label=name, **style) for name, style in styles.items()]
     for axes, across, up in zip(
         [loss, *dev], ("Step", "Epoch"), ("Training loss", "Development F1 (%)"), strict=False
     ):

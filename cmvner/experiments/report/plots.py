@@ -20,7 +20,7 @@ from cmvner.experiments.report.tables import SCORED, best_on_dev, means
 
 TRAINING = {"context": "", "documentwise": ", documentwise", "single": ", Single"}
 LONGEST_FILE_STEM = 120
-LEVELS = {"CMV": "--", "First": "-.", "Single": (0, (1, 3))}
+LEVELS: dict[str, Any] = {"CMV": "--", "First": "-.", "Single": (0, (1, 3))}
 BAND: dict[str, Any] = {"alpha": 0.15, "linewidth": 0}
 PLAIN_TEXT: dict[Any, Any] = {"text.parse_math": False}  # A $ in a name begins no formula.
 

@@ -13,7 +13,8 @@ from cmvner.base.console import Parser, notice, number_parser
 from cmvner.base.files import atomic_file, require_writable_folder
 from cmvner.base.tables import format_table
 from cmvner.corpus.predictions import read_predictions
-from cmvner.corpus.reading import add_read_flags, read_corpus, read_options
+from cmvner.corpus.read_options import add_read_flags, read_options
+from cmvner.corpus.reading import read_corpus
 from cmvner.errors import InputError
 from cmvner.scoring.error_analysis import ErrorAnalysis, Summary
 from cmvner.scoring.error_page import error_page

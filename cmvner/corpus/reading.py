@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import IO
 
+from cmvner import released
 from cmvner.base.files import StrPath
 from cmvner.corpus.formats.columns.cells import has_columns
 from cmvner.corpus.formats.columns.layout import SAMPLE_LINES
@@ -21,6 +22,7 @@ from cmvner.corpus.schemes import TagReader
 from cmvner.corpus.sentences import TaggedWords
 from cmvner.errors import InputError
 
+__getattr__ = released.moved_from("corpus.reading")
 _WORK_IT_OUT = ReadOptions()
 _SAMPLE_CHARACTERS = 1_000_000
 

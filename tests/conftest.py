@@ -1,4 +1,5 @@
 import os
+import shutil
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,16 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+CHROMIUM_NAMES = ["chromium", "chromium-browser", "google-chrome"]
+OFFLINE_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 class Outcome(NamedTuple):
@@ -69,3 +80,15 @@ def tiny_roberta(tmp_path_factory):
     folder = tmp_path_factory.mktemp("roberta") / "model"
     save_model(folder, config, task, tokenizer, arrays.items())
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api", reason="install the test extra")
+    path = next(filter(None, map(shutil.which, CHROMIUM_NAMES)), None)
+    if not path:
+        pytest.skip("put Chromium on PATH to test the page")
+    with playwright.sync_playwright() as driver:
+        chromium = driver.chromium.launch(executable_path=path, args=OFFLINE_FLAGS)
+        yield chromium
+        chromium.close()

@@ -46,7 +46,7 @@ def read_conll(
     With `mode` "test", which the original takes in second place, every tag is O.
     """
     if isinstance(options, str):
-        options, mode = None, options
+        return read_conll(path, mode=options)
     if mode == "test":
         words = list(stream_sentences(path, options or ReadOptions()))
         return words, [["O"] * len(sentence) for sentence in words]

@@ -13,6 +13,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import IO, NamedTuple
 
+from cmvner import __version__
 from cmvner.base.console import Parser, exit_status, notice, warn
 from cmvner.corpus.prediction_layout import Dialect
 from cmvner.corpus.predictions import Predictions, parse_predictions, read_predictions
@@ -88,6 +89,7 @@ def _dialect(options: argparse.Namespace) -> Dialect:
 def parse_args(arguments: Sequence[str]) -> argparse.Namespace:
     parser = Parser(prog="conlleval.py", description=__doc__)
     add = parser.add_argument
+    add("--version", action="version", version=f"cmv-ner {__version__}")
     add("file", nargs="?", default="-", metavar="FILE", help="default: standard input")
     add("-d", "--delimiter", default=ANY_SPACE, metavar="TEXT", help="default: tabs, else spaces")
     add("-b", "--boundary", default="-X-", metavar="WORD", help="ends a sentence (default: -X-)")

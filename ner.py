@@ -35,13 +35,17 @@ def pipeline(run: Run) -> None:
         run.describe(corpora)
         return
 
-    run.start()
-    plan = run.plan(corpora)  # For BERT, `Bert.prepare` below.
-    tagger = (kind.restore if settings.use_ner_model else kind.train)(plan, settings, session)
+    run.start()  # Claim the devices, and the names of the output files.
+    plan = run.plan(corpora)  # For BERT, this calls `Bert.prepare`, and the next `Bert.train`.
+    if settings.use_ner_model:
+        tagger = kind.restore(plan, settings, session)
+    else:
+        tagger = kind.train(plan, settings, session)
     results = Results(run, corpora, plan)
     results.keep_model(tagger)
 
-    with session.predicting():  # Single, First, CMV and CMV-P (5.2.3), and their scores (5.2.4)
+    # Single, First, CMV and CMV-P (5.2.3) come from `common.BertTagger.evaluate`.
+    with session.predicting():
         for part, (words, tags) in corpora.scored.items():
             for method, predictions in kind.evaluate(tagger, words, settings):
                 predicted = [[word.tag for word in sentence] for sentence in predictions]
@@ -58,46 +62,54 @@ class Bert(BertKind):
     def prepare(self, settings: Settings, words: Text, tags: Text, seed: int) -> BertPlan:
         """Tokenize, give each sentence its window of context, and encode the windows (5.2.1)."""
         bert, length = open_pretrained(settings), settings.max_seq_length
-        order = reading_order(words, settings)
-        words, tags = [words[i] for i in order], [tags[i] for i in order]
-        context = settings.predict_position, settings.documentwise, settings.nocontext
-        data = common.process_sentences(words, tags, bert.tokenizer, length, *context)
+        tokenizer = bert.tokenizer  # `process_sentences` splits each word into its WordPieces.
+        order = reading_order(words, settings)  # The file's own, but for --shuffle_sentences.
+        data = common.process_sentences(
+            [words[number] for number in order],
+            [tags[number] for number in order],
+            tokenizer,
+            length,
+            seq_start=settings.predict_position,
+            documentwise=settings.documentwise,
+            nocontext=settings.nocontext,
+        )
+        # Each epoch takes every window, but for --packed.
         windows, epochs = plan_epochs(data.windows, data.documents, settings, seed)
         data = replace(data, windows=windows)
 
         labels = common.get_labels(data.labels)
         tag_map = {label: index for index, label in enumerate(labels)}
-        token_ids, _ = common.encode(data, bert.tokenizer, length)
-        targets = common.label_encode(data, tag_map, length, settings.exclude_sep_from_loss)
+        token_ids, _ = common.encode(data, tokenizer, length)
+        exclude_sep = settings.exclude_sep_from_loss
+        label_ids, sample_weights = common.label_encode(data, tag_map, length, exclude_sep)
 
-        rates = settings.learning_rate, settings.warmup_proportion  # a linear warm-up, then decay
-        schedule = Schedule(epochs, settings.batch_size, *rates)
+        examples, peak_rate = Examples(token_ids, label_ids, sample_weights), settings.learning_rate
+        warmup = Schedule(epochs, settings.batch_size, peak_rate, settings.warmup_proportion)
         task = Task(tuple(labels), length, settings.nocontext, settings.crf)
-        return BertPlan(bert, task, TrainingSet(data, Examples(token_ids, *targets), schedule))
+        return BertPlan(bert, task, TrainingSet(data, examples, warmup))
 
     def train(self, plan: Any, settings: Settings, session: Session) -> Tagger:
         """A dense head on BERT, trained by AdamW with warm-up (5.2.2), on every device (5.5)."""
         from cmvner.neural.bert.classifier import TokenClassifier  # These import TensorFlow.
         from cmvner.neural.bert.network import Encoder, TimeDistributedDense
-        from cmvner.neural.stack import AdamW
+        from cmvner.neural.stack import AdamW, tf
 
-        with session.strategy.scope():  # tf.distribute: one device, mirrored, or multi-worker
+        examples, warmup = plan.inputs.examples, plan.inputs.schedule
+        strategy: tf.distribute.Strategy = session.strategy  # one device, mirrored or multi-worker
+        with strategy.scope():
             encoder = Encoder(
                 plan.bert, settings.dropout, settings.precision, settings.freeze_encoder
             )
             head = TimeDistributedDense(encoder.width, plan.task)
             model = TokenClassifier(encoder, head, session.devices, session.seed, settings.xla)
-            optimizer = AdamW(model.trainable.values())
-        tagger, (_, examples, warmup_schedule) = (
-            common.BertTagger(model, settings.votes),
-            plan.inputs,
-        )
-        session.fit(model, optimizer, examples, warmup_schedule, plan.identity, tagger)
+            optimizer = AdamW(model.trainable.values(), learning_rate=warmup.rate)
+        tagger = common.BertTagger(model, settings.votes)
+        session.fit(model, optimizer, examples, warmup, identity=plan.identity, tagger=tagger)
         return tagger
 
 
 KINDS["bert"] = Bert()
-__getattr__ = released.moved_from("ner")
+__getattr__ = released.moved_from("ner")  # Functions that this module once had.
 
 
 def load(model: StrPath, votes: int | None = None) -> Tagger:

@@ -50,7 +50,10 @@ class AdamW:
     That one decays every weight by its *bias-corrected* rate.
     """
 
-    def __init__(self, weights: Iterable[Any]) -> None:
+    def __init__(
+        self, weights: Iterable[Any], learning_rate: Callable[[int], float] | None = None
+    ) -> None:
+        self.learning_rate = learning_rate  # of each step; by default, the training schedule's
         self._weights = list(weights)
         self._rate = tf.Variable(0.0, trainable=False)
         self._decay = tf.Variable(0.0, trainable=False)

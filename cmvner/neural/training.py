@@ -48,10 +48,11 @@ def train(
         saved_at = time.monotonic()
         started = saved_at - earlier_seconds
 
+        rate = step.adamw.learning_rate or schedule.rate
         asked_to_stop = resumable.signals.received if resumable else None
         for number, passes in _prefetched(step, examples, schedule, seed, done):
             try:
-                loss, stop = step.take(number, schedule.rate(number), passes, asked_to_stop)
+                loss, stop = step.take(number, rate(number), passes, asked_to_stop)
             except tf.errors.ResourceExhaustedError as error:
                 raise CommandError(
                     f"step {number}: out of memory ({cause_of(error)}); "

@@ -11,6 +11,7 @@ from cmvner.base.console import Parser, notice
 from cmvner.corpus.read_options import add_read_flags, read_options
 from cmvner.errors import InputError
 from cmvner.settings import CONFLICTS, FLAGS, Effect, Settings, add_flags, flags_with
+from cmvner.taggers.kind import Kind
 from cmvner.taggers.kinds import KINDS, kind_of
 from cmvner.thesis.recipes import find_recipe, recipe_flags
 
@@ -67,8 +68,9 @@ def parse_settings(arguments: Sequence[str], for_a_run: bool = True) -> Settings
     defaults = KINDS[given.get("tagger", Settings.tagger)].defaults
     settings = Settings(**{**defaults, **given}, reading=read_options(flags))
 
-    _check_combination({name for name, value in given.items() if value})
-    _check_values(settings)
+    kind = kind_of(settings)
+    _check_combination({name for name, value in given.items() if value and kind.takes(name)})
+    _check_values(settings, kind)
     if for_a_run:
         _require_inputs(settings)
     return settings
@@ -114,8 +116,7 @@ def _require_inputs(settings: Settings) -> None:
         kind_of(settings).require_flags(settings)
 
 
-def _check_values(settings: Settings) -> None:
-    kind = kind_of(settings)
+def _check_values(settings: Settings, kind: Kind) -> None:
     for name in flags_with(Effect.SOURCE):  # Another kind's files show that it was the one meant.
         if getattr(settings, name) and not kind.takes(name):
             meant = next(other for other in KINDS.values() if other.takes(name))
@@ -128,10 +129,10 @@ def _check_values(settings: Settings) -> None:
             f'--output_file "{name}" must be a short name without a {os.sep}; '
             "choose the folder with --output_dir"
         )
-    if settings.accumulation_steps > settings.batch_size:
+    if kind.takes("batch_size") and settings.accumulation_steps > settings.batch_size:
         raise InputError(
             f"--accumulation_steps {settings.accumulation_steps} is above --batch_size "
             f"{settings.batch_size}, which is the whole batch that the passes divide; lower it"
         )
-    if settings.cpu_replicas > 1 and settings.num_gpus > 1:
+    if kind.takes("num_gpus") and settings.cpu_replicas > 1 and settings.num_gpus > 1:
         raise InputError("--cpu_replicas contradicts --num_gpus; drop one of them")

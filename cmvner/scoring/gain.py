@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cmvner.base.console import warn
 from cmvner.corpus.documents import DOCUMENT_MARKER
 from cmvner.corpus.predictions import Predictions
 from cmvner.corpus.spans import spans_of
@@ -58,6 +59,8 @@ def gain_of(files: Sequence[Predictions], runs_of_a: int, how: Resampling) -> Ga
             f"{first.name}: has no gold tags, nor has any other file; "
             "give files with a word, a gold tag and a predicted tag on each line"
         )
+    if how.paired and runs_of_a == 2:
+        warn(f"{first.name}: an interval from two paired runs can be too narrow; add a third seed")
     gold = [set(spans_of(tags)) for tags in first.sentences(first.gold)]
 
     def counts_of(file: Predictions) -> list[tuple[int, int]]:

@@ -18,8 +18,8 @@ PART_AND_METHOD = f"(?:dev-)?(?:{METHOD})"
 
 
 def kind_of(settings: Settings) -> Kind:
-    if settings.use_ner_model:
-        return kind_in(str(settings.ner_model_dir))
+    if settings.use_ner_model and settings.ner_model_dir:
+        return kind_in(settings.ner_model_dir)
     return KINDS[settings.tagger]
 
 

@@ -171,7 +171,16 @@ def test_refused_before_training(cli, small_corpus, tmp_path, monkeypatch, flags
 
 def test_a_flag_that_means_nothing_for_the_tagger_gets_a_notice(cli, small_corpus, tmp_path):
     flags = "--tagger", "perceptron", "--train_data", small_corpus, "--test_data", small_corpus
-    idle = "--dropout", 0.5, "--num_gpus", 4, "--checkpoint_dir", tmp_path / "checkpoints"
+    idle = (
+        "--dropout",
+        0.5,
+        "--num_gpus",
+        4,
+        "--packed_overlap",
+        0.2,
+        "--checkpoint_dir",
+        tmp_path / "checkpoints",
+    )
     outcome = cli(*flags, "--output_dir", tmp_path, "--num_train_epochs", 2, *idle)
     assert outcome.status == 0
     noticed = re.findall(r"(--\w+) means nothing for the perceptron", outcome.err)

@@ -16,6 +16,7 @@ from cmvner.experiments.report.formats import cell_text
 from cmvner.experiments.report.frame import HYPERPARAMETERS
 from cmvner.experiments.report.plots import PLAIN_TEXT, training_label, write_figures
 from cmvner.experiments.report.runs import LearningCurves, ScoredRun
+from cmvner.experiments.report.tables import METHODS
 
 _STYLES: list[dict[str, Any]] = [
     {"marker": marker, "linestyle": line, "linewidth": 1, "markersize": 4}
@@ -38,7 +39,12 @@ def write_histories(frame: pd.DataFrame, runs: Sequence[ScoredRun], folder: Path
 def draw_history(title: str, by_setting: dict[str, list[LearningCurves]]) -> Figure:
     """A line for each run, in the colour of its setting."""
     histories = list(itertools.chain(*by_setting.values()))
-    methods = dict.fromkeys(method for history in histories for method in history.dev_f1)
+    methods = {
+        method: METHODS[plain] + " (documentwise)" * (method != plain)
+        for history in histories
+        for method in history.dev_f1
+        if (plain := method.removeprefix("D-")) in METHODS
+    }
     styles = dict(zip(methods, itertools.cycle(_STYLES)))
     figure = Figure(figsize=(10, 4.5 + 0.07 * len(by_setting)), layout="constrained")
     loss, *dev = figure.subplots(1, 2 if methods else 1, squeeze=False)[0]
@@ -57,9 +63,9 @@ def draw_history(title: str, by_setting: dict[str, list[LearningCurves]]) -> Fig
             loss.plot(
                 pd.Series(history.loss, dtype=float), style, color=colour, linewidth=1, alpha=0.7
             )
-            for method, f1 in history.dev_f1.items():
-                dev[0].plot(100 * pd.Series(f1), color=colour, **styles[method])
-    handles += [Line2D([], [], color="grey", label=name, **style) for name, style in styles.items()]
+            for method in filter(history.dev_f1.__contains__, methods):
+                dev[0].plot(100 * pd.Series(history.dev_f1[method]), color=colour, **styles[method])
+    handles += [Line2D([], [], color="grey", label=methods[m], **styles[m]) for m in methods]
     for axes, across, up in zip(
         [loss, *dev], ("Step", "Epoch"), ("Training loss", "Development F1 (%)"), strict=False
     ):

@@ -18,7 +18,7 @@ from cmvner.base.files import StrPath, atomic_file, require_known_format
 from cmvner.base.locks import is_claimed, lock_file
 from cmvner.base.signals import StopSignals
 from cmvner.errors import InputError
-from cmvner.settings import Settings
+from cmvner.settings import FLAGS, Settings
 
 FORMAT_VERSION = 1
 HEADER = "header.json"
@@ -54,9 +54,10 @@ class Checkpoint:
         return header.step if header else 0
 
     def require_identity(self, identity: Mapping[str, Any]) -> None:
-        """Refuse a checkpoint of another run. A key that it predates cannot have differed."""
+        """Refuse a checkpoint of another run. A flag that it predates had its default."""
         header = self.header()
-        for key, stored in header.identity.items() if header else ():
+        defaults = {f"--{flag}": getattr(Settings, flag) for flag in FLAGS}
+        for key, stored in (defaults | header.identity).items() if header else ():
             if key in identity and identity[key] != stored:
                 readable = key.startswith("--") or isinstance(stored, int)  # Not a digest.
                 detail = f" ({stored}, now {identity[key]})" if readable else ""

@@ -49,6 +49,13 @@ def test_logits_1(tmp_path):
         assert journal.logits(batch, None).tolist() == [[0, 1], [2, 3], [4, 5], [6, 7]]
 
 
+def test_a_flag_that_a_checkpoint_predates_had_its_default():
+    checkpoint = Checkpoint(FORMATS / "checkpoint-1" / "current")
+    checkpoint.require_identity({"--freeze_encoder": False})
+    with pytest.raises(InputError, match=r"other --freeze_encoder \(False, now True\)"):
+        checkpoint.require_identity({"--freeze_encoder": True})
+
+
 def test_checkpoint_1(cli, tmp_path):
     """Saved after step 3 of the run that ended as bert-model-1."""
     corpus = FORMATS / "checkpoint-1" / "corpus.tsv"

@@ -41,7 +41,6 @@ def main(arguments: list[str]) -> None:
 
     summary = analysis.summary(flags.top)
     if flags.html is not None:
-        Path(flags.html).parent.mkdir(parents=True, exist_ok=True)
         with atomic_file(flags.html) as page:
             page.write(error_page(analysis, summary))
         notice(f"wrote {flags.html}")

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from cmvner.corpus.documents import document_ranges
 from cmvner.corpus.prediction_alignment import align
 from cmvner.corpus.predictions import Predictions
 from cmvner.corpus.reading import Corpus
@@ -49,8 +48,7 @@ class ErrorAnalysis:
         for file in files:
             entities = self._entities(file.predicted)
             self.systems.append(JudgedSystem(file, entities, judge(self.gold, entities)))
-        documents = document_ranges(self.text.sentences(self.text.words))
-        self.document_starts = [self.text.sentence_starts[each.start] for each in documents]
+        self.document_starts = [self.text.sentence_starts[n] for n in self.text.document_starts()]
         self._sentence_bounds = [*self.text.sentence_starts, len(self.text.words)]
         self._training = training
         # Gold entities, and the spurious ones of either system.

@@ -160,3 +160,12 @@ def test_bad_input_gets_one_message(cli, arguments, message):
     status, out, err = cli("errors", *arguments.split())
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
+
+
+def test_headings_divide_documents_as_they_do_for_compare(cli, tmp_path):
+    rows = "# newdoc id = {0}\nJordan\tB-{0}\tB-{0}\nwon\tO\tO\n\n"
+    (tmp_path / "tags.tsv").write_text(rows.format("PER") + rows.format("LOC"))
+    page = tmp_path / "new folder" / "errors.html"
+    outcome = cli("errors", tmp_path / "tags.tsv", "--json", "--html", page)
+    assert json.loads(outcome.out)["documents"] == 2
+    assert page.is_file()

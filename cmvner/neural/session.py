@@ -79,14 +79,17 @@ class Session:
 
         settings, resumable = self._settings, self._resumable(identity)
         self.history = History(partial(self.dev_f1, tagger) if self.dev_f1 else None)
-        options = (
+        self.timings["training"] = train(
+            model,
+            examples,
+            schedule,
+            self.seed,
             settings.accumulation_steps,
             resumable,
             settings.log_steps,
             optimizer,
             self.history,
         )
-        self.timings["training"] = train(model, examples, schedule, self.seed, *options)
         self.training = {"steps": schedule.steps, "windows_seen": sum(map(len, schedule.epochs))}
         self._trained, model.show_progress = model, self.is_chief
 

@@ -17,9 +17,10 @@ MODEL_FILES = {".DS_Store"}.union(*(kind.model_files for kind in KINDS.values())
 
 
 def check_paths(settings: Settings) -> None:
+    replaceable = set(map(Path.resolve, prediction_files(settings)))
     for part, path in settings.data_files.items():
         require_corpus(settings, f"{part}_data", path, or_pipe=True)
-        if Path(path).resolve() in map(Path.resolve, prediction_files(settings)):
+        if Path(path).resolve() in replaceable:
             raise InputError(f"{path}: this run could overwrite it; choose another --output_file")
     for folder in ("output", "results"):
         require_writable_folder(Path(settings.output_dir, folder), "--output_dir")

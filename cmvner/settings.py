@@ -36,7 +36,7 @@ _SOURCE, _SCORE, _DEVICES = Effect.SOURCE, Effect.SCORE, Effect.DEVICES
 _METHOD = Effect.SCORE | Effect.COURSE
 _LEARNING = _METHOD | Effect.SAVED
 # The families of flags that only some kinds of tagger take.
-NETWORK, BERT, LEXICONS = "network", "bert", "lexicons"
+NETWORK, BERT, LEXICONS, BILSTM = "network", "bert", "lexicons", "bilstm"
 
 
 class Flag(NamedTuple):
@@ -58,6 +58,7 @@ _model, _windows = partial(_flag, "model", family=BERT), partial(_flag, "windows
 _training = partial(_flag, "training", family=NETWORK)
 _devices = partial(_flag, "devices", family=NETWORK)
 _interval = partial(_training, needs="checkpoint_dir")
+_bilstm = partial(_flag, "BiLSTM", family=BILSTM)
 _lexicon = partial(_flag, "feature tagger", (), "FILE", effect=_SOURCE | _SCORE, family=LEXICONS)
 
 

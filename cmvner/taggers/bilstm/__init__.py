@@ -1,0 +1,1 @@
+"""The BiLSTM-CRF of the slides, on any stack of embeddings."""

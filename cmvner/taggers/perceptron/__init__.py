@@ -20,7 +20,7 @@ class PerceptronKind(Kind):
 
     def prepare(self, settings: Settings, words: Text, tags: Text, seed: int) -> Plan:
         clusters = settings.brown_clusters, settings.clark_clusters, settings.word2vec_clusters
-        lexicons = load_lexicons(*clusters, settings.gazetteers)
+        lexicons = load_lexicons(*clusters, settings.gazetteers, training_words=words)
         return Plan(sorted({"O"}.union(*tags), reverse=True), (words, tags, lexicons))
 
     def train(self, plan: Plan, settings: Settings, session: Session) -> Tagger:

@@ -1,13 +1,16 @@
 """What the tagger knows about words beyond its training data: clusters and gazetteers."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from string import ascii_lowercase, ascii_uppercase
 
 from cmvner.base.files import StrPath, require_file
 from cmvner.corpus.lines import open_lines
 from cmvner.errors import InputError
+from cmvner.taggers.coverage import report_coverage
+from cmvner.taggers.tagger import Text
 
 # The clustering tools split at ASCII white space alone, so a word may hold a no-break space.
 BLANKS = " \t\r\n"
@@ -20,6 +23,8 @@ CLUSTER_LINES = {
     "word2vec": re.compile(rf"{_WORD}[ \t]+(?P<cluster>[0-9]+)"),
     "clark": re.compile(rf"{_WORD}[ \t]+(?P<cluster>[0-9]+)([ \t]+([-+.eE0-9]+|-?nan))?"),
 }
+# Clark's tool lists the end of a sentence as an empty word, with its class and probability.
+_EMPTY_WORD = re.compile(r"[ \t]+[0-9]+[ \t]+[-+.eE0-9]+|[0-9]+[ \t]+[0-9]+[.e][-+eE0-9]+")
 _LAYOUTS = {
     "brown": "a path of 0s and 1s, a word and its count",
     "word2vec": "a word and its class number",
@@ -37,6 +42,9 @@ class Clusters:
     def cluster_of(self, word: str) -> str | None:
         # Clusters are often made from lower-cased text, and a file does not say whether it was.
         return self.by_word.get(word) or self.by_word.get(word.lower())
+
+    def covers(self, word: str) -> bool:
+        return self.cluster_of(word) is not None
 
 
 @dataclass(frozen=True)
@@ -77,25 +85,31 @@ def load_lexicons(
     clark: Sequence[StrPath] = (),
     word2vec: Sequence[StrPath] = (),
     gazetteers: Sequence[StrPath] = (),
+    training_words: Text = (),
 ) -> Lexicons:
     """Read any number of files of each kind. Every file gives features of its own."""
-    paths_by_kind = {"brown": brown, "clark": clark, "word2vec": word2vec}
-    return Lexicons(
-        tuple(read_clusters(path, kind) for kind, paths in paths_by_kind.items() for path in paths),
-        tuple(read_gazetteer(path) for path in gazetteers),
-    )
+    clusters = []
+    for kind, paths in {"brown": brown, "clark": clark, "word2vec": word2vec}.items():
+        for path in paths:
+            clusters.append(read_clusters(path, kind))
+            report_coverage(str(path), training_words, clusters[-1].covers)
+    return Lexicons(tuple(clusters), tuple(map(read_gazetteer, gazetteers)))
 
 
 def read_clusters(path: StrPath, kind: str) -> Clusters:
     flag, pattern = f"--{kind}_clusters", CLUSTER_LINES[kind]
     by_word: dict[str, str] = {}
     for number, line in _filled_lines(path, flag):
+        if kind == "clark" and _EMPTY_WORD.fullmatch(line.rstrip(BLANKS)):
+            continue
         if not (fields := pattern.fullmatch(line.strip(BLANKS))):
             raise InputError(
                 f"{path}:{number}: {flag} expects {_LAYOUTS[kind]} on each line, "
                 f"not {line[:60]!r}; {_cure_for(line.strip(BLANKS))}"
             )
         by_word.setdefault(fields["word"], fields["cluster"])
+    if _is_in_capitals(by_word):
+        by_word = {word.lower(): cluster for word, cluster in reversed(by_word.items())}
     return Clusters(kind, by_word)
 
 
@@ -116,6 +130,12 @@ def read_gazetteer(path: StrPath) -> Gazetteer:
             )
         types_by_name.setdefault(_name_key(name), set()).add(kind.strip() or "name")
     return Gazetteer({name: sorted(types) for name, types in types_by_name.items()})
+
+
+def _is_in_capitals(words: Iterable[str]) -> bool:
+    """As Clark's tool writes them. It may raise only the ASCII letters, as in "MáLAGA"."""
+    text = "".join(words)
+    return 100 * sum(map(text.count, ascii_lowercase)) < sum(map(text.count, ascii_uppercase))
 
 
 def _name_key(name: str) -> str:

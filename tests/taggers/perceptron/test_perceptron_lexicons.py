@@ -136,3 +136,29 @@ def test_bad_files_are_refused_at_their_line(lexicons_of, kind, content, message
 def test_missing_file_names_its_flag(tmp_path):
     with pytest.raises(InputError, match="absent: no such file; check --clark_clusters"):
         load_lexicons(clark=[tmp_path / "absent"])
+
+
+@pytest.mark.parametrize("empty_word", ["", " 3 0.21\n", "\t3\t1\n", "3 2.1e-05\n"])
+@pytest.mark.parametrize("word", ["MÁLAGA", "MáLAGA"])
+def test_clark_writes_capitals_and_an_empty_word(lexicons_of, word, empty_word):
+    (clusters,) = lexicons_of(clark=[f"{empty_word}{word} 7 0.01\nIN 0 0.5\n"]).clusters
+    assert list(map(clusters.cluster_of, ["Málaga", "in", "IN", "3"])) == ["7", "0", "0", None]
+
+
+def test_an_acronym_in_a_cased_file_is_not_the_common_word(lexicons_of):
+    (clusters,) = lexicons_of(word2vec=["US 1\nthem 2\n"]).clusters
+    assert clusters.cluster_of("us") is None
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("in 1\nquito 2\n", "{}: covers 75.0% of the training words (2 of 3 distinct ones)"),
+        ("lima 1\n. 2\n", "warning: {}: covers 25.0% of the training words (1 of 3 distinct"),
+    ],
+)
+def test_coverage_is_stated_and_a_low_one_warned_of(tmp_path, capsys, content, expected):
+    (path := tmp_path / "classes").write_text(content)
+    words = [["-DOCSTART-"], ["in", "Quito", "."], ["in", "Lima", "."]]
+    load_lexicons(word2vec=[path], training_words=words)
+    assert capsys.readouterr().err.splitlines()[-1].startswith(expected.format(path))

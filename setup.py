@@ -48,6 +48,7 @@ setup(
         "tokenizers",
         "safetensors",
         "h5py",
+        "ml_dtypes",
         "tqdm",
         "python-crfsuite",
         "sentencex>=1.0.32",

@@ -10,7 +10,6 @@ from cmvner.base.console import warn
 from cmvner.errors import CommandError
 from cmvner.neural.devices import Devices
 from cmvner.neural.journal import Journal
-from cmvner.neural.schedule import Examples
 from cmvner.neural.stack import cause_of, tf
 
 
@@ -20,12 +19,16 @@ class Model(ABC):
     share_signature: Any  # the tensors that `loss` takes
     precision = "float32"
     clipped_by_row: Collection[str] = ()  # embeddings whose norm is taken before rows are summed
+    global_clip_norm: float | None = None  # of all gradients as one; else each has its own limit
     xla = xla_is_required = show_progress = False
     journal: Journal | None = None  # where a prediction that may be stopped keeps its outputs
 
     @abstractmethod
-    def deal(self, batch: Examples, parts: int, random: np.random.Generator) -> list[Any]:
-        """Divide a batch into shares, one for each replica in each pass. This is NumPy's work."""
+    def deal(self, batch: Any, parts: int, random: np.random.Generator) -> list[Any]:
+        """Divide a batch into shares, one for each replica in each pass. This is NumPy's work.
+
+        The batch is some rows of the examples: `Examples`, or another named tuple of arrays.
+        """
 
     @abstractmethod
     def loss(self, share: Any) -> tf.Tensor:

@@ -12,12 +12,14 @@ from cmvner.base.signals import StopSignals
 from cmvner.neural.checkpoints import Checkpoint, Resumable
 from cmvner.neural.history import History
 from cmvner.neural.journal import Journal
-from cmvner.neural.schedule import Examples, Schedule
+from cmvner.neural.schedule import Schedule
+from cmvner.neural.supervisor import Supervisor
 from cmvner.settings import Effect, Settings, flags_with
 
 if TYPE_CHECKING:
     from cmvner.neural.devices import Devices
     from cmvner.neural.model import Model
+    from cmvner.neural.sgd import SGD
     from cmvner.neural.stack import AdamW
 
 # Gives what decides the course of training beside the flags. Only a checkpoint needs its digests.
@@ -34,6 +36,7 @@ class Session:
         self.training: dict[str, int] = {}
         self.history = History()
         self.dev_f1: Callable[[Any], dict[str, float]] | None = None
+        self.dev_digest: str | None = None  # of the corpus that `dev_f1` scores
         # Without --seed, repeated runs differ, as the original's do; a resumed one must not.
         header = self._checkpoint.header() if self._checkpoint else None
         drawn = header.identity["--seed"] if header else secrets.randbelow(2**31)
@@ -68,11 +71,12 @@ class Session:
     def fit(
         self,
         model: "Model",
-        optimizer: "AdamW",
-        examples: Examples,
+        optimizer: "AdamW | SGD",
+        examples: Any,
         schedule: Schedule,
         identity: Identity,
         tagger: object = None,
+        supervisor: Supervisor | None = None,
     ) -> None:
         """Train the model. `tagger` is what `dev_f1` scores after each epoch, if that is set."""
         from cmvner.neural.training import train
@@ -89,8 +93,15 @@ class Session:
             settings.log_steps,
             optimizer,
             self.history,
+            supervisor,
         )
         self.training = {"steps": schedule.steps, "windows_seen": sum(map(len, schedule.epochs))}
+        if supervisor:
+            supervisor.restore_best(self.is_chief)
+            steps = len(self.history.losses)  # It may have ended training early.
+            epochs = schedule.epochs[: schedule.epoch_ends.index(steps) + 1]
+            self.training = {"steps": steps, "windows_seen": sum(map(len, epochs))}
+            self.training["kept_epoch"] = supervisor.best_epoch or len(epochs)
         self._trained, model.show_progress = model, self.is_chief
 
     def describe(self, schedule: Schedule, identity: Identity) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""One training step: gradients on every replica, summed, clipped, and applied by AdamW."""
+"""One training step: gradients on every replica, summed, clipped, and applied."""
 
 import math
 from collections.abc import Callable
@@ -9,7 +9,7 @@ import numpy as np
 
 from cmvner.errors import CommandError
 from cmvner.neural.model import Model
-from cmvner.neural.schedule import Examples
+from cmvner.neural.sgd import SGD
 from cmvner.neural.stack import AdamW, tf, tf_variable
 
 CLIP_NORM = 1.0
@@ -27,7 +27,11 @@ class Gradients(NamedTuple):
 
 class TrainingStep:
     def __init__(
-        self, classifier: Model, seed: int, accumulation_steps: int = 1, adamw: AdamW | None = None
+        self,
+        classifier: Model,
+        seed: int,
+        accumulation_steps: int = 1,
+        adamw: AdamW | SGD | None = None,
     ) -> None:
         self._model, self._devices = classifier, classifier.devices
         self._seed, self._accumulation_steps = seed, accumulation_steps
@@ -45,15 +49,15 @@ class TrainingStep:
     def state(self) -> dict[str, tf.Variable]:
         """Every variable that a step changes, by name."""
         state = dict(self._model.trainable)
-        for name, (first, second) in zip(list(state), self.adamw.moments(), strict=True):
+        for name, (first, second) in zip(list(state), self.adamw.moments(), strict=False):
             state |= {f"{name}.first_moment": first, f"{name}.second_moment": second}
         return {name: tf_variable(variable) for name, variable in state.items()}
 
-    def prepare(self, step: int, batch: Examples) -> list[list[Any]]:
+    def prepare(self, step: int, batch: Any) -> list[list[Any]]:
         """The replicas' shares in each pass. This is all of a step's work in NumPy."""
         replicas, random = self._devices.replicas, np.random.default_rng([self._seed, step, 1])
         shares = self._model.deal(batch, self._accumulation_steps * replicas, random)
-        starts = range(0, min(len(shares), len(batch.token_ids)), replicas)
+        starts = range(0, min(len(shares), len(batch[0])), replicas)
         return [shares[start : start + replicas] for start in starts]
 
     def take(
@@ -137,4 +141,6 @@ class TrainingStep:
         ]
         norms = tf.sqrt(tf.stack(squared_norms)) / scale
         factors = CLIP_NORM / tf.maximum(norms, CLIP_NORM) / scale
+        if limit := self._model.global_clip_norm:
+            factors = tf.ones_like(norms) * limit / tf.maximum(tf.norm(norms), limit) / scale
         return total.tensors, factors, tf.stack([total.loss, tf.norm(norms), stops])

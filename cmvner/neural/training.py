@@ -14,43 +14,59 @@ from cmvner.neural.checkpoints import Header, Resumable
 from cmvner.neural.devices import Devices
 from cmvner.neural.history import History
 from cmvner.neural.model import Model
-from cmvner.neural.schedule import Examples, Schedule
+from cmvner.neural.schedule import Schedule
+from cmvner.neural.sgd import SGD
 from cmvner.neural.stack import AdamW, cause_of, tf
 from cmvner.neural.step import TrainingStep
+from cmvner.neural.supervisor import Supervisor
 
 
 def train(
     classifier: Model,
-    examples: Examples,
+    examples: Any,
     schedule: Schedule,
     seed: int,
     accumulation_steps: int = 1,
     resumable: Resumable | None = None,
     log_steps: int = 0,
-    optimizer: AdamW | None = None,
+    optimizer: AdamW | SGD | None = None,
     history: History | None = None,
+    supervisor: Supervisor | None = None,
 ) -> float:
-    """Train the classifier, and return the seconds that it took, over all sittings."""
+    """Train the classifier, and return the seconds that it took, over all sittings.
+
+    `examples` is a named tuple of arrays, such as `Examples`, whose rows the schedule counts.
+    """
     step = TrainingStep(classifier, seed, accumulation_steps, optimizer)
     is_chief, history = classifier.devices.is_chief, history or History()
+    state = step.state() | (supervisor.state() if supervisor else {})
+
+    def review(number: int) -> bool:
+        """Score an epoch that has just ended, and say whether training is to end early."""
+        history.score_epoch(number, schedule, is_chief)
+        if supervisor:
+            supervisor.review(number, history)
+        return bool(supervisor and supervisor.finished)
+
     with ExitStack() as held:
         done, earlier_seconds = 0, 0.0
         if resumable:
             # A finished checkpoint is only read, so any number of runs may share it.
             if is_chief and resumable.checkpoint.step() < schedule.steps:
                 held.enter_context(resumable.checkpoint.claimed())
-            done, earlier_seconds = _resume(step, history, classifier.devices, schedule, resumable)
+            devices = classifier.devices
+            done, earlier_seconds = _resume(step, state, history, devices, schedule, resumable)
             held.enter_context(resumable.signals.deferred())
         progress = held.enter_context(
             Progress("training", schedule.steps, "steps", done, log_steps, is_chief)
         )
-        history.score_epoch(done, schedule, is_chief)  # A stop does not wait for the scores.
+        ended = review(done)  # A stop does not wait for the scores.
         saved_at = time.monotonic()
         started = saved_at - earlier_seconds
 
         rate = step.adamw.learning_rate or schedule.rate
         asked_to_stop = resumable.signals.received if resumable else None
-        for number, passes in _prefetched(step, examples, schedule, seed, done):
+        for number, passes in () if ended else _prefetched(step, examples, schedule, seed, done):
             try:
                 loss, stop = step.take(number, rate(number), passes, asked_to_stop)
             except tf.errors.ResourceExhaustedError as error:
@@ -60,29 +76,35 @@ def train(
                 ) from error
             progress.advance(loss)
             history.losses.append((number, loss))
-            if not stop:
+            if not stop and number in schedule.epoch_ends:
                 paused = time.monotonic()
-                history.score_epoch(number, schedule, is_chief)
+                ended = review(number)
                 started += time.monotonic() - paused
-            if not resumable:
-                continue
-            due = resumable.is_due(number, time.monotonic() - saved_at)
-            if is_chief and (stop or due or number == schedule.steps):
+            last = stop or ended or number == schedule.steps
+            unsaved_seconds = time.monotonic() - saved_at
+            if resumable and is_chief and (last or resumable.is_due(number, unsaved_seconds)):
                 seconds = time.monotonic() - started
                 scaling = step.loss_scale, step.steps_at_scale
                 header = Header(resumable.identity, number, seconds, *scaling)
-                resumable.checkpoint.save(header, step.state() | {"history": history})
+                resumable.checkpoint.save(header, state | {"history": history})
                 saved_at = time.monotonic()
-            if stop:
+            if resumable and stop:
                 # srun ends every task when the first one exits, so all wait for the chief's save.
                 classifier.devices.value_on_chief(number)
                 saved = f" and saved after step {number} of {schedule.steps}"
                 raise resumable.signals.interruption(saved)
+            if ended:
+                break
     return time.monotonic() - started
 
 
 def _resume(
-    step: TrainingStep, history: History, devices: Devices, schedule: Schedule, resumable: Resumable
+    step: TrainingStep,
+    state: dict[str, Any],
+    history: History,
+    devices: Devices,
+    schedule: Schedule,
+    resumable: Resumable,
 ) -> tuple[int, float]:
     checkpoint = resumable.checkpoint
     checkpoint.require_identity(resumable.identity)  # Another run may have saved since our start.
@@ -97,17 +119,17 @@ def _resume(
         return 0, 0.0
     if devices.is_chief:
         notice(f"resuming after step {done} of {schedule.steps}, from {checkpoint.path}")
-    checkpoint.restore(step.state(), history=history)
+    checkpoint.restore(state, history=history)
     step.loss_scale, step.steps_at_scale = header.loss_scale, header.steps_at_scale
     return done, header.seconds
 
 
 def _prefetched(
-    step: TrainingStep, examples: Examples, schedule: Schedule, seed: int, done: int
+    step: TrainingStep, examples: Any, schedule: Schedule, seed: int, done: int
 ) -> Iterator[tuple[int, list[list[Any]]]]:
     """Each remaining step's number and input, prepared while the step before it runs."""
     prepared = (
-        (number, step.prepare(number, Examples(*(array[windows] for array in examples))))
+        (number, step.prepare(number, examples._make(array[windows] for array in examples)))
         for number, windows in islice(enumerate(schedule.batches(seed), 1), done, None)
     )
     with ThreadPoolExecutor(1) as background:

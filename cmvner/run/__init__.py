@@ -46,6 +46,7 @@ class Run(ExitStack):
         corpora.warn_of_unseen_tags(plan.labels)
         if self.settings.dev_each_epoch and "dev" in corpora.scored:
             self.session.dev_f1 = partial(self._f1_by_method, *corpora.scored["dev"])
+            self.session.dev_digest = corpora.hashes["dev_data"]
         return plan
 
     def describe(self, corpora: Corpora) -> None:

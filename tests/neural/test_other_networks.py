@@ -1,12 +1,16 @@
 """A network that is not BERT uses the same devices, optimizer, loop, checkpoints and CRF."""
 
 import numpy as np
+import pytest
 
 from cmvner.neural import crf
+from cmvner.neural.devices import one_device
 from cmvner.neural.model import Model
 from cmvner.neural.schedule import Examples, Schedule
 from cmvner.neural.session import Session
+from cmvner.neural.sgd import SGD
 from cmvner.neural.stack import AdamW, keras, tf, tf_variable
+from cmvner.neural.step import TrainingStep
 from cmvner.settings import Settings
 
 TOKEN_IDS = np.random.default_rng(0).integers(0, 6, (8, 5), np.int32)
@@ -51,3 +55,12 @@ def test_it_learns_and_is_restored_from_its_checkpoint(tmp_path, capsys):
         assert (crf.viterbi(trained["table"][words], trained["transitions"]) == labels).all()
     np.testing.assert_equal(fitted(), trained)
     assert "resuming after step 20 of 20" in capsys.readouterr().err
+
+
+def test_sgd_moves_all_weights_together_by_the_clipped_gradient():
+    model = Table(one_device())
+    model.global_clip_norm = 0.25
+    step = TrainingStep(model, 0, adamw=SGD(model.weights.values()))
+    step.take(1, 2.0, step.prepare(1, EXAMPLES))
+    moved = [np.linalg.norm(array) for _, array in model.arrays()]
+    assert min(moved) > 0 and np.linalg.norm(moved) == pytest.approx(2.0 * 0.25)

@@ -3,7 +3,7 @@
 import argparse
 import enum
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ LENGTH = number_parser(int, 3, math.inf, "a whole number of 3 or more")
 _MINUTES = number_parser(float, 1e-9, 1e9, "a number of minutes above 0")
 _PROPORTION = number_parser(float, 0, 1, "a number from 0 to 1")
 _FRACTION = number_parser(float, 0, 0.99, "a number from 0 to 0.99")
+PRECISIONS = ("float32", "float16", "bfloat16")
 
 
 class Effect(enum.Flag):
@@ -41,7 +42,7 @@ NETWORK, BERT, LEXICONS, BILSTM = "network", "bert", "lexicons", "bilstm"
 
 class Flag(NamedTuple):
     group: str  # its heading in --help
-    value: Any  # the parser of a number, a word for text such as FILE, or None for a switch
+    value: Any  # the parser of a number, a word such as FILE, the choices, or None for a switch
     help: str
     effect: Effect = Effect.NONE
     family: str | None = None
@@ -117,7 +118,7 @@ class Settings:
     num_gpus: int = _devices(1, WHOLE, "GPUs in each task; 0 is the CPU", _DEVICES)
     cpu_replicas: int = _devices(1, POSITIVE, "rehearse N devices on the CPU", _DEVICES)
     accumulation_steps: int = _devices(1, POSITIVE, "passes over a batch", _DEVICES | Effect.COURSE)
-    mixed_precision: bool = _devices(False, None, "float16 with loss scaling", _METHOD)
+    mixed_precision: bool = _devices(False, None, "the same as --precision float16")
     xla: bool | None = _devices(None, None, "compile; by default, where it pays")
 
     output_file: str = _output("output", "NAME", "the run's name")
@@ -139,11 +140,12 @@ class Settings:
     shuffle_sentences: bool = _windows(False, None, "inside all documents (thesis 6.1.2)", _METHOD)
     freeze_encoder: bool = _model(False, None, "train the head alone (thesis 3.4)", _LEARNING)
     train_share: float = _data(1.0, SHARE, "train on this share of the sentences", _LEARNING)
+    precision: str = _devices("float32", PRECISIONS, "of hidden states, not of weights", _METHOD)
 
-    @property
-    def precision(self) -> str:
-        """The dtype of a network's hidden states. Its weights are always float32."""
-        return "float16" if self.mixed_precision else "float32"
+    def __post_init__(self) -> None:
+        """--mixed_precision and --precision float16 are one setting."""
+        if self.mixed_precision or self.precision == "float16":
+            vars(self).update(mixed_precision=True, precision="float16")
 
     @property
     def window_kinds(self) -> list[str]:
@@ -181,14 +183,20 @@ def flags_with(effect: Effect) -> list[str]:
     return [name for name, flag in FLAGS.items() if flag.effect & effect]
 
 
+def with_precision(stored: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Stored settings as they read today. Earlier releases had only `mixed_precision`."""
+    precision = "float16" if stored.get(f"{prefix}mixed_precision") else "float32"
+    return {f"{prefix}precision": precision, **stored}
+
+
 def add_flags(parser: argparse.ArgumentParser, **choices: Sequence[str]) -> None:
     """A flag that is not given stays out of the parser's result."""
     group = cache(parser.add_argument_group)
     for name, flag in FLAGS.items():
         default = getattr(Settings, name)
         form: dict[str, Any] = {"nargs": "+", "action": "extend"} if default == () else {}
-        if name in choices:
-            form["choices"] = choices[name]
+        if name in choices or isinstance(flag.value, tuple):
+            form["choices"] = choices.get(name, flag.value)
         elif flag.value is None:
             form["action"] = "store_true" if default is False else argparse.BooleanOptionalAction
         elif callable(flag.value):

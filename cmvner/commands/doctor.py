@@ -5,7 +5,7 @@ CPU, in each precision, with and without XLA, and checks that they agree and tha
 can be locked. The status is 0 only if all of that holds.
 
 It takes the main command's flags, such as --num_gpus and --output_dir. With --bert_model or
---recipe it also times that model at your --max_seq_length, --batch_size and --mixed_precision, on
+--recipe it also times that model at your --max_seq_length, --batch_size and --precision, on
 --train_data if you give it, and adds the result to doctor.json, from which `grid` states its hours.
 
 examples:
@@ -81,6 +81,7 @@ def _examine(settings: Settings, workload: Plan | None) -> Iterator[Finding]:
     yield machine.locking(Path(settings.output_dir))
     try:
         devices = start_devices(settings.num_gpus, settings.cpu_replicas, settings.join_seconds)
+        devices.require(settings.precision)
     except InputError as error:
         yield Finding("devices", *str(error).split("; ", 1))
         yield machine.ptxas()
@@ -94,7 +95,7 @@ def _examine(settings: Settings, workload: Plan | None) -> Iterator[Finding]:
     else:
         yield Finding("devices", f"{cpu} and no GPU, so only the CPU is checked")
     yield machine.ptxas()
-    yield from trial.trials(devices, settings.crf)
+    yield from trial.trials(devices, settings.crf, settings.precision)
     yield from machine.cuda_libraries()  # Now that the trials have loaded them.
 
     if workload is None:

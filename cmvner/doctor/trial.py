@@ -27,7 +27,8 @@ PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *"abcdefghijkl"]
 LABELS = ("O", "I-X", "B-X")
 WINDOWS, LENGTH, STEPS, RATE = 8, 32, 12, 1e-3
 # How far a probability may be from the reference's. Training moves it by a hundred times as much,
-# and newer GPUs multiply float32 with the ten-bit fractions of float16.
+# and newer GPUs multiply float32 with the ten-bit fractions of float16. Those of bfloat16 have
+# three bits fewer.
 TOLERANCE = 5e-3
 
 
@@ -36,7 +37,7 @@ class Outcome(NamedTuple):
     probabilities: np.ndarray  # [pieces, labels]
 
 
-def trials(devices: Devices, crf: bool) -> Iterator[Finding]:
+def trials(devices: Devices, crf: bool, asked: str) -> Iterator[Finding]:
     """The first way, float32 on the CPU without XLA, is the reference for the others."""
     places = {"CPU": Devices(tf.distribute.get_strategy())}
     if devices.on_gpu or devices.replicas > 1:
@@ -44,12 +45,13 @@ def trials(devices: Devices, crf: bool) -> Iterator[Finding]:
     task, reference = Task(LABELS, LENGTH, crf=crf), None
     with tempfile.TemporaryDirectory() as folder:
         model = _small_model(Path(folder), task)
-        for place, float16, xla in product(places, (False, True), (False, True)):
-            way = f"{place}, {'float16' if float16 else 'float32'}, {'XLA' if xla else 'no XLA'}"
-            cure = _cure(places[place], float16, xla)
+        precisions = dict.fromkeys(["float32", "float16", asked])  # A V100 has no other.
+        for place, precision, xla in product(places, precisions, (False, True)):
+            way = f"{place}, {precision}, {'XLA' if xla else 'no XLA'}"
+            cure = _cure(places[place], precision, xla)
             try:
                 with tf.device("CPU:0") if place == "CPU" else nullcontext():
-                    outcome = _train_and_predict(model, task, places[place], float16, xla)
+                    outcome = _train_and_predict(model, task, places[place], precision, xla)
             except (tf.errors.OpError, CommandError) as error:
                 yield Finding(way, cause_of(error.__cause__ or error), cure)
                 continue
@@ -59,14 +61,14 @@ def trials(devices: Devices, crf: bool) -> Iterator[Finding]:
             agreement = (
                 "the reference" if outcome is reference else f"probabilities off by {gap:.0e}"
             )
-            holds = last < first and gap <= TOLERANCE
+            holds = last < first and gap <= TOLERANCE * (8 if precision == "bfloat16" else 1)
             yield Finding(
                 way, f"loss {first:.3f} to {last:.3f}, {agreement}", None if holds else cure
             )
 
 
-def _cure(devices: Devices, float16: bool, xla: bool) -> str:
-    avoidable = ["add --no-xla"] * xla + ["leave out --mixed_precision"] * float16
+def _cure(devices: Devices, precision: str, xla: bool) -> str:
+    avoidable = ["add --no-xla"] * xla + ["give --precision float32"] * (precision != "float32")
     cures = [f"where the line without it is ok, {' or '.join(avoidable)}"] if avoidable else []
     if devices.on_gpu and xla:
         cures.append("if ptxas is ok, try XLA_FLAGS=--xla_gpu_autotune_level=0")
@@ -91,13 +93,13 @@ def _small_model(folder: Path, task: Task) -> ModelSource:
 
 
 def _train_and_predict(
-    model: ModelSource, task: Task, devices: Devices, float16: bool, xla: bool
+    model: ModelSource, task: Task, devices: Devices, precision: str, xla: bool
 ) -> Outcome:
     token_ids = np.random.default_rng(0).integers(4, len(PIECES), (WINDOWS, LENGTH), np.int32)
     token_ids[::2, LENGTH // 2 :] = PIECES.index("[PAD]")
     batch = Examples(token_ids, token_ids % len(LABELS), (token_ids > 0).astype(np.float32))
     # Without dropout, whose pattern follows the layout of a batch and so differs between devices.
-    settings = Settings(dropout=0, mixed_precision=float16, xla=xla)
+    settings = Settings(dropout=0, precision=precision, xla=xla)
     classifier = classifier_of(model, task, devices, settings)
     step = TrainingStep(classifier, seed=0)
     losses = [step.take(n, RATE, step.prepare(n, batch))[0] for n in range(1, STEPS + 1)]

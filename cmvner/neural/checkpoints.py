@@ -18,7 +18,7 @@ from cmvner.base.files import StrPath, atomic_file, require_known_format
 from cmvner.base.locks import is_claimed, lock_file
 from cmvner.base.signals import StopSignals
 from cmvner.errors import InputError
-from cmvner.settings import FLAGS, Settings
+from cmvner.settings import FLAGS, Settings, with_precision
 
 FORMAT_VERSION = 1
 HEADER = "header.json"
@@ -57,7 +57,8 @@ class Checkpoint:
         """Refuse a checkpoint of another run. A flag that it predates had its default."""
         header = self.header()
         defaults = {f"--{flag}": getattr(Settings, flag) for flag in FLAGS}
-        for key, stored in (defaults | header.identity).items() if header else ():
+        earlier = defaults | with_precision(header.identity, "--") if header else {}
+        for key, stored in earlier.items():
             if key in identity and identity[key] != stored:
                 readable = key.startswith("--") or isinstance(stored, int)  # Not a digest.
                 detail = f" ({stored}, now {identity[key]})" if readable else ""

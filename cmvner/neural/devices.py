@@ -8,9 +8,11 @@ from typing import Any
 
 from cmvner.base.console import notice, warn
 from cmvner.errors import InputError
-from cmvner.neural import cuda, workers
+from cmvner.neural import cuda, processor, workers
 from cmvner.neural.stack import STACK, tf
 from cmvner.settings import Settings
+
+AMPERE = (8, 0)  # the first compute capability with bfloat16
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,17 @@ class Devices:
     @property
     def spans_workers(self) -> bool:
         return isinstance(self.strategy, tf.distribute.MultiWorkerMirroredStrategy)
+
+    def require(self, precision: str) -> None:
+        """Refuse a precision that these GPUs lack, and warn of one that the CPU only emulates."""
+        if not self.on_gpu:
+            processor.warn_if_emulated(precision)
+        elif precision == "bfloat16":
+            for gpu in tf.config.get_visible_devices("GPU"):
+                details = tf.config.experimental.get_device_details(gpu)
+                if tuple(details.get("compute_capability", AMPERE)) < AMPERE:
+                    name = details.get("device_name", "this GPU")
+                    raise InputError(f"{name} has no bfloat16; give --precision float16")
 
     def on_shares(
         self, function: Callable[..., Any], share_signature: Any, *signatures: Any

@@ -66,6 +66,7 @@ class Session:
 
         flags = self._settings
         self.devices = start_devices(flags.num_gpus, flags.cpu_replicas, flags.join_seconds)
+        self.devices.require(flags.precision)
         self.seed = self.devices.value_on_chief(self.seed)
 
     def fit(

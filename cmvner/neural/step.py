@@ -80,7 +80,7 @@ class TrainingStep:
                 raise CommandError(
                     f"step {step}: the loss is {loss} and the gradient's norm {norm}, "
                     "which is not finite, so training has stopped; lower --learning_rate"
-                    + (" or drop --mixed_precision" if self._scales_loss else "")
+                    + (" or give --precision float32" if self._scales_loss else "")
                 )
             # float16 overflowed. Keras would skip the batch; we take it again at half the scale.
             self.loss_scale, self.steps_at_scale = self.loss_scale / 2, 0

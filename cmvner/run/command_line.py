@@ -65,6 +65,8 @@ def parse_settings(arguments: Sequence[str], for_a_run: bool = True) -> Settings
         elif "bert_model" not in own_flags:
             find_recipe(flags.recipe).setup.require_revision(Path(flags.bert_model))
     given = {name: getattr(flags, name) for name in FLAGS if name in flags}
+    if given.get("mixed_precision") and given.get("precision", "float16") != "float16":
+        raise InputError("--mixed_precision means float16, and contradicts --precision; drop one")
     defaults = KINDS[given.get("tagger", Settings.tagger)].defaults
     settings = Settings(**{**defaults, **given}, reading=read_options(flags))
 

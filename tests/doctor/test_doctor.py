@@ -42,7 +42,7 @@ def test_a_way_that_fails_or_disagrees_gets_its_cure(cli, monkeypatch):
 
     monkeypatch.setattr(trial, "_train_and_predict", train_and_predict)
     disagreement, error = failures(cli("doctor"))
-    assert "float16, no XLA" in disagreement and "leave out --mixed_precision" in disagreement
+    assert "float16, no XLA" in disagreement and "give --precision float32" in disagreement
     assert "ptxas exited" in error and "add --no-xla" in error
 
 

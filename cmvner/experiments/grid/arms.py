@@ -14,7 +14,7 @@ from cmvner.experiments.grid.runs import GridRun, State
 from cmvner.run.command_line import in_effect, parse_settings
 from cmvner.run.preflight import require_corpus
 from cmvner.run.records import read_record
-from cmvner.settings import Effect, Settings, flags_with
+from cmvner.settings import Effect, Settings, flags_with, with_precision
 from cmvner.taggers.bert.plan import local_model, open_pretrained
 from cmvner.taggers.kinds import KINDS
 from cmvner.thesis.recipes import RECIPES, SETUPS, Recipe, find_recipe, recipe_name
@@ -286,7 +286,7 @@ def _differences(old: Arm, new: Arm) -> list[str]:
     """How the old arm's runs were made otherwise. A setting that it predates is no difference."""
     differences = [
         f"{key} {json.dumps(value)}"
-        for key, value in old.settings.items()
+        for key, value in with_precision(old.settings).items()
         if key not in _DEVICE_SETTINGS and new.settings.get(key, value) != value
     ]
     if list(old.data.values()) != list(new.data.values()):

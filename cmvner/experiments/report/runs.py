@@ -18,7 +18,7 @@ from cmvner.experiments.report.rows import (
     read_csv_runs,
 )
 from cmvner.run.records import CSV_SETTINGS, read_record
-from cmvner.settings import Settings
+from cmvner.settings import Settings, with_precision
 from cmvner.taggers.kind import Kind
 from cmvner.taggers.kinds import KINDS
 
@@ -137,7 +137,7 @@ def run_of_record(path: Path) -> ScoredRun:
             }
             for split, methods in record["scores"].items()
         }
-        settings, hashes = {**record["settings"]}, {**record["hashes"]}
+        settings, hashes = with_precision({**record["settings"]}), {**record["hashes"]}
         for name in CSV_SETTINGS:
             checked_setting(name, settings.get(name))
         history = _learning_curves(record.get("history") or {})

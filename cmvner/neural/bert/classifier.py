@@ -1,17 +1,15 @@
 """An encoder and a head with their weights, on their devices: its loss and its predictions."""
 
-import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from cmvner.base.progress import Progress
-from cmvner.neural import crf
 from cmvner.neural.bert import batches, shares
 from cmvner.neural.bert.batches import Batch, round_up
 from cmvner.neural.bert.config import Task
 from cmvner.neural.bert.network import Encoder, TimeDistributedDense
+from cmvner.neural.bert.predictor import Predictor
 from cmvner.neural.bert.sources import ModelSource
 from cmvner.neural.devices import Devices, one_device
 from cmvner.neural.model import Model
@@ -29,7 +27,7 @@ XLA_WIDTH_MULTIPLE = 16
 INTEGERS = tf.TensorSpec([None, None], tf.int32)
 
 
-class TokenClassifier(Model):
+class TokenClassifier(Model, Predictor):
     share_signature = shares.Share(
         rows=(INTEGERS,) * 3,
         places=INTEGERS,
@@ -53,10 +51,9 @@ class TokenClassifier(Model):
         xla: bool | None,
     ) -> None:
         """Load the encoder's source. If that has no head for these labels, `seed` draws one."""
-        source, self.task = encoder.source, head.task
+        super().__init__(source := encoder.source, head.task)
         self.encoder, self.head, self.precision = encoder, head, encoder.precision
-        self.config, self.tokenizer, self.pad_id = source.config, source.tokenizer, source.pad_id
-        self.devices, self.trained_with = devices or one_device(), source.trained_with
+        self.devices = devices or one_device()
         block_weights = 12 * self.config.hidden_size**2 * self.config.num_hidden_layers
         worthwhile = self.devices.on_gpu or block_weights > XLA_WORTHWHILE_WEIGHTS
         self.xla, self.xla_is_required = worthwhile if xla is None else xla, bool(xla)
@@ -68,8 +65,6 @@ class TokenClassifier(Model):
             tf_variable(self.weights[name]).assign(_as_tensor(array))
 
         self._logits = self.on_shares(lambda rows: head(encoder(rows)), self.share_signature.rows)
-        # One batch already uses the whole device; the lock also keeps tracing to one thread.
-        self._turn = threading.Lock()
 
     @property
     def trainable(self) -> dict[str, Any]:
@@ -96,43 +91,19 @@ class TokenClassifier(Model):
         logits = tf.gather(self.head(self.encoder(share.rows, seeds=share.seeds)), share.places)
         return self.head.summed_loss(logits, share.label_ids, share.weights) / share.divisor
 
-    def predict(self, token_ids: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-        """Yield each window's number, label ids [length] and probabilities [length, labels].
-
-        The order is that of the batches, and the outputs end where the window's padding begins.
-        """
-        windows = batches.without_padding(token_ids, self.pad_id)
-        alike: dict[bytes, list[int]] = {}
-        for index, window in enumerate(windows):
-            alike.setdefault(window.tobytes(), []).append(index)
-        groups = list(alike.values())
-        distinct = [windows[group[0]] for group in groups]
-
-        transitions = self.weights["crf.transitions"].numpy() if self.task.crf else None
-        with Progress("predicting", len(distinct), "windows", shown=self.show_progress) as progress:
-            for number, logits in self._all_logits(distinct, round_up(token_ids.shape[1], 8)):
-                label_ids, probabilities = _decode(logits, transitions)
-                for index in groups[number]:
-                    yield index, label_ids, probabilities
-                progress.advance()
-
     def _arrange(self, lengths: Sequence[int]) -> tuple[batches.Rows, int]:
         if self.few_shapes:
             longest = round_up(self.task.max_seq_length, XLA_WIDTH_MULTIPLE)
             return batches.standard_rows(lengths, longest)
         return batches.cheapest_rows(lengths, XLA_WIDTH_MULTIPLE if self.xla else 1)
 
-    def _all_logits(
-        self, windows: list[np.ndarray], width: int
-    ) -> Iterator[tuple[int, np.ndarray]]:
+    def _transitions(self) -> np.ndarray:
+        return self.weights["crf.transitions"].numpy()
+
+    def _batches(self, windows: list[np.ndarray], width: int) -> Iterator[tuple[list[int], Batch]]:
         layout = self.devices.replicas, self.pad_id, self.few_shapes
         pieces = GPU_BATCH_PIECES if self.devices.on_gpu else CPU_BATCH_PIECES
-        for members, batch in batches.prediction_batches(windows, width, pieces, *layout):
-            with self._turn:
-                journal = self.journal
-                logits = journal.logits(batch, self._compute) if journal else self._compute(batch)
-            for member, start in zip(members, batch.starts, strict=True):
-                yield member, logits[start : start + len(windows[member])]
+        return batches.prediction_batches(windows, width, pieces, *layout)
 
     def _compute(self, batch: Batch) -> np.ndarray:
         parts = (np.split(array, self.devices.replicas) for array in batch[:3])
@@ -156,13 +127,3 @@ def classifier_of(
 def _as_tensor(array: np.ndarray) -> tf.Tensor:
     # Files hold dense layers transposed, and NumPy is slow at turning them back.
     return tf.constant(array) if array.flags.c_contiguous else tf.transpose(array.T)
-
-
-def _decode(logits: np.ndarray, transitions: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    probabilities = np.exp(logits - logits.max(axis=1, keepdims=True))
-    probabilities /= probabilities.sum(axis=1, keepdims=True)
-    label_ids = probabilities.argmax(axis=1)
-    if transitions is not None:  # The chain begins after [CLS].
-        label_ids[1:] = crf.viterbi(logits[1:], transitions)
-        probabilities[1:] = crf.marginals(logits[1:], transitions)
-    return label_ids, probabilities

@@ -1,0 +1,79 @@
+"""From encoded windows to their labels, whatever computes the logits: TensorFlow or an engine."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+
+from cmvner.base.progress import Progress
+from cmvner.neural import crf
+from cmvner.neural.bert import batches
+from cmvner.neural.bert.batches import Batch, round_up
+from cmvner.neural.bert.config import Task
+from cmvner.neural.bert.sources import ModelSource
+from cmvner.neural.journal import Journal
+
+
+class Predictor(ABC):
+    show_progress = False
+    journal: Journal | None = None  # where a prediction that may be stopped keeps its outputs
+
+    def __init__(self, source: ModelSource, task: Task) -> None:
+        self.task, self.trained_with = task, source.trained_with
+        self.config, self.tokenizer, self.pad_id = source.config, source.tokenizer, source.pad_id
+        # One batch already uses the whole device; the lock also keeps tracing to one thread.
+        self._turn = threading.Lock()
+
+    @abstractmethod
+    def arrays(self) -> Iterator[tuple[str, np.ndarray]]:
+        """Every weight, by its name."""
+
+    @abstractmethod
+    def _transitions(self) -> np.ndarray:
+        """Those of the CRF, [labels, labels]."""
+
+    @abstractmethod
+    def _batches(self, windows: list[np.ndarray], width: int) -> Iterator[tuple[list[int], Batch]]:
+        """The windows in batches that suit the device, with the numbers of those in each."""
+
+    @abstractmethod
+    def _compute(self, batch: Batch) -> np.ndarray:
+        """The logits, [rows × width, labels]."""
+
+    def predict(self, token_ids: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """Yield each window's number, label ids [length] and probabilities [length, labels].
+
+        The order is that of the batches, and the outputs end where the window's padding begins.
+        """
+        windows = batches.without_padding(token_ids, self.pad_id)
+        alike: dict[bytes, list[int]] = {}
+        for index, window in enumerate(windows):
+            alike.setdefault(window.tobytes(), []).append(index)
+        groups = list(alike.values())
+        distinct = [windows[group[0]] for group in groups]
+
+        transitions = self._transitions() if self.task.crf else None
+        with Progress("predicting", len(distinct), "windows", shown=self.show_progress) as progress:
+            for members, batch in self._batches(distinct, round_up(token_ids.shape[1], 8)):
+                logits = self._logits_of(batch)
+                for member, start in zip(members, batch.starts, strict=True):
+                    decoded = _decode(logits[start : start + len(distinct[member])], transitions)
+                    for index in groups[member]:
+                        yield index, *decoded
+                    progress.advance()
+
+    def _logits_of(self, batch: Batch) -> np.ndarray:
+        with self._turn:
+            journal = self.journal
+            return journal.logits(batch, self._compute) if journal else self._compute(batch)
+
+
+def _decode(logits: np.ndarray, transitions: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    probabilities = np.exp(logits - logits.max(axis=1, keepdims=True))
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
+    label_ids = probabilities.argmax(axis=1)
+    if transitions is not None:  # The chain begins after [CLS].
+        label_ids[1:] = crf.viterbi(logits[1:], transitions)
+        probabilities[1:] = crf.marginals(logits[1:], transitions)
+    return label_ids, probabilities

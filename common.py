@@ -23,7 +23,14 @@ from cmvner.corpus.tokenizers import Tokenizer
 from cmvner.corpus.tokenizers import load_tokenizer as load_tokenizer
 from cmvner.neural.bert.saving import save_model
 from cmvner.taggers.tagger import Prediction, Predictions, Tagger, Text, require_sentences
-from cmvner.windows import Placement, Window, segment_bounds, thin_windows
+from cmvner.windows import (
+    Placement,
+    Window,
+    one_pass,
+    segment_bounds,
+    thin_windows,
+    without_repetition,
+)
 
 if TYPE_CHECKING:
     from cmvner.neural.bert.classifier import TokenClassifier
@@ -394,14 +401,20 @@ class BertTagger(Tagger):
             self.methods = ("Single", "CMV", "CMVP", "First")
 
     def tag_document(self, sentences: Text, method: str | None = None) -> Predictions:
-        require_sentences(sentences)
+        return self.tag_documents([sentences], method)[0]
+
+    def tag_documents(
+        self, documents: Iterable[Text], method: str | None = None
+    ) -> list[Predictions]:
+        """Each document has its own windows and ballots. They share only the network's batches."""
         method = self.choose_method(method)
-        data = self._process(sentences, documentwise=True, nocontext=method == "Single")
-        if method in ("First", "Single"):
-            return get_predictions(data, self._poll(data).focus(), self.labels)
-        ballots = self._poll(self._thinned(data))
-        verdict = ballots.majority() if method == "CMV" else ballots.most_probable()
-        return get_predictions(data, verdict, self.labels)
+        texts = [self._windows_for(sentences, method) for sentences in documents]
+        polls = [(data, Ballots(data, len(self.labels))) for data in texts]
+        self._count(polls)
+        verdict = {"CMV": Ballots.majority, "CMVP": Ballots.most_probable}.get(
+            method, Ballots.focus
+        )
+        return [get_predictions(data, verdict(ballots), self.labels) for data, ballots in polls]
 
     def evaluate(
         self, words: Text, kinds: Iterable[str], seq_start: int = 0, sweep: bool = False
@@ -443,12 +456,23 @@ class BertTagger(Tagger):
         model = classifier.config, classifier.task, self.tokenizer, classifier.arrays()
         save_model(folder, *model, self.trained_with)
 
+    def _windows_for(self, sentences: Text, method: str) -> Sentences:
+        require_sentences(sentences)
+        data = self._process(sentences, documentwise=True, nocontext=method == "Single")
+        if method in ("First", "Single"):
+            return data
+        if self.no_repeat:
+            data = replace(data, windows=one_pass(data.windows, data.documents))
+        return self._thinned(data)
+
     def _process(
         self, words: Text, seq_start: int = 0, documentwise: bool = False, nocontext: bool = False
     ) -> Sentences:
         data = process_sentences(
             words, None, self.tokenizer, self.max_seq_len, seq_start, documentwise, nocontext
         )
+        if self.no_repeat and documentwise:
+            data = replace(data, windows=without_repetition(data.windows, data.documents))
         if not self.classifier.task.closing_sep:
             return data
         longest = self.max_seq_len - 1
@@ -460,7 +484,15 @@ class BertTagger(Tagger):
 
     def _poll(self, data: Sentences, ballots: Ballots | None = None) -> Ballots:
         ballots = ballots or Ballots(data, len(self.labels))
-        token_ids, _ = encode(data, self.tokenizer, self.max_seq_len)
-        for index, label_ids, probabilities in self.classifier.predict(token_ids):
-            ballots.count(data.windows[index], label_ids, probabilities)
+        self._count([(data, ballots)])
         return ballots
+
+    def _count(self, polls: Sequence[tuple[Sentences, Ballots]]) -> None:
+        """Run the network on the windows of every text, and give each text's ballots its own."""
+        voters = [(ballots, window) for data, ballots in polls for window in data.windows]
+        if not voters:
+            return
+        rows = [encode(data, self.tokenizer, self.max_seq_len)[0] for data, _ in polls]
+        for index, label_ids, probabilities in self.classifier.predict(np.concatenate(rows)):
+            ballots, window = voters[index]
+            ballots.count(window, label_ids, probabilities)

@@ -112,12 +112,14 @@ KINDS["bert"] = Bert()
 __getattr__ = released.moved_from("ner")  # Functions that this module once had.
 
 
-def load(model: StrPath, votes: int | None = None) -> Tagger:
+def load(model: StrPath, votes: int | None = None, *, no_repeat: bool = False) -> Tagger:
     """A trained tagger from a folder or the hub. Without `votes`, CMV uses every window.
 
     >>> entities = load("dslim/bert-base-NER").tag("Ada Berg left Oslo.")
     """
-    return kind_in(model).load(model, votes or 0)
+    tagger = kind_in(model).load(model, votes or 0)
+    tagger.no_repeat = no_repeat
+    return tagger
 
 
 def dispatch(arguments: list[str]) -> int | None:

@@ -1,4 +1,4 @@
-"""What a window holds, and two ways of making do with fewer windows than the thesis does."""
+"""What a window holds, and ways of making do with fewer or shorter windows than the thesis's."""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -64,6 +64,25 @@ def thin_windows(windows: Sequence[Window], votes: int) -> list[Window]:
             # A document's first window is always needed, so no credit passes between documents.
             credit = 0.0 if is_needed else min(credit - 1, 1.0)
     return chosen
+
+
+def without_repetition(windows: Sequence[Window], documents: Sequence[range]) -> list[Window]:
+    """Documentwise windows, each ended before it comes round to its focus again."""
+    return [
+        _first_segments(windows[focus], len(document))
+        for document in documents
+        for focus in document
+    ]
+
+
+def one_pass(windows: Sequence[Window], documents: Sequence[range]) -> list[Window]:
+    """Of a document that fits in one window, only the window that reads it from its start."""
+    return [
+        windows[focus]
+        for document in documents
+        for focus in document
+        if focus == document.start or len(windows[document.start].placements) < len(document)
+    ]
 
 
 def plan_epochs(

@@ -7,19 +7,23 @@ examples:
 
 import argparse
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
+from tqdm import tqdm
+
 from cmvner.base.console import Parser, flag_adder, notice, warn
+from cmvner.base.progress import Progress
 from cmvner.corpus.lines import open_lines, source_name, take_lines
-from cmvner.corpus.passages import Sentence, sentences_of_words
+from cmvner.corpus.passages import Sentence, fills_batch, passages_of, sentences_of_words
 from cmvner.corpus.read_options import ReadOptions, add_read_flags, read_options
 from cmvner.corpus.reading import looks_like_columns, sentences_from_lines
 from cmvner.corpus.text import DOCUMENT_UNITS, sentences_of_lines
 from cmvner.errors import InputError
-from cmvner.serving.flags import Load, add_tagging_flags
+from cmvner.serving.flags import Load, add_tagging_flags, load_tagger
 from cmvner.serving.formats import as_columns, as_json_line
+from cmvner.taggers.tagger import TaggedSentence
 
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 100_000
@@ -32,20 +36,40 @@ def main(arguments: Sequence[str], load: Load) -> None:
 
     # Loading takes seconds and tagging may take hours, so faults in the input come first. A file
     # is checked to its end; a pipe can be read only once, so only its beginning is.
-    if flags.test_data != "-" and Path(flags.test_data).is_file():
-        for _ in _read(flags, announce=False):
-            pass
-    sentences = _read(flags, announce=True)
+    is_file = flags.test_data != "-" and Path(flags.test_data).is_file()
+    total = sum(1 for _ in _read(flags, announce=False)) if is_file else 0
+    waiting: list[list[Sentence]] = []
+
+    def answer() -> None:
+        if waiting:
+            tagged = tagger.tag_sentences(chain.from_iterable(waiting), flags.method)
+            _print(list(tagged), flags, progress)
+            waiting.clear()
+
+    # What has come down a pipe is answered before we wait for more.
+    sentences = _read(flags, announce=True, before_waiting=None if is_file else answer)
     if (first := next(sentences, None)) is None:
         warn(f"{source_name(flags.test_data)}: there are no words to tag")
         return
 
-    tagger = load(flags.ner_model_dir, flags.votes)
-    for tagged in tagger.tag_sentences(chain([first], sentences), flags.method):
-        if flags.format == "jsonl":
-            print(as_json_line(tagged, flags.confidences), end="", flush=True)
-        else:
-            print(as_columns(tagged, flags.confidences), flush=True)
+    tagger = load_tagger(flags, load)
+    with Progress("tagging", total, "sentences", shown=is_file and sys.stderr.isatty()) as progress:
+        for passage in passages_of(chain([first], sentences)):
+            waiting.append(passage)
+            if fills_batch(waiting):
+                answer()
+        answer()
+
+
+def _print(batch: list[TaggedSentence], flags: argparse.Namespace, progress: Progress) -> None:
+    with tqdm.external_write_mode(nolock=True):  # The bar may be on the same terminal.
+        for tagged in batch:
+            if flags.format == "jsonl":
+                print(as_json_line(tagged, flags.confidences), end="", flush=True)
+            else:
+                print(as_columns(tagged, flags.confidences), flush=True)
+    for _ in batch:
+        progress.advance()
 
 
 def _parser() -> Parser:
@@ -64,15 +88,23 @@ def _parser() -> Parser:
     return parser
 
 
-def _read(flags: argparse.Namespace, announce: bool) -> Iterator[Sentence]:
+def _read(
+    flags: argparse.Namespace, announce: bool, before_waiting: Callable[[], None] | None = None
+) -> Iterator[Sentence]:
     name, options = source_name(flags.test_data), read_options(flags)
     stated_format = _stated_format(flags, options)
 
     def describe(notes: list[str]) -> None:
         notice(f"{name}: {', '.join(notes)}")
 
+    def watched() -> Iterator[str]:
+        for line in opened.announced() if announce else opened:
+            yield line
+            if before_waiting and opened.may_wait:
+                before_waiting()
+
     with open_lines(flags.test_data, options.encoding) as opened:
-        rest = opened.announced() if announce else iter(opened)
+        rest = watched()
         sample = [] if stated_format else take_lines(rest, _SAMPLE_LINES, _SAMPLE_CHARACTERS)
         is_columns = stated_format == "columns" if stated_format else looks_like_columns(sample)
         if announce and sample:

@@ -9,7 +9,7 @@ from ipaddress import ip_address
 
 from cmvner.base.console import Parser, flag_adder, notice, number_parser, warn
 from cmvner.errors import import_extra
-from cmvner.serving.flags import Load, add_tagging_flags
+from cmvner.serving.flags import Load, add_tagging_flags, load_tagger
 
 _port = number_parser(int, 0, 65535, "a port; ports go up to 65535")
 
@@ -26,7 +26,7 @@ def main(arguments: Sequence[str], load: Load) -> None:
 
     # The port is taken first, so that nobody waits for a model only to hear that it is busy.
     with server.listen(flags.host, flags.port) as listener:
-        tagger = load(flags.ner_model_dir, flags.votes)
+        tagger = load_tagger(flags, load)
         service = server.create_server(
             app.create_app(tagger, flags.method, flags.language), listener
         )

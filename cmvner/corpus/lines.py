@@ -75,10 +75,12 @@ class Lines:
 
     def __init__(self, raw: Any, name: str, encoding: str | None) -> None:
         self.name = name
-        stream = io.BufferedReader(_Borrowed(raw), _HEAD_BYTES)
+        self._source, self._given = _Borrowed(raw), 0
+        stream = io.BufferedReader(self._source, _HEAD_BYTES)
         self.compressed = stream.peek().startswith(_GZIP_MAGIC)
         if self.compressed:
-            stream = io.BufferedReader(_Borrowed(gzip.GzipFile(fileobj=stream)), _HEAD_BYTES)
+            self._source = _Borrowed(gzip.GzipFile(fileobj=stream))
+            stream = io.BufferedReader(self._source, _HEAD_BYTES)
         # UTF-16 cannot wait for a line, because its line ends are other bytes.
         self._settled = encoding or _utf16_form(stream.peek())
         try:
@@ -95,6 +97,11 @@ class Lines:
     def encoding(self) -> str:
         """That of the lines read so far."""
         return self._settled or "ASCII"
+
+    @property
+    def may_wait(self) -> bool:
+        """Whether the next line has yet to arrive in full."""
+        return self._given >= self._source.line_ends
 
     def announced(self) -> Iterator[str]:
         """The lines, with a notice of their encoding as soon as it is known."""
@@ -122,6 +129,7 @@ class Lines:
                         f"{self.name}:{number}: the line is longer than the limit of "
                         f"{limit:,} characters; break it up"
                     )
+                self._given = number
                 yield line if line.isascii() else self._beyond_ascii(line, number)
 
     def _beyond_ascii(self, line: str, number: int) -> str:
@@ -142,12 +150,15 @@ class _Borrowed(io.RawIOBase):
 
     def __init__(self, stream: Any) -> None:
         self._read_into = getattr(stream, "readinto1", stream.readinto)
+        self.line_ends = 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        return self._read_into(buffer)
+        count = self._read_into(buffer)
+        self.line_ends += bytes(buffer[:count]).count(b"\n")
+        return count
 
 
 def _encoding_of(content: bytes) -> str:

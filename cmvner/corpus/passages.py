@@ -9,12 +9,15 @@ from cmvner.corpus.documents import starts_document
 # A tagger holds a whole passage in memory. News articles and most chapters are shorter than
 # this, so they are tagged whole, exactly as in documentwise evaluation.
 MAX_PASSAGE_WORDS = 20_000
+# Short passages are tagged together, until a batch has this many words or this many of them.
+BATCH_WORDS, BATCH_PASSAGES = 4_000, 128
 
 
 class Sentence(NamedTuple):
     """A sentence of document number `document`, which stands at `start` in the user's text.
 
-    `word_starts` are offsets in that text too, not in the sentence's own `text`.
+    `word_starts` are offsets in that text too, not in the sentence's own `text`. `is_last` is set
+    where the document is known to end here, so that nothing need wait for the next one.
     """
 
     document: int
@@ -22,6 +25,7 @@ class Sentence(NamedTuple):
     start: int
     words: Sequence[str]
     word_starts: Sequence[int]
+    is_last: bool = False
 
     @property
     def end(self) -> int:
@@ -63,5 +67,24 @@ def passages_of(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
             passage, size = [], 0
         passage.append(sentence)
         size += len(sentence.words)
+        if sentence.is_last:
+            yield passage
+            passage, size = [], 0
     if passage:
         yield passage
+
+
+def fills_batch(passages: Sequence[Sequence[Sentence]]) -> bool:
+    words = sum(len(sentence.words) for passage in passages for sentence in passage)
+    return words >= BATCH_WORDS or len(passages) >= BATCH_PASSAGES
+
+
+def batches_of(passages: Iterable[list[Sentence]]) -> Iterator[list[list[Sentence]]]:
+    batch = []
+    for passage in passages:
+        batch.append(passage)
+        if fills_batch(batch):
+            yield batch
+            batch = []
+    if batch:
+        yield batch

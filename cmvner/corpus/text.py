@@ -63,10 +63,12 @@ def sentences_of_lines(
     for number, line in enumerate(lines, 1):
         require_words(line, f"{name}:{number}")
         is_blank, is_marker = line.isspace(), line.strip() == DOCUMENT_MARKER
-        if is_marker or document_per == "line" or (is_blank and document_per == "paragraph"):
+        if is_marker:
             yield from splitter.end_document()
         yield from splitter.add(line)
-        if is_blank or is_marker:
+        if document_per == "line" or (is_blank and document_per == "paragraph"):
+            yield from splitter.end_document()
+        elif is_blank or is_marker:
             yield from splitter.end_paragraph()
     yield from splitter.end_paragraph()
 
@@ -110,7 +112,9 @@ class _Splitter:
         yield from self._release(len(self._pending))
 
     def end_document(self) -> Iterator[Sentence]:
-        yield from self.end_paragraph()
+        if sentences := list(self.end_paragraph()):
+            yield from sentences[:-1]
+            yield sentences[-1]._replace(is_last=True)
         if self._document_has_words:
             self._document += 1
             self._document_has_words = False

@@ -49,8 +49,7 @@ def create_app(
         asked = parse_tag_request(request.get_data(), language)
         method = tagger.choose_method(asked.method or default_method)
         documents = []
-        for sentences in asked.documents:
-            tagged = list(tagger.tag_sentences(sentences, method))
+        for tagged in tagger.tag_each(asked.documents, method):
             answer = {"entities": [record for each in tagged for record in entity_records(each)]}
             if asked.wants_words:
                 answer["words"] = [record for each in tagged for record in word_records(each)]

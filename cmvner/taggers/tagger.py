@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice, repeat, starmap, tee
 from typing import Any, NamedTuple
 
 from cmvner.base.files import StrPath
 from cmvner.corpus.documents import starts_document
-from cmvner.corpus.passages import Sentence, passages_of
+from cmvner.corpus.passages import Sentence, batches_of, passages_of
 from cmvner.corpus.spans import spans_of
 from cmvner.corpus.text import DEFAULT_LANGUAGE, sentences_of_text
 from cmvner.errors import InputError
@@ -88,6 +89,8 @@ class Tagger(ABC):
     methods: Sequence[str]
     # The flags that it was trained with, as far as they are known. They are saved with it.
     trained_with: Mapping[str, Any] = {}
+    # For a tagger with windows: read a short document once, rather than fill a window with it.
+    no_repeat = False
 
     @abstractmethod
     def tag_document(self, sentences: Text, method: str | None = None) -> Predictions:
@@ -97,27 +100,74 @@ class Tagger(ABC):
     def save(self, folder: StrPath) -> None:
         """Write a folder that holds all that the tagger needs, whole or not at all."""
 
+    def tag_documents(
+        self, documents: Iterable[Text], method: str | None = None
+    ) -> list[Predictions]:
+        """`tag_document` for each. A kind that is faster in batches overrides this."""
+        return [self.tag_document(sentences, method) for sentences in documents]
+
     def tag(
         self, text: str, method: str | None = None, language: str = DEFAULT_LANGUAGE
     ) -> list[Entity]:
         """Find the entities of one document of raw text.
 
-        `language` is a code such as "de". It only chooses the rules that split sentences.
+        `language` is a code such as "de". It only chooses the rules that split the text.
         """
         if not isinstance(text, str):
-            raise InputError("tag takes one string; for lists of words, use tag_document")
-        tagged = self.tag_sentences(sentences_of_text(text, language=language), method)
-        return [entity for sentence in tagged for entity in sentence.entities()]
+            raise InputError(
+                "tag takes one string; for several, use tag_many, and for lists of words, "
+                "tag_document"
+            )
+        return self.tag_many([text], method, language)[0]
+
+    def tag_many(
+        self, texts: Iterable[str], method: str | None = None, language: str = DEFAULT_LANGUAGE
+    ) -> list[list[Entity]]:
+        """What `tag` finds in each text, and sooner, since short texts share batches."""
+        if isinstance(texts, str):
+            raise InputError("tag_many takes a list of strings; for one string, use tag")
+        texts = list(texts)
+        for index, text in enumerate(texts):
+            if not isinstance(text, str):
+                raise InputError(f"texts[{index}] is of type {type(text).__name__}; give a string")
+        names = [f"texts[{index}]" for index in range(len(texts))] if texts[1:] else ["text"]
+        documents = map(sentences_of_text, texts, names, repeat(language))
+        return [
+            [entity for sentence in tagged for entity in sentence.entities()]
+            for tagged in self.tag_each(documents, method)
+        ]
+
+    def tag_each(
+        self, texts: Iterable[Iterable[Sentence]], method: str | None = None
+    ) -> Iterator[list[TaggedSentence]]:
+        """`tag_sentences` for each of several texts, which share batches but no context."""
+        method = self.choose_method(method)
+        ahead, behind = tee(map(list, texts))
+        ended = ([*text[:-1], text[-1]._replace(is_last=True)] for text in ahead if text)
+        tagged = iter(self.tag_sentences(chain.from_iterable(ended), method))
+        for text in behind:
+            yield list(islice(tagged, len(text)))
 
     def tag_sentences(
         self, sentences: Iterable[Sentence], method: str | None = None
     ) -> Iterator[TaggedSentence]:
-        """Tag a stream of any length, holding one passage of one document at a time."""
+        """Tag a stream of any length, holding one batch of passages at a time."""
         method = self.choose_method(method)
-        for passage in passages_of(sentences):
-            predictions = self.tag_document([sentence.words for sentence in passage], method)
-            for sentence, of_sentence in zip(passage, predictions, strict=True):
-                yield TaggedSentence(sentence, of_sentence)
+        for batch in batches_of(passages_of(sentences)):
+            documents = [[sentence.words for sentence in passage] for passage in batch]
+            for passage, predictions in zip(batch, self._tag_batch(documents, method), strict=True):
+                yield from starmap(TaggedSentence, zip(passage, predictions, strict=True))
+
+    def _tag_batch(self, documents: Sequence[Text], method: str) -> list[Predictions]:
+        """A subclass that overrides only `tag_document` must not be bypassed by its parent."""
+        nearest = next(
+            vars(kind)
+            for kind in type(self).__mro__
+            if vars(kind).keys() & {"tag_document", "tag_documents"}
+        )
+        if "tag_documents" in nearest:
+            return self.tag_documents(documents, method)
+        return Tagger.tag_documents(self, documents, method)
 
     def choose_method(self, name: str | None) -> str:
         """The method of that name, in any case, or the default for None."""

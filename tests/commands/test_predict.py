@@ -3,6 +3,7 @@ import io
 import json
 import sys
 import tracemalloc
+from types import SimpleNamespace
 
 import pytest
 from rule_tagger import RuleTagger
@@ -174,8 +175,65 @@ def test_output_begins_long_before_the_input_ends(monkeypatch, unit):
     assert stream.tell() < len(stream.getvalue()) / 10
 
 
+class CountsBatches(RuleTagger):
+    def __init__(self):
+        super().__init__()
+        self.batches = []
+
+    def tag_documents(self, documents, method=None):
+        self.batches.append(len(documents))
+        return super().tag_documents(documents, method)
+
+
+def test_short_documents_of_a_file_share_batches(run):
+    tagger = CountsBatches()
+    run("Ada left.\n" * 200, "--document_per", "line", load=lambda model, votes: tagger)
+    assert tagger.batches == [passages.BATCH_PASSAGES, 200 - passages.BATCH_PASSAGES]
+
+
+def converse(monkeypatch, capsys, parts, *flags):
+    """Send the parts one by one. Gives the batches, and the output before each further read."""
+    parts, heard, tagger = iter(parts), [], CountsBatches()
+
+    class SlowPipe(io.RawIOBase):
+        def readinto(self, buffer):
+            heard.append(capsys.readouterr().out)
+            part = next(parts, "").encode()
+            buffer[: len(part)] = part
+            return len(part)
+
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=SlowPipe(), isatty=lambda: False))
+    predict.main(["--ner_model_dir", "model", *flags], lambda model, votes: tagger)
+    return tagger.batches, heard[1:]
+
+
+@pytest.mark.parametrize(("unit", "end"), [("line", "\n"), ("paragraph", "\n\n")])
+def test_a_pipe_is_answered_before_more_is_awaited(monkeypatch, capsys, unit, end):
+    parts = [f"Ada{end}Oslo{end}Jor", f"dan{end}"]
+    batches, heard = converse(monkeypatch, capsys, parts, "--document_per", unit)
+    assert heard[:2] == ["Ada\tB-PER\n\nOslo\tB-LOC\n\n", "Jordan\tB-LOC\n\n"]
+    assert batches == [2, 1]
+
+
+def test_a_file_shows_progress_on_a_terminal(run, monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    run("Ada left. Oslo won.")
+    assert "2/2" in sys.stderr.getvalue()
+
+
+def test_no_repeat_goes_to_load(run):
+    calls = []
+    run("Ada", "--no_repeat", load=lambda *_, **given: calls.append(given) or RuleTagger())
+    assert calls == [{"no_repeat": True}]
+
+
 def test_ten_times_the_input_takes_little_more_memory(monkeypatch, tmp_path):
     monkeypatch.setattr(passages, "MAX_PASSAGE_WORDS", 500)
+    monkeypatch.setattr(passages, "BATCH_WORDS", 100)
 
     def peak(lines):
         pipe(monkeypatch, "Ada left the extraordinarily uncharacteristic neighbourhood.\n" * lines)

@@ -1,0 +1,75 @@
+"""Documents share batches, and nothing else."""
+
+import pytest
+from rule_tagger import RuleTagger
+from support import REFERENCE, TEST
+
+import common
+import ner
+from cmvner.errors import InputError
+
+
+@pytest.fixture(scope="module")
+def classifier():
+    return ner.load(REFERENCE / "ner-model").classifier
+
+
+@pytest.fixture
+def calls(classifier, monkeypatch):
+    """The windows of each call of the network."""
+    seen, predict = [], classifier.predict
+    monkeypatch.setattr(classifier, "predict", lambda ids: seen.append(ids) or predict(ids))
+    return seen
+
+
+@pytest.mark.parametrize("method", ["CMV", "CMVP", "First", "Single"])
+@pytest.mark.parametrize(("votes", "no_repeat"), [(0, False), (3, False), (3, True)])
+def test_a_document_is_tagged_as_it_is_alone(classifier, calls, method, votes, no_repeat):
+    tagger, words = common.BertTagger(classifier, votes), common.read_conll(TEST)[0]
+    tagger.no_repeat = no_repeat
+    documents = [words[1:2], [], words[2:4], words[4:24], [[], ["Lagos"]], words[1:2]]
+    together = tagger.tag_documents(documents, method)
+    assert len(calls) == 1
+    for document, predictions in zip(documents, together, strict=True):
+        assert predictions == [
+            [(tag, pytest.approx(confidence, abs=1e-5), cast) for tag, confidence, cast in sentence]
+            for sentence in tagger.tag_document(document, method)
+        ]
+
+
+def test_no_repeat_reads_a_short_document_once(classifier, calls):
+    tagger = common.BertTagger(classifier)
+    tagger.no_repeat, tokenizer = True, classifier.tokenizer
+    tagger.tag_document([["The"], ["the"]])
+    ids = [tokenizer.vocab[piece] for piece in ("[CLS]", "The", "[SEP]", "the")]
+    assert calls[0].tolist() == [ids + [classifier.pad_id] * (tagger.max_seq_len - 4)]
+
+    long = [words for words in common.read_conll(TEST)[0][:20] if "-DOCSTART-" not in words]
+    assert tagger.tag_document(long) == common.BertTagger(classifier).tag_document(long)
+
+
+def test_tag_many_keeps_texts_apart_and_in_order():
+    texts = ["Ada left.", "", "Jordan came.", "Ada met\n-DOCSTART-\nJordan", " "] * 60
+    found = RuleTagger().tag_many(iter(texts))
+    assert [[entity.type for entity in entities] for entities in found] == [
+        *(["PER"], [], ["LOC"], ["PER", "LOC"], [])
+    ] * 60
+    assert RuleTagger().tag_many([]) == []
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [("Ada", "use tag"), (["Ada", None], r"texts\[1\] is"), (["", "\ud800"], r"texts\[1\]:1")],
+)
+def test_tag_many_names_a_bad_text(texts, message):
+    with pytest.raises(InputError, match=message):
+        RuleTagger().tag_many(texts)
+
+
+def test_a_subclass_that_overrides_only_tag_document_is_obeyed(classifier):
+    class AllNames(common.BertTagger):
+        def tag_document(self, sentences, method=None):
+            tagged = super().tag_document(sentences, method)
+            return [[word._replace(tag="B-X") for word in sentence] for sentence in tagged]
+
+    assert [entity.type for entity in AllNames(classifier).tag("Ada left")] == ["X", "X"]

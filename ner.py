@@ -45,9 +45,10 @@ def pipeline(run: Run) -> None:
     results.keep_model(tagger)
 
     # Single, First, CMV and CMV-P (5.2.3) come from `common.BertTagger.evaluate`.
+    tested = tagger if settings.confidences else tagger.without_confidences()
     with session.predicting():
         for part, (words, tags) in corpora.scored.items():
-            for method, predictions in kind.evaluate(tagger, words, settings):
+            for method, predictions in kind.evaluate(tested, words, settings):
                 predicted = [[word.tag for word in sentence] for sentence in predictions]
                 if session.is_chief:
                     file, confidences = results.file(part, method), results.confidences(predictions)

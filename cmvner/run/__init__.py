@@ -55,7 +55,8 @@ class Run(ExitStack):
 
     def _f1_by_method(self, words: Text, tags: Text, tagger: Tagger) -> dict[str, float]:
         settings = replace(self.settings, sentence_in_context=False)  # It takes 17 passes.
+        plain = tagger.without_confidences()
         return {
             method: score(tags, [[word.tag for word in row] for row in predictions]).f1
-            for method, predictions in self.kind.evaluate(tagger, words, settings)
+            for method, predictions in self.kind.evaluate(plain, words, settings)
         }

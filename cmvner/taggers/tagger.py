@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from itertools import chain, islice, repeat, starmap, tee
 from typing import Any, NamedTuple
 
@@ -91,6 +92,8 @@ class Tagger(ABC):
     trained_with: Mapping[str, Any] = {}
     # For a tagger with windows: read a short document once, rather than fill a window with it.
     no_repeat = False
+    # A class whose confidences cost time sets this again, and may give NaN where it is false.
+    gives_confidences = True
 
     @abstractmethod
     def tag_document(self, sentences: Text, method: str | None = None) -> Predictions:
@@ -168,6 +171,14 @@ class Tagger(ABC):
         if "tag_documents" in nearest:
             return self.tag_documents(documents, method)
         return Tagger.tag_documents(self, documents, method)
+
+    def without_confidences(self) -> "Tagger":
+        """The same model, for a caller that reads only tags."""
+        if "gives_confidences" not in vars(type(self)):  # A subclass may read its parent's.
+            return self
+        plain = copy(self)
+        plain.gives_confidences = False
+        return plain
 
     def choose_method(self, name: str | None) -> str:
         """The method of that name, in any case, or the default for None."""

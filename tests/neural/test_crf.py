@@ -61,6 +61,51 @@ def test_decoding_against_brute_force(case, length):
     np.testing.assert_allclose(crf.marginals(logits, transitions), expected, atol=1e-5)
 
 
+def every_move(logits, transitions):
+    """The best path and the marginals of one chain, with no shortcut."""
+    best, forward, backward, pointers = logits[0], logits.copy(), np.zeros_like(logits), []
+    for time in range(1, len(logits)):
+        moves = best[:, None] + transitions
+        pointers.append(moves.argmax(0))
+        best = moves.max(0) + logits[time]
+        forward[time] += np.logaddexp.reduce(forward[time - 1, :, None] + transitions, 0)
+        backward[-1 - time] = np.logaddexp.reduce(transitions + logits[-time] + backward[-time], 1)
+    path = [best.argmax()]
+    for pointer in reversed(pointers):
+        path.append(pointer[path[-1]])
+    through = forward + backward
+    return path[::-1], np.exp(through - np.logaddexp.reduce(through, 1, keepdims=True))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("forbidden", [0, -1e4, -np.inf])
+@pytest.mark.parametrize(("emitted", "moved"), [(1, 1), (30, 1), (1, 30), (1e4, 1e4), (0, 0)])
+@pytest.mark.parametrize("labels", [4, 41])
+def test_batches_agree_with_trying_every_move(labels, emitted, moved, forbidden, monkeypatch):
+    monkeypatch.setattr(crf, "BATCH_SCORES", 500 * labels)
+    random = np.random.default_rng(labels)
+    # Whole numbers, so that paths tie.
+    chains = [random.normal(0, emitted, (n, labels)).round() for n in random.integers(1, 7, 200)]
+    transitions = random.normal(0, moved, (labels, labels)).round()
+    for inside in range(2, labels, 2):  # As I-X follows only B-X and itself.
+        transitions[np.r_[: inside - 1, inside + 1 : labels], inside] += forbidden
+    transitions[:, 3] += forbidden  # This can only begin a chain.
+    for chain in chains:
+        chain[0, 2::2] += forbidden
+
+    paths, marginals = zip(*(every_move(chain, transitions) for chain in chains), strict=True)
+    assert [path.tolist() for path in crf.best_paths(chains, transitions)] == list(paths)
+    found = crf.all_marginals(chains, transitions)
+    np.testing.assert_allclose(np.concatenate(found), np.concatenate(marginals), atol=1e-9)
+
+
+@pytest.mark.parametrize("lengths", [[], [0], [0, 2, 0, 1, 0]])
+def test_chains_may_be_empty(lengths):
+    chains, transitions = [np.zeros((length, 3)) for length in lengths], np.zeros((3, 3))
+    assert list(map(len, crf.best_paths(chains, transitions))) == lengths
+    assert list(map(len, crf.all_marginals(chains, transitions))) == lengths
+
+
 def test_marginals_of_a_long_confident_window():
     logits = np.random.default_rng(0).normal(0, 30, (512, 9))
     marginals = crf.marginals(logits, np.zeros((9, 9)))

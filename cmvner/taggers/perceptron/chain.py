@@ -24,18 +24,28 @@ class Chain:
             [self.weights.take(self._known_rows(own), axis=0).sum(axis=0) for own in features],
             dtype=np.float64,
         )
-        scores[0, [not _may_follow("O", label) for label in self.labels]] = -np.inf
+        scores[0, self._cannot_begin] = -np.inf
         return scores
 
+    def best_paths(self, scores: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return crf.best_paths(scores, self._steps)
+
+    def all_marginals(self, scores: Sequence[np.ndarray], temperature: float) -> list[np.ndarray]:
+        """Each label's probability at each word, if a path's is as exp(score / temperature)."""
+        return crf.all_marginals([own / temperature for own in scores], self._steps / temperature)
+
     def best_path(self, scores: np.ndarray) -> list[int]:
-        return crf.viterbi(scores, self._steps).tolist()
+        return self.best_paths([scores])[0].tolist()
 
     def marginals(self, scores: np.ndarray, temperature: float) -> np.ndarray:
-        """Each label's probability at each word, if a path's is as exp(score / temperature)."""
-        return crf.marginals(scores / temperature, self._steps / temperature)
+        return self.all_marginals([scores], temperature)[0]
 
     def _known_rows(self, features: Sequence[str]) -> list[int]:
         return [row for row in map(self.rows.get, features) if row is not None]
+
+    @cached_property
+    def _cannot_begin(self) -> np.ndarray:
+        return np.array([not _may_follow("O", label) for label in self.labels])
 
     @cached_property
     def _steps(self) -> np.ndarray:

@@ -1,12 +1,13 @@
 """Training and using the feature tagger."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from cmvner.base.files import StrPath
 from cmvner.corpus.spans import spans_of, tags_of
 from cmvner.errors import InputError
+from cmvner.neural import crf
 from cmvner.taggers.perceptron.chain import Chain
 from cmvner.taggers.perceptron.features import sentence_features
 from cmvner.taggers.perceptron.learner import learn
@@ -25,6 +26,7 @@ class PerceptronTagger(Tagger):
     """Tags each sentence on its own. Tagging changes nothing, so threads can share a tagger."""
 
     methods = ("AP",)
+    gives_confidences = True
 
     def __init__(self, chain: Chain, lexicons: Lexicons, temperature: float) -> None:
         self.chain = chain
@@ -46,15 +48,23 @@ class PerceptronTagger(Tagger):
     def tag_document(self, sentences: Text, method: str | None = None) -> Predictions:
         require_sentences(sentences)
         self.choose_method(method)
-        return [self._tag_sentence(words) if words else [] for words in sentences]
+        tagged = self._tagged(words for words in sentences if words)
+        return [next(tagged) if words else [] for words in sentences]
 
-    def _tag_sentence(self, words: Sequence[str]) -> list[Prediction]:
-        scores = self.chain.word_scores(sentence_features(words, self.lexicons))
-        marginals = self.chain.marginals(scores, self.temperature)
-        return [
-            Prediction(self.labels[label], float(marginals[i, label]), {self.labels[label]: 1})
-            for i, label in enumerate(self.chain.best_path(scores))
-        ]
+    def _tagged(self, sentences: Iterable[Sequence[str]]) -> Iterator[list[Prediction]]:
+        features = (sentence_features(words, self.lexicons) for words in sentences)
+        for scores in crf.batches_of(map(self.chain.word_scores, features)):
+            paths = self.chain.best_paths(scores)
+            for path, confidences in zip(paths, self._confidences(scores, paths), strict=True):
+                tags = [self.labels[label] for label in path.tolist()]
+                pairs = zip(tags, confidences, strict=True)
+                yield [Prediction(tag, confidence, {tag: 1}) for tag, confidence in pairs]
+
+    def _confidences(self, scores: list[np.ndarray], paths: list[np.ndarray]) -> list[list[float]]:
+        if not self.gives_confidences:
+            return [[np.nan] * len(path) for path in paths]
+        pairs = zip(self.chain.all_marginals(scores, self.temperature), paths, strict=True)
+        return [marginals[np.arange(len(path)), path].tolist() for marginals, path in pairs]
 
 
 def train_perceptron(

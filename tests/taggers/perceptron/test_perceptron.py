@@ -123,6 +123,26 @@ def test_any_words_get_valid_tags_and_probabilities(tagger, sentences):
         assert all(0 < word.confidence <= 1 and word.vote_share == 1 for word in sentence)
 
 
+def test_tags_alone_cost_no_marginals(tagger, corpus, monkeypatch, tmp_path, cli):
+    tags = tags_by(tagger, corpus.words)
+    tagger.save(model := tmp_path / "model")
+    monkeypatch.delattr(Chain, "all_marginals")
+    assert tags_by(tagger.without_confidences(), corpus.words) == tags
+    assert tagger.gives_confidences
+    flags = "--ner_model_dir", model, "--test_data", TEST
+    assert cli(*flags, "--use_ner_model", "--output_dir", tmp_path).status == 0
+
+
+def test_a_subclass_still_gets_its_parents_confidences(tagger):
+    class Wary(PerceptronTagger):
+        def tag_document(self, sentences, method=None):
+            tagged = super().tag_document(sentences, method)
+            return [[word for word in row if word.confidence > 0] for row in tagged]
+
+    wary = Wary(tagger.chain, tagger.lexicons, tagger.temperature)
+    assert tags_by(wary.without_confidences(), [["the"]]) == [["O"]]
+
+
 def test_a_long_sentence_does_not_overflow(tagger, corpus):
     (tagged,) = tagger.tag_document([corpus.words[1] * 300])
     assert all(0 < word.confidence <= 1 for word in tagged)

@@ -7,6 +7,7 @@ Each name of a real corpus gets one of that many types, by a checksum of its fir
 import argparse
 import time
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from cmvner.base.tables import format_table
@@ -21,7 +22,7 @@ TRAINING_SENTENCES, EPOCHS, ROUNDS = 1000, 3, 3
 
 
 def trained(words: Text, tags: Text, types: int) -> Tagger:
-    def retyped(sentence: list[str], gold: list[str]) -> list[str]:
+    def retyped(sentence: Sequence[str], gold: Sequence[str]) -> list[str]:
         spans = [
             span._replace(type=f"T{zlib.crc32(sentence[span.start].encode()) % types}")
             for span in spans_of(gold)

@@ -41,10 +41,13 @@ class Predictor(ABC):
     def _compute(self, batch: Batch) -> np.ndarray:
         """The logits, [rows × width, labels]."""
 
-    def predict(self, token_ids: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    def predict(
+        self, token_ids: np.ndarray, marginals: bool = True
+    ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """Yield each window's number, label ids [length] and probabilities [length, labels].
 
         The order is that of the batches, and the outputs end where the window's padding begins.
+        Without `marginals`, a CRF's probabilities are NaN.
         """
         windows = batches.without_padding(token_ids, self.pad_id)
         alike: dict[bytes, list[int]] = {}
@@ -57,8 +60,11 @@ class Predictor(ABC):
         with Progress("predicting", len(distinct), "windows", shown=self.show_progress) as progress:
             for members, batch in self._batches(distinct, round_up(token_ids.shape[1], 8)):
                 logits = self._logits_of(batch)
-                for member, start in zip(members, batch.starts, strict=True):
-                    decoded = _decode(logits[start : start + len(distinct[member])], transitions)
+                placed = zip(members, batch.starts, strict=True)
+                own = [logits[start : start + len(distinct[member])] for member, start in placed]
+                for member, decoded in zip(
+                    members, _decode(own, transitions, marginals), strict=True
+                ):
                     for index in groups[member]:
                         yield index, *decoded
                     progress.advance()
@@ -69,11 +75,19 @@ class Predictor(ABC):
             return journal.logits(batch, self._compute) if journal else self._compute(batch)
 
 
-def _decode(logits: np.ndarray, transitions: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    probabilities = np.exp(logits - logits.max(axis=1, keepdims=True))
-    probabilities /= probabilities.sum(axis=1, keepdims=True)
-    label_ids = probabilities.argmax(axis=1)
-    if transitions is not None:  # The chain begins after [CLS].
-        label_ids[1:] = crf.viterbi(logits[1:], transitions)
-        probabilities[1:] = crf.marginals(logits[1:], transitions)
-    return label_ids, probabilities
+def _decode(
+    windows: list[np.ndarray], transitions: np.ndarray | None, marginals: bool
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The label ids and the probabilities of each window, from its logits."""
+    decoded = []
+    for logits in windows:
+        probabilities = np.exp(logits - logits.max(axis=1, keepdims=True))
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+        decoded.append((probabilities.argmax(axis=1), probabilities))
+    if transitions is not None:
+        chains = [logits[1:] for logits in windows]  # Each begins after [CLS].
+        paths = crf.best_paths(chains, transitions)
+        chances = crf.all_marginals(chains, transitions) if marginals else [np.nan] * len(chains)
+        for (label_ids, probabilities), path, chance in zip(decoded, paths, chances, strict=True):
+            label_ids[1:], probabilities[1:] = path, chance
+    return decoded

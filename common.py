@@ -7,7 +7,7 @@ window. Every segment is the *focus* of one window and context in others.
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, wraps
+from functools import cached_property, lru_cache, partial, wraps
 from itertools import accumulate, chain, islice, pairwise, starmap
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -391,6 +391,8 @@ class BertTagger(Tagger):
     `votes` thins the windows to about that many for each sentence; 0 keeps them all.
     """
 
+    gives_confidences = True
+
     def __init__(self, classifier: "TokenClassifier", votes: int = 0) -> None:
         self.classifier, self.votes = classifier, votes
         self.tokenizer, self.max_seq_len = classifier.tokenizer, classifier.task.max_seq_length
@@ -410,7 +412,7 @@ class BertTagger(Tagger):
         method = self.choose_method(method)
         texts = [self._windows_for(sentences, method) for sentences in documents]
         polls = [(data, Ballots(data, len(self.labels))) for data in texts]
-        self._count(polls)
+        self._count(polls, summing=method == "CMVP")
         verdict = {"CMV": Ballots.majority, "CMVP": Ballots.most_probable}.get(
             method, Ballots.focus
         )
@@ -432,7 +434,7 @@ class BertTagger(Tagger):
                 verdicts = {"NC": ballots.focus()}
             else:
                 data = self._thinned(data)
-                ballots = self._poll(data)
+                ballots = self._poll(data, summing=True)
                 verdicts = {"CMV": ballots.majority(), "CMVP": ballots.most_probable()}
                 if not self.votes:  # First needs every segment's own window.
                     verdicts["F"] = verdicts["FP"] = ballots.focus()
@@ -482,17 +484,23 @@ class BertTagger(Tagger):
     def _thinned(self, data: Sentences) -> Sentences:
         return replace(data, windows=thin_windows(data.windows, self.votes)) if self.votes else data
 
-    def _poll(self, data: Sentences, ballots: Ballots | None = None) -> Ballots:
+    def _poll(
+        self, data: Sentences, ballots: Ballots | None = None, summing: bool = False
+    ) -> Ballots:
         ballots = ballots or Ballots(data, len(self.labels))
-        self._count([(data, ballots)])
+        self._count([(data, ballots)], summing)
         return ballots
 
-    def _count(self, polls: Sequence[tuple[Sentences, Ballots]]) -> None:
+    def _count(self, polls: Sequence[tuple[Sentences, Ballots]], summing: bool) -> None:
         """Run the network on the windows of every text, and give each text's ballots its own."""
         voters = [(ballots, window) for data, ballots in polls for window in data.windows]
         if not voters:
             return
         rows = [encode(data, self.tokenizer, self.max_seq_len)[0] for data, _ in polls]
-        for index, label_ids, probabilities in self.classifier.predict(np.concatenate(rows)):
+        # A CRF's probabilities cost time, and only confidences and the sums of CMV-P read them.
+        unread = self.classifier.task.crf and not (summing or self.gives_confidences)
+        predict = self.classifier.predict
+        predict = partial(predict, marginals=False) if unread else predict
+        for index, label_ids, probabilities in predict(np.concatenate(rows)):
             ballots, window = voters[index]
             ballots.count(window, label_ids, probabilities)

@@ -53,6 +53,8 @@ def main(arguments: Sequence[str], load: Load) -> None:
         return
 
     tagger = load_tagger(flags, load)
+    if flags.format == "conll" and not flags.confidences:
+        tagger = tagger.without_confidences()
     with Progress("tagging", total, "sentences", shown=is_file and sys.stderr.isatty()) as progress:
         for passage in passages_of(chain([first], sentences)):
             waiting.append(passage)

@@ -13,8 +13,8 @@ Tensor = Any  # Decoding needs no TensorFlow, and the perceptron does without it
 
 # Chains are decoded together until they hold this many scores, which is 8 MB.
 BATCH_SCORES = 1 << 20
-# Up to this many moves in one step, trying them all is quicker than any shortcut.
-_FEW_MOVES = 1 << 11
+# Up to these sizes, trying every move is quicker than a shortcut.
+_FEW_MOVES, _FEW_LABELS = 1 << 11, 9
 # Viterbi first tries each chain's leading labels, and the two labels that each label likes best to
 # follow. Two, because in IOB2 only B-X and I-X may stand before I-X.
 _LEADERS, _FAVOURITES = 4, 2
@@ -130,10 +130,11 @@ class _Moves:
 
     def total(self, scores: np.ndarray) -> np.ndarray:
         """The logarithm of the summed odds of all moves into each label."""
-        if len(scores) * self.into.size <= _FEW_MOVES:
+        if len(self.into) <= _FEW_LABELS:
             return np.logaddexp.reduce(scores[:, :, None] + self.out_of, axis=1)
         (odds, peaks), (move_odds, move_peaks) = _scaled_odds(scores), self._odds
-        sums = np.log(odds @ move_odds.T)
+        # Not `@`, whose last digit depends on the rest of the batch, and whose threads spin.
+        sums = np.log(np.einsum("cp,lp->cl", odds, move_odds))
         total = sums + peaks + move_peaks.T
         return self._settled(total, sums < _WELL_ABOVE_FLOOR, scores, np.logaddexp.reduce)
 

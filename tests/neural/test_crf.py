@@ -97,6 +97,7 @@ def test_batches_agree_with_trying_every_move(labels, emitted, moved, forbidden,
     assert [path.tolist() for path in crf.best_paths(chains, transitions)] == list(paths)
     found = crf.all_marginals(chains, transitions)
     np.testing.assert_allclose(np.concatenate(found), np.concatenate(marginals), atol=1e-9)
+    assert (crf.marginals(chains[1], transitions) == found[1]).all()
 
 
 @pytest.mark.parametrize("lengths", [[], [0], [0, 2, 0, 1, 0]])

@@ -1,6 +1,7 @@
 """One test of training, saving, loading and predicting, for every kind of tagger."""
 
 import json
+import math
 
 import pytest
 from support import TEST, TINY_BERT_FLAGS, TRAIN
@@ -52,3 +53,10 @@ def test_train_save_load_predict(kind, cli, tmp_path, request):
             misuse()
     if kind == "crf":
         assert dict(tagger.classifier.arrays())["crf.transitions"].any()
+        for method in tagger.methods:
+            full, plain = (
+                [word for row in each.tag_document(words[:20], method) for word in row]
+                for each in (tagger, tagger.without_confidences())
+            )
+            assert [word.tag for word in plain] == [word.tag for word in full]
+            assert all(math.isnan(word.confidence) for word in plain) == (method != "CMVP")

@@ -46,10 +46,17 @@ class PerceptronTagger(Tagger):
         write_model(folder, self.chain, self.lexicons, config)
 
     def tag_document(self, sentences: Text, method: str | None = None) -> Predictions:
-        require_sentences(sentences)
+        return self.tag_documents([sentences], method)[0]
+
+    def tag_documents(
+        self, documents: Iterable[Text], method: str | None = None
+    ) -> list[Predictions]:
         self.choose_method(method)
-        tagged = self._tagged(words for words in sentences if words)
-        return [next(tagged) if words else [] for words in sentences]
+        documents = list(documents)
+        for sentences in documents:
+            require_sentences(sentences)
+        tagged = self._tagged(words for sentences in documents for words in sentences if words)
+        return [[next(tagged) if words else [] for words in sentences] for sentences in documents]
 
     def _tagged(self, sentences: Iterable[Sequence[str]]) -> Iterator[list[Prediction]]:
         features = (sentence_features(words, self.lexicons) for words in sentences)

@@ -131,6 +131,7 @@ def test_tags_alone_cost_no_marginals(tagger, corpus, monkeypatch, tmp_path, cli
     assert tagger.gives_confidences
     flags = "--ner_model_dir", model, "--test_data", TEST
     assert cli(*flags, "--use_ner_model", "--output_dir", tmp_path).status == 0
+    assert cli("predict", *flags).status == 0
 
 
 def test_a_subclass_still_gets_its_parents_confidences(tagger):
@@ -168,7 +169,7 @@ def test_threads_can_share_a_tagger(tagger):
     documents = [[words] for words in read_corpus(TEST).words]
     with ThreadPoolExecutor(8) as pool:
         together = list(pool.map(tagger.tag_document, documents))
-    assert together == list(map(tagger.tag_document, documents))
+    assert together == list(map(tagger.tag_document, documents)) == tagger.tag_documents(documents)
 
 
 def test_a_stray_inside_tag_is_learned_as_a_beginning():

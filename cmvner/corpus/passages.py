@@ -16,8 +16,7 @@ BATCH_WORDS, BATCH_PASSAGES = 4_000, 128
 class Sentence(NamedTuple):
     """A sentence of document number `document`, which stands at `start` in the user's text.
 
-    `word_starts` are offsets in that text too, not in the sentence's own `text`. `is_last` is set
-    where the document is known to end here, so that nothing need wait for the next one.
+    `word_starts` are offsets in that text too, not in the sentence's own `text`.
     """
 
     document: int
@@ -25,7 +24,15 @@ class Sentence(NamedTuple):
     start: int
     words: Sequence[str]
     word_starts: Sequence[int]
+    # The document is known to end here, so nothing need wait for the next one.
     is_last: bool = False
+    # The words of raw text with their accents composed (NFC), as corpora and vocabularies are.
+    composed: Sequence[str] = ()
+
+    @property
+    def spellings(self) -> Sequence[str]:
+        """The words as a tagger reads them."""
+        return self.composed or self.words
 
     @property
     def end(self) -> int:

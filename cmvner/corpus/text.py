@@ -1,13 +1,14 @@
 """From raw text to sentences and words that keep their character offsets.
 
-sentencex finds the sentences, and `regex` finds Unicode's word boundaries (UAX #29).
+sentencex finds the sentences, and words.py their words.
 """
 
 import io
 import re
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import regex
 import sentencex
@@ -15,6 +16,7 @@ import sentencex
 from cmvner.corpus.documents import DOCUMENT_MARKER
 from cmvner.corpus.limits import MAX_WORD_CHARACTERS
 from cmvner.corpus.passages import Sentence
+from cmvner.corpus.words import words_of
 from cmvner.errors import InputError
 
 DOCUMENT_UNITS = ("text", "paragraph", "line")
@@ -27,18 +29,7 @@ MAX_SENTENCE_CHARACTERS = 5_000
 _BLOCK_CHARACTERS = 20_000
 _UNSETTLED_CHARACTERS = 2_000
 
-# Unicode's words, adjusted to the corpora that taggers learn from.
-_WORD = regex.compile(
-    r"""
-      (?<=\w) ['’]s\b                     # A possessive is no part of a name,
-    | \w .*? (?: (?=['’]s\b)
-               | \b (?!-\w) (?<!-) )      # but both sides of a hyphen are.
-    | \.+ | -+
-    | .+? (?:\b|$)
-    """,
-    regex.WORD | regex.VERBOSE | regex.DOTALL,
-)
-_DOTTED_INITIALS = regex.compile(r"\p{L}(?:\.\p{L})+")
+_LETTER = regex.compile(r"\s|\X")  # with its accents
 _DEMO_WORD = regex.compile(r"[\p{P}$+<=>^`|~]|[^\p{P}$+<=>^`|~]+")
 _OVERLONG_WORD = re.compile(rf"(?<!\S)\S{{{MAX_WORD_CHARACTERS + 1}}}")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -92,6 +83,12 @@ def require_words(text: str, place: str) -> None:
         )
 
 
+class _Word(NamedTuple):
+    composed: str
+    start: int
+    end: int
+
+
 class _Splitter:
     """Takes text a little at a time, and gives each sentence once it is sure to be whole."""
 
@@ -122,33 +119,50 @@ class _Splitter:
     def _release(self, settled: int) -> Iterator[Sentence]:
         text, offset = self._pending, self._pending_start
         released = len(text)
-        for words, starts in _split(text, self._language):
-            start, end = starts[0], starts[-1] + len(words[-1])
+        for words in _split(text, self._language):
+            start, end = words[0].start, words[-1].end
             if end > settled:
                 released = start
                 break
             self._document_has_words = True
-            word_starts = [offset + word_start for word_start in starts]
-            yield Sentence(self._document, text[start:end], offset + start, words, word_starts)
+            yield Sentence(
+                self._document,
+                text[start:end],
+                offset + start,
+                words=[text[word.start : word.end] for word in words],
+                word_starts=[offset + word.start for word in words],
+                composed=[word.composed for word in words],
+            )
         self._pending, self._pending_start = text[released:], offset + released
 
 
-def _split(text: str, language: str) -> Iterator[tuple[list[str], list[int]]]:
-    """Each sentence's words, and where they start. Only whitespace is left out."""
-    position = 0
-    for sentence in _find_sentences(text, language):
-        words: list[str] = []
-        starts: list[int] = []
-        for word in _find_words(sentence, language):
-            start = text.index(word, position)
-            position = start + len(word)
-            if words and position - starts[0] > MAX_SENTENCE_CHARACTERS:
-                yield words, starts
-                words, starts = [], []
-            words.append(word)
-            starts.append(start)
+def _split(text: str, language: str) -> Iterator[list[_Word]]:
+    """Each sentence's words. Only whitespace is left out."""
+    composed, places = _compose(text)
+    end = 0
+    for sentence in _find_sentences(composed, language):
+        words: list[_Word] = []
+        for spelling in words_of(sentence, language):
+            start = composed.index(spelling, end)
+            end = start + len(spelling)
+            if words and places[end] - words[0].start > MAX_SENTENCE_CHARACTERS:
+                yield words
+                words = []
+            if places[start] < places[end]:
+                words.append(_Word(spelling, places[start], places[end]))
         if words:
-            yield words, starts
+            yield words
+
+
+def _compose(text: str) -> tuple[str, Sequence[int]]:
+    """The text with its accents joined to their letters, and where each offset was before."""
+    if unicodedata.is_normalized("NFC", text):
+        return text, range(len(text) + 1)
+    letters, places = [], []
+    for letter in _LETTER.finditer(text):
+        letters.append(unicodedata.normalize("NFC", letter[0]))
+        places += [min(letter.start() + n, letter.end()) for n in range(len(letters[-1]))]
+    return "".join(letters), [*places, len(text)]
 
 
 def _find_sentences(text: str, language: str) -> list[str]:
@@ -156,27 +170,3 @@ def _find_sentences(text: str, language: str) -> list[str]:
     spaced = " ".join(text.split())
     cuts = [found["start_index"] for found in sentencex.get_sentence_boundaries(language, spaced)]
     return [spaced[start:end] for start, end in pairwise(sorted({0, *cuts, len(spaced)}))]
-
-
-def _find_words(sentence: str, language: str) -> list[str]:
-    if sentence == DOCUMENT_MARKER:
-        return [sentence]
-    words: list[str] = []
-    for chunk in sentence.split():
-        for before, word in pairwise(["", *_WORD.findall(chunk)]):
-            if word == "." and _is_abbreviation(before, language):
-                words[-1] += word
-            else:
-                words.append(word)
-    # At the end of a sentence, "Jan." and "no." are more likely words than abbreviations.
-    if words and words[-1].endswith(".") and words[-1][:-1].isalpha():
-        words[-1:] = words[-1][:-1], "."
-    return words
-
-
-@lru_cache(maxsize=4096)
-def _is_abbreviation(word: str, language: str) -> bool:
-    """Whether a full stop belongs to the word. sentencex knows, but only shows it by example."""
-    if _DOTTED_INITIALS.fullmatch(word):
-        return True
-    return word.isalpha() and len(sentencex.segment(language, f"Ask {word}. Smith today")) == 1

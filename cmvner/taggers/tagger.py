@@ -12,6 +12,7 @@ from cmvner.corpus.passages import Sentence, batches_of, passages_of
 from cmvner.corpus.spans import spans_of
 from cmvner.corpus.text import DEFAULT_LANGUAGE, sentences_of_text
 from cmvner.errors import InputError
+from cmvner.taggers.highlight import Entities, EntitiesByText
 
 Text = Sequence[Sequence[str]]  # a string for each word, or each piece, of each sentence
 
@@ -111,7 +112,7 @@ class Tagger(ABC):
 
     def tag(
         self, text: str, method: str | None = None, language: str = DEFAULT_LANGUAGE
-    ) -> list[Entity]:
+    ) -> Entities:
         """Find the entities of one document of raw text.
 
         `language` is a code such as "de". It only chooses the rules that split the text.
@@ -125,7 +126,7 @@ class Tagger(ABC):
 
     def tag_many(
         self, texts: Iterable[str], method: str | None = None, language: str = DEFAULT_LANGUAGE
-    ) -> list[list[Entity]]:
+    ) -> EntitiesByText:
         """What `tag` finds in each text, and sooner, since short texts share batches."""
         if isinstance(texts, str):
             raise InputError("tag_many takes a list of strings; for one string, use tag")
@@ -135,10 +136,10 @@ class Tagger(ABC):
                 raise InputError(f"texts[{index}] is of type {type(text).__name__}; give a string")
         names = [f"texts[{index}]" for index in range(len(texts))] if texts[1:] else ["text"]
         documents = map(sentences_of_text, texts, names, repeat(language))
-        return [
-            [entity for sentence in tagged for entity in sentence.entities()]
-            for tagged in self.tag_each(documents, method)
-        ]
+        return EntitiesByText(
+            Entities((entity for sentence in tagged for entity in sentence.entities()), text)
+            for tagged, text in zip(self.tag_each(documents, method), texts, strict=True)
+        )
 
     def tag_each(
         self, texts: Iterable[Iterable[Sentence]], method: str | None = None
@@ -157,7 +158,7 @@ class Tagger(ABC):
         """Tag a stream of any length, holding one batch of passages at a time."""
         method = self.choose_method(method)
         for batch in batches_of(passages_of(sentences)):
-            documents = [[sentence.words for sentence in passage] for passage in batch]
+            documents = [[sentence.spellings for sentence in passage] for passage in batch]
             for passage, predictions in zip(batch, self._tag_batch(documents, method), strict=True):
                 yield from starmap(TaggedSentence, zip(passage, predictions, strict=True))
 

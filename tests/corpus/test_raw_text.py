@@ -1,3 +1,5 @@
+import unicodedata
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,7 +16,8 @@ from cmvner.corpus.text import (
 from cmvner.errors import InputError
 from cmvner.taggers.tagger import Entity
 
-PIECES = ["Ada", "Lovelace", "Oslo", "Dr.", "-DOCSTART-", "'s", "\r\n", *' \n\r\t\xa0.!"(-😀İß。']
+PIECES = [*"l:_\u0301\u0958\u2000"]
+PIECES += ["Ada", "Lovelace", "Oslo", "Dr.", "-DOCSTART-", "'s", "\r\n", *' \n\r\t\xa0.!"(-😀İß。']
 TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=40).map("".join)
 
 
@@ -35,13 +38,24 @@ def split(text, **options):
         ("en", "A title\n\nAda\nLovelace left.", "A title | Ada Lovelace left ."),
         ("en", "Toma\u0301s 👩‍👩‍👧 co\xadop", "Toma\u0301s 👩‍👩‍👧 co\xadop"),
         ("en", " \r\n\n", ""),
+        ("en", "Nora'll go, KIM’S here, I'd've", "Nora 'll go , KIM ’S here , I 'd 've"),
+        ("en", "Contact:Tomas RE:Oslo Ada:hi EU:n", "Contact : Tomas RE : Oslo Ada : hi EU:n"),
+        ("en", "_Ada_ Mr.Brill, a_b Ph.D x.com", "_ Ada _ Mr. Brill , a_b Ph.D x.com"),
+        ("en", "Ask J.Smith of d'Artagnan", "Ask J. Smith of d'Artagnan"),
+        ("fr", "Elle a quitté l'Irlande.", "Elle a quitté l' Irlande ."),
+        ("fr-CA", "L’ONU jusqu'à qu'Émile", "L’ ONU jusqu' à qu' Émile"),
+        ("fr", "aujourd'hui O'Hara N'Djamena", "aujourd'hui O'Hara N'Djamena"),
+        ("fr", "chez McDonald's d'Aix-en-Provence", "chez McDonald 's d' Aix-en-Provence"),
+        ("it", "dell'Italia e un'Europa", "dell' Italia e un' Europa"),
+        ("fi", "Yhteys:Tomas Oy:n EU:SSA vaa'an", "Yhteys : Tomas Oy:n EU:SSA vaa'an"),
+        ("tr", "İstanbul'da O'Neil'in", "İstanbul 'da O'Neil 'in"),
     ],
 )
 def test_sentences_and_words(language, text, expected):
     assert split(text, language=language) == expected
 
 
-@given(TEXTS, st.sampled_from(["en", "nl", "de", "es", "fi"]))
+@given(TEXTS, st.sampled_from(["en", "nl", "de", "es", "fi", "fr", "tr"]))
 def test_every_character_but_whitespace_is_in_one_word_at_its_offset(text, language):
     sentences = list(sentences_of_text(text, language=language))
     assert "".join(word for s in sentences for word in s.words) == "".join(text.split())
@@ -49,6 +63,16 @@ def test_every_character_but_whitespace_is_in_one_word_at_its_offset(text, langu
         assert text[sentence.start : sentence.end] == sentence.text
         for word, start in zip(sentence.words, sentence.word_starts, strict=True):
             assert word and text[start : start + len(word)] == word
+
+
+def test_separate_accents_are_tagged_as_composed_ones_and_keep_their_offsets():
+    text = "É. Zola vit l'Égypte, 서울 et Tomás. Été:Tomás."
+    apart = unicodedata.normalize("NFD", text)
+    spellings = [sentence.spellings for sentence in sentences_of_text(apart, language="fr")]
+    assert spellings == [sentence.words for sentence in sentences_of_text(text, language="fr")]
+    entities = RuleTagger().tag(apart)
+    assert [apart[e.start : e.end] for e in entities] == ["Toma\u0301s"] * 2
+    assert [entity.text for entity in entities] == ["Toma\u0301s"] * 2
 
 
 @given(TEXTS)

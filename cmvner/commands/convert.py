@@ -10,7 +10,7 @@ from cmvner.corpus.reading import read_corpus
 def main(arguments: list[str]) -> None:
     parser = Parser(prog="ner.py convert", description=__doc__)
     flag_adder(parser)("file FILE", "columns, CSV or JSON Lines; - is standard input")
-    add_read_flags(parser)
+    add_read_flags(parser, language=True)
     flags = parser.parse_args(arguments)
 
     corpus = read_corpus(flags.file, read_options(flags))

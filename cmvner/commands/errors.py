@@ -61,7 +61,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     add("--top", type=count, default=10, metavar="N", help="rows of each list (default: 10)")
     add("--json", action="store_true", help="print JSON instead of tables")
     add("--html", metavar="FILE", help="also write a page that shows each error in its document")
-    add_read_flags(parser)
+    add_read_flags(parser, language=True)
     flags = parser.parse_args(arguments)
     if [flags.file, flags.against, flags.train_data].count("-") > 1:
         parser.error("only one file can be standard input")

@@ -123,6 +123,7 @@ def _read(
 def _stated_format(flags: argparse.Namespace, options: ReadOptions) -> str | None:
     """The input format that the flags name or imply."""
     given = [name for name, value in vars(options).items() if value is not None]
+    given = [name for name in given if name != "language"]
     asked_by = {"columns": f"--{given[-1]}"} if set(given) - {"encoding"} else {}
     if flags.document_per:
         asked_by["text"] = "--document_per"

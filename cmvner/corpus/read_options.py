@@ -9,6 +9,7 @@ from cmvner.base.console import flag_adder, number_parser
 # In order of preference, for a file that several of them fit equally well.
 SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 TAG_SCHEMES = ("iob1", "iob2", "iobes", "bilou", "io")
+OFFSET_UNITS = ("characters", "utf-16", "graphemes")
 _line_count = number_parser(int, 0, math.inf, "a number of lines")
 
 
@@ -25,9 +26,12 @@ class ReadOptions:
     sentence_column: str | None = None
     tag_scheme: str | None = None
     label_list: str | None = None
+    offset_unit: str | None = None
+    language: str | None = None
 
 
-def add_read_flags(parser: argparse.ArgumentParser) -> None:
+def add_read_flags(parser: argparse.ArgumentParser, language: bool = False) -> None:
+    """`language` is for a command that has no --language of its own."""
     group = parser.add_argument_group(
         "reading",
         "The form of each file is worked out; these flags override that. A COLUMN is a number\n"
@@ -45,7 +49,10 @@ def add_read_flags(parser: argparse.ArgumentParser) -> None:
     add("--tag_scheme", scheme, type=str.lower, choices=TAG_SCHEMES)
     labels = "what numeric tags mean, from 0 up: O,B-PER,I-PER or a file with a label on each line"
     add("--label_list LABELS", labels)
+    add("--offset_unit", "what an annotation tool's offsets count", choices=OFFSET_UNITS)
+    if language:
+        add("--language CODE", "whose rules split an annotation tool's texts (default: en)")
 
 
 def read_options(namespace: argparse.Namespace) -> ReadOptions:
-    return ReadOptions(**{f.name: getattr(namespace, f.name) for f in fields(ReadOptions)})
+    return ReadOptions(**{f.name: getattr(namespace, f.name, None) for f in fields(ReadOptions)})

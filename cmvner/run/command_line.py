@@ -43,7 +43,7 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"cmv-ner {__version__}")
     add_flags(parser, tagger=list(KINDS))
-    add_read_flags(parser)
+    add_read_flags(parser, language=True)
     return parser
 
 

@@ -284,10 +284,11 @@ def _devices(arm: Arm) -> list[int | None]:
 
 def _differences(old: Arm, new: Arm) -> list[str]:
     """How the old arm's runs were made otherwise. A setting that it predates is no difference."""
+    had, has = ({**arm.settings, **arm.settings.get("reading", {})} for arm in (old, new))
     differences = [
         f"{key} {json.dumps(value)}"
-        for key, value in with_precision(old.settings).items()
-        if key not in _DEVICE_SETTINGS and new.settings.get(key, value) != value
+        for key, value in with_precision(had).items()
+        if key not in (*_DEVICE_SETTINGS, "reading") and has.get(key, value) != value
     ]
     if list(old.data.values()) != list(new.data.values()):
         differences.append("other data")

@@ -98,9 +98,8 @@ class Bert(BertKind):
         examples, warmup = plan.inputs.examples, plan.inputs.schedule
         strategy: tf.distribute.Strategy = session.strategy  # one device, mirrored or multi-worker
         with strategy.scope():
-            encoder = Encoder(
-                plan.bert, settings.dropout, settings.precision, settings.freeze_encoder
-            )
+            how = settings.dropout, settings.precision, settings.freeze_encoder
+            encoder = Encoder(plan.bert, *how, training_ids=examples.token_ids)
             head = TimeDistributedDense(encoder.width, plan.task)
             model = TokenClassifier(encoder, head, session.devices, session.seed, settings.xla)
             optimizer = AdamW(model.trainable.values(), learning_rate=warmup.rate)

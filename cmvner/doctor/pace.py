@@ -23,7 +23,7 @@ FEWEST_STEPS, MOST_STEPS, SECONDS = 4, 200, 20
 
 def measure(settings: Settings, devices: Devices, plan: Any) -> Pace:
     started, (_, examples, schedule) = time.monotonic(), plan.inputs
-    classifier = classifier_of(plan.bert, plan.task, devices, settings)
+    classifier = classifier_of(plan.bert, plan.task, devices, settings, examples.token_ids)
     steps = _step_times(
         TrainingStep(classifier, 0, settings.accumulation_steps), examples, schedule
     )

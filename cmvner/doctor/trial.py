@@ -100,7 +100,7 @@ def _train_and_predict(
     batch = Examples(token_ids, token_ids % len(LABELS), (token_ids > 0).astype(np.float32))
     # Without dropout, whose pattern follows the layout of a batch and so differs between devices.
     settings = Settings(dropout=0, precision=precision, xla=xla)
-    classifier = classifier_of(model, task, devices, settings)
+    classifier = classifier_of(model, task, devices, settings, token_ids)
     step = TrainingStep(classifier, seed=0)
     losses = [step.take(n, RATE, step.prepare(n, batch))[0] for n in range(1, STEPS + 1)]
     predicted = {index: probabilities for index, _, probabilities in classifier.predict(token_ids)}

@@ -6,7 +6,7 @@ order and dropout follow from the seed and the step, so no random state is store
 
 import json
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -20,8 +20,10 @@ from cmvner.base.signals import StopSignals
 from cmvner.errors import InputError
 from cmvner.settings import FLAGS, Settings, with_precision
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 holds every row of the piece embeddings, and 2 only the used ones.
 HEADER = "header.json"
+
+Upgrade = Callable[[Callable[[str], np.ndarray]], Mapping[str, np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -88,13 +90,21 @@ class Checkpoint:
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.lib.format.write_array(member, variable.numpy(), allow_pickle=False)
 
-    def restore(self, variables: Mapping[str, Any], **if_present: Any) -> None:
+    def restore(
+        self, variables: Mapping[str, Any], upgrade: Upgrade | None = None, **if_present: Any
+    ) -> None:
         """`if_present` are the variables that the checkpoints of earlier releases lack."""
+
+        def read(name: str) -> np.ndarray:
+            with archive.open(f"{name}.npy") as member:
+                return np.lib.format.read_array(member, allow_pickle=False)
+
+        header = self.header()
         with self._archive() as archive:
+            upgraded = upgrade(read) if upgrade and header and header.format_version == 1 else {}
             present = {n: v for n, v in if_present.items() if f"{n}.npy" in archive.namelist()}
             for name, variable in {**variables, **present}.items():
-                with archive.open(f"{name}.npy") as member:
-                    variable.assign(np.lib.format.read_array(member, allow_pickle=False))
+                variable.assign(upgraded[name] if name in upgraded else read(name))
 
     @contextmanager
     def _archive(self) -> Iterator[zipfile.ZipFile]:

@@ -44,6 +44,10 @@ class Model(ABC):
     def arrays(self) -> Iterator[tuple[str, np.ndarray]]:
         return ((name, weight.numpy()) for name, weight in self.weights.items())
 
+    def upgrade(self, read: Callable[[str], np.ndarray]) -> dict[str, np.ndarray]:
+        """Today's form of those arrays that a checkpoint of version 1 holds in another."""
+        return {}
+
     def on_shares(self, function: Callable[..., Any], *signatures: Any) -> Callable[..., Any]:
         """As `Devices.on_shares`, but traced anew without XLA if that was our idea and fails.
 

@@ -11,7 +11,6 @@ from cmvner.base.console import notice
 from cmvner.base.progress import Progress
 from cmvner.errors import CommandError, InputError
 from cmvner.neural.checkpoints import Header, Resumable
-from cmvner.neural.devices import Devices
 from cmvner.neural.history import History
 from cmvner.neural.model import Model
 from cmvner.neural.schedule import Schedule
@@ -54,8 +53,7 @@ def train(
             # A finished checkpoint is only read, so any number of runs may share it.
             if is_chief and resumable.checkpoint.step() < schedule.steps:
                 held.enter_context(resumable.checkpoint.claimed())
-            devices = classifier.devices
-            done, earlier_seconds = _resume(step, state, history, devices, schedule, resumable)
+            done, earlier_seconds = _resume(step, state, history, classifier, schedule, resumable)
             held.enter_context(resumable.signals.deferred())
         progress = held.enter_context(
             Progress("training", schedule.steps, "steps", done, log_steps, is_chief)
@@ -102,11 +100,11 @@ def _resume(
     step: TrainingStep,
     state: dict[str, Any],
     history: History,
-    devices: Devices,
+    model: Model,
     schedule: Schedule,
     resumable: Resumable,
 ) -> tuple[int, float]:
-    checkpoint = resumable.checkpoint
+    checkpoint, devices = resumable.checkpoint, model.devices
     checkpoint.require_identity(resumable.identity)  # Another run may have saved since our start.
     header = checkpoint.header()
     done = header.step if header else 0
@@ -119,7 +117,7 @@ def _resume(
         return 0, 0.0
     if devices.is_chief:
         notice(f"resuming after step {done} of {schedule.steps}, from {checkpoint.path}")
-    checkpoint.restore(state, history=history)
+    checkpoint.restore(state, model.upgrade, history=history)
     step.loss_scale, step.steps_at_scale = header.loss_scale, header.steps_at_scale
     return done, header.seconds
 

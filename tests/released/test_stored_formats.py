@@ -11,7 +11,7 @@ from support import DATA
 import ner
 from cmvner.errors import InputError
 from cmvner.neural.bert.batches import lay_out
-from cmvner.neural.checkpoints import Checkpoint
+from cmvner.neural.checkpoints import Checkpoint, Header
 from cmvner.neural.journal import Journal
 from cmvner.neural.stack import STACK
 from cmvner.run.records import read_record
@@ -56,9 +56,18 @@ def test_a_flag_that_a_checkpoint_predates_had_its_default():
         checkpoint.require_identity({"--freeze_encoder": True})
 
 
-def test_checkpoint_1(cli, tmp_path):
+def test_a_checkpoint_with_mixed_precision_is_one_of_float16(tmp_path):
+    checkpoint = Checkpoint(tmp_path)
+    checkpoint.save(Header({"--mixed_precision": True}, 1, 1.0, 1.0, 0, format_version=1), {})
+    checkpoint.require_identity({"--precision": "float16"})
+    with pytest.raises(InputError, match=r"other --precision \(float16, now bfloat16\)"):
+        checkpoint.require_identity({"--precision": "bfloat16"})
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_checkpoints(version, cli, tmp_path):
     """Saved after step 3 of the run that ended as bert-model-1."""
-    corpus = FORMATS / "checkpoint-1" / "corpus.tsv"
+    corpus, saved = FORMATS / "checkpoint-1" / "corpus.tsv", FORMATS / f"checkpoint-{version}"
     outcome = cli(
         *("--bert_model", DATA / "tf-model", "--train_data", corpus, "--test_data", corpus),
         *("--max_seq_length", 16, "--batch_size", 2, "--num_train_epochs", 3, "--crf"),
@@ -70,7 +79,7 @@ def test_checkpoint_1(cli, tmp_path):
             "--ner_model_dir",
             tmp_path / "model",
         ),
-        *("--checkpoint_dir", shutil.copytree(corpus.parent / STACK, tmp_path / "checkpoints")),
+        *("--checkpoint_dir", shutil.copytree(saved / STACK, tmp_path / "checkpoints")),
     )
     assert "resuming after step 3 of 6" in outcome.err
     ours, stored = (

@@ -1,6 +1,6 @@
 """An encoder and a head with their weights, on their devices: its loss and its predictions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from cmvner.neural.bert.config import Task
 from cmvner.neural.bert.network import Encoder, TimeDistributedDense
 from cmvner.neural.bert.predictor import Predictor
 from cmvner.neural.bert.sources import ModelSource
+from cmvner.neural.bert.used_rows import PIECE_TABLE
 from cmvner.neural.devices import Devices, one_device
 from cmvner.neural.model import Model
 from cmvner.neural.schedule import Examples
@@ -37,10 +38,7 @@ class TokenClassifier(Model, Predictor):
         seeds=tf.TensorSpec([None, 2], tf.int32),
     )
     # The original takes these two norms over the gathered rows, before repeated ids are summed.
-    clipped_by_row = (
-        "embeddings.word_embeddings.weight",
-        "embeddings.token_type_embeddings.weight",
-    )
+    clipped_by_row = (PIECE_TABLE, "embeddings.token_type_embeddings.weight")
 
     def __init__(
         self,
@@ -61,14 +59,28 @@ class TokenClassifier(Model, Predictor):
 
         source.check()
         self.weights = dict([*encoder.named_weights(), *head.named_weights()])
+        self._used = encoder.embeddings.used
         for name, array in source.tensors(self.task, seed):
             tf_variable(self.weights[name]).assign(_as_tensor(array))
+            if self._used and name == PIECE_TABLE:
+                self._used.load(array)
 
         self._logits = self.on_shares(lambda rows: head(encoder(rows)), self.share_signature.rows)
 
     @property
     def trainable(self) -> dict[str, Any]:
-        return dict(self.head.named_weights()) if self.encoder.frozen else self.weights
+        if self.encoder.frozen:
+            return dict(self.head.named_weights())
+        return self.weights | ({PIECE_TABLE: self._used.table} if self._used else {})
+
+    def arrays(self) -> Iterator[tuple[str, np.ndarray]]:
+        for name, array in super().arrays():
+            yield name, self._used.whole(array) if self._used and name == PIECE_TABLE else array
+
+    def upgrade(self, read: Callable[[str], np.ndarray]) -> dict[str, np.ndarray]:
+        if not self._used:
+            return {}
+        return self._used.from_whole_state(self.weights[PIECE_TABLE].numpy(), read)
 
     def drop_xla(self) -> None:
         super().drop_xla()
@@ -116,10 +128,13 @@ def classifier_of(
     task: Task,
     devices: Devices | None = None,
     settings: Settings | None = None,
+    training_ids: np.ndarray | None = None,
 ) -> TokenClassifier:
     devices, settings = devices or one_device(), settings or Settings()
     with devices.strategy.scope():
-        encoder = Encoder(source, settings.dropout, settings.precision, settings.freeze_encoder)
+        encoder = Encoder(
+            source, settings.dropout, settings.precision, settings.freeze_encoder, training_ids
+        )
         head = TimeDistributedDense(encoder.width, task)
     return TokenClassifier(encoder, head, devices, settings.seed or 0, settings.xla)
 

@@ -7,10 +7,13 @@ Weights start at zero, because every one of them is then loaded.
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from cmvner.neural import crf
 from cmvner.neural.bert.config import EncoderConfig, Task
 from cmvner.neural.bert.kernels import Kernels
 from cmvner.neural.bert.sources import ModelSource
+from cmvner.neural.bert.used_rows import UsedRows
 from cmvner.neural.stack import keras, tf, tf_variable
 
 # Far enough below any score to vanish in the softmax, and within the range of float16.
@@ -55,8 +58,9 @@ def named_weights_of(layers: dict[str, keras.layers.Layer]) -> NamedWeights:
 class Embeddings(keras.layers.Layer):
     """Always float32, which keeps the gradients of the tables sparse."""
 
-    def __init__(self, config: EncoderConfig, kernels: Kernels) -> None:
+    def __init__(self, config: EncoderConfig, kernels: Kernels, used: UsedRows | None) -> None:
         super().__init__(dtype="float32")
+        self.used = used
         self.pieces, self.segments, self.positions = (
             self.add_weight(name=name, shape=(rows, config.hidden_size), initializer="zeros")
             for name, rows in [
@@ -69,14 +73,13 @@ class Embeddings(keras.layers.Layer):
         self.built = True
 
     def call(self, token_ids: tf.Tensor, positions: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
-        def rows(table: Any, ids: tf.Tensor) -> tf.Tensor:
-            # Gathering from the variable itself would make TensorFlow copy it at every update.
-            return tf.gather(tensor(table), tf.reshape(ids, [-1]))
-
+        # Gathering from a variable itself would make TensorFlow copy it at every update.
+        token_ids, positions = tf.reshape(token_ids, [-1]), tf.reshape(positions, [-1])
+        look_up = self.used.look_up if self.used else tf.gather
         summed = (
-            rows(self.pieces, token_ids)
-            + rows(self.segments, tf.zeros_like(token_ids))
-            + rows(self.positions, positions)
+            look_up(tensor(self.pieces), token_ids)
+            + tf.gather(tensor(self.segments), tf.zeros_like(token_ids))
+            + tf.gather(tensor(self.positions), positions)
         )
         # Dropout comes before the norm in keras-bert, and so in the published runs.
         return self.norm(tf.zeros([]), summed, seed=seed)
@@ -130,6 +133,7 @@ class Encoder(keras.layers.Layer):
     """From the rows of a `Batch` to hidden states, [rows × width, hidden].
 
     `seeds` is [1 + 2 × layers, 2] in training, a pair for each dropout, and None otherwise.
+    `training_ids` are all the pieces that training will meet, which lets it skip the others.
     """
 
     def __init__(
@@ -138,12 +142,16 @@ class Encoder(keras.layers.Layer):
         dropout: float = 0.1,
         precision: str = "float32",
         frozen: bool = False,
+        training_ids: np.ndarray | None = None,
     ) -> None:
         super().__init__(dtype="float32")
         config = source.config
         self.source, self.precision, self.width = source, precision, config.hidden_size
         self.kernels, self.frozen = Kernels(config, dropout), frozen
-        self.embeddings = Embeddings(config, self.kernels)
+        used = None
+        if training_ids is not None and not frozen:
+            used = UsedRows(training_ids, source.pad_id, (config.vocab_size, self.width))
+        self.embeddings = Embeddings(config, self.kernels, used)
         policy = precision if precision == "float32" else f"mixed_{precision}"
         self.blocks = [
             TransformerBlock(config, self.kernels, policy) for _ in range(config.num_hidden_layers)

@@ -33,7 +33,7 @@ from cmvner.windows import (
 )
 
 if TYPE_CHECKING:
-    from cmvner.neural.bert.classifier import TokenClassifier
+    from cmvner.neural.bert.predictor import Predictor
 
 Row = TypeVar("Row", list[str], "array[int]")  # pieces or labels, or their ids
 
@@ -393,7 +393,7 @@ class BertTagger(Tagger):
 
     gives_confidences = True
 
-    def __init__(self, classifier: "TokenClassifier", votes: int = 0) -> None:
+    def __init__(self, classifier: "Predictor", votes: int = 0) -> None:
         self.classifier, self.votes = classifier, votes
         self.tokenizer, self.max_seq_len = classifier.tokenizer, classifier.task.max_seq_length
         self.labels = classifier.task.labels

@@ -22,7 +22,7 @@ from cmvner.scoring import score
 from cmvner.settings import Settings
 from cmvner.taggers.bert import BertKind
 from cmvner.taggers.bert.plan import BertPlan, TrainingSet, open_pretrained, reading_order
-from cmvner.taggers.kinds import KINDS, kind_in
+from cmvner.taggers.kinds import KINDS, load_model
 from cmvner.taggers.tagger import Tagger, Text
 from cmvner.windows import plan_epochs
 
@@ -112,12 +112,19 @@ KINDS["bert"] = Bert()
 __getattr__ = released.moved_from("ner")  # Functions that this module once had.
 
 
-def load(model: StrPath, votes: int | None = None, *, no_repeat: bool = False) -> Tagger:
+def load(
+    model: StrPath,
+    votes: int | None = None,
+    *,
+    no_repeat: bool = False,
+    precision: str = "float32",
+    engine: str = "tensorflow",
+) -> Tagger:
     """A trained tagger from a folder or the hub. Without `votes`, CMV uses every window.
 
     >>> entities = load("dslim/bert-base-NER").tag("Ada Berg left Oslo.")
     """
-    tagger = kind_in(model).load(model, votes or 0)
+    tagger = load_model(model, votes or 0, precision, engine)
     tagger.no_repeat = no_repeat
     return tagger
 

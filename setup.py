@@ -9,10 +9,18 @@ from setuptools import find_packages, setup
 EXTRAS = {
     # TensorFlow Addons imports only up to TensorFlow 2.15, which needs Python 3.11 at most.
     # The caps on Keras and NumPy are TensorFlow's own; without them pip searches in vain.
-    "addons": ["tensorflow>=2.15,<2.16", "tensorflow-addons==0.23.0", "keras<2.16", "numpy<2"],
+    # ONNX 1.19 installs beside TensorFlow's old ml_dtypes, and then fails to import.
+    "addons": [
+        "tensorflow>=2.15,<2.16",
+        "tensorflow-addons==0.23.0",
+        "keras<2.16",
+        "numpy<2",
+        "onnx<1.19",
+    ],
     "serve": ["flask>=3", "waitress>=3"],
     "report": ["pandas>=2", "matplotlib>=3.7", "scipy"],
     "clusters": ["gensim>=4.3", "scikit-learn>=1.3"],
+    "engine": ["openvino>=2025", "onnx>=1.16"],
     "lint": ["ruff", "mypy"],
 }
 EXTRAS["test"] = [
@@ -23,6 +31,8 @@ EXTRAS["test"] = [
     "build",
     "setuptools>=70.1",
     "playwright",
+    "onnxruntime",
+    *EXTRAS["engine"],
     *EXTRAS["serve"],
     *EXTRAS["report"],
     *EXTRAS["clusters"],

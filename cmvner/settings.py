@@ -20,6 +20,7 @@ _MINUTES = number_parser(float, 1e-9, 1e9, "a number of minutes above 0")
 _PROPORTION = number_parser(float, 0, 1, "a number from 0 to 1")
 _FRACTION = number_parser(float, 0, 0.99, "a number from 0 to 0.99")
 PRECISIONS = ("float32", "float16", "bfloat16")
+ENGINES = ("tensorflow", "openvino")  # for `predict` and `serve`
 
 
 class Effect(enum.Flag):

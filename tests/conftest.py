@@ -15,6 +15,7 @@ from cmvner.neural.bert.sources import open_model
 
 # Results are compared with those of a CPU, and some tests expect to find no GPU.
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reports its use to Microsoft.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -1,17 +1,21 @@
 """Write a trained model in another program's format.
 
 original: the folder that the original program opens with --use_ner_model.
+onnx: model.onnx, with the tokenizer, labels.txt and task.json.
 """
 
+from dataclasses import asdict
 from pathlib import Path
 
 from cmvner.base.console import Parser, flag_adder, notice
-from cmvner.base.files import require_writable_folder
-from cmvner.errors import InputError
+from cmvner.base.files import atomic_folder, require_writable_folder, write_json
+from cmvner.errors import InputError, import_extra
 from cmvner.neural.bert.original_folder import save_original
-from cmvner.neural.bert.sources import open_model
+from cmvner.neural.bert.sources import ModelSource, open_model
 from cmvner.taggers.bert import BertKind
 from cmvner.taggers.kinds import kind_in
+
+ONNX_FOLDER_VERSION = 1
 
 
 def main(arguments: list[str]) -> None:
@@ -27,13 +31,13 @@ def main(arguments: list[str]) -> None:
         require_writable_folder(written, "--output_dir")
     if target.is_dir() and any(target.iterdir()):
         raise InputError(f"{target}: is not empty; remove it, or choose another --output_dir")
-    FORMATS[flags.format](flags.ner_model_dir, target)
-
-
-def _export_original(model: str, target: Path) -> None:
+    model = flags.ner_model_dir
     if not isinstance(kind := kind_in(model), BertKind):
-        raise InputError(f"{model}: holds {kind.title}, and the original runs only BERT; train one")
-    source = open_model(model)
+        raise InputError(f"{model}: holds {kind.title}, and only BERT can be exported; train one")
+    FORMATS[flags.format](open_model(model), target)
+
+
+def _export_original(source: ModelSource, target: Path) -> None:
     save_original(target, source)
     # The original builds its windows by its flags, whatever the folder says.
     flags = f"--max_seq_length {source.trained_task().max_seq_length}"
@@ -44,4 +48,15 @@ def _export_original(model: str, target: Path) -> None:
         notice(f"{target}: [PAD] has moved to id 0, so give it this vocab.txt as --vocab_file")
 
 
-FORMATS = {"original": _export_original}
+def _export_onnx(source: ModelSource, target: Path) -> None:
+    task = source.trained_task()
+    graph = import_extra("cmvner.neural.bert.onnx_graph", "engine").OnnxGraph(source, task)
+    with atomic_folder(target) as draft:
+        graph.save_for_padded_windows(draft / "model.onnx")
+        source.tokenizer.save(draft)
+        (draft / "labels.txt").write_bytes("".join(f"{tag}\n" for tag in task.labels).encode())
+        write_json(draft / "task.json", {"format_version": ONNX_FOLDER_VERSION, **asdict(task)})
+    notice(f"{target / 'model.onnx'}: written; it maps input_ids and attention_mask to logits")
+
+
+FORMATS = {"original": _export_original, "onnx": _export_onnx}

@@ -11,7 +11,8 @@ import numpy as np
 
 from cmvner.doctor.machine import gpu_names
 from cmvner.experiments.paces import Pace, work_of
-from cmvner.neural.bert.classifier import CPU_BATCH_PIECES, GPU_BATCH_PIECES, classifier_of
+from cmvner.neural.bert.batches import CPU_BATCH_PIECES, GPU_BATCH_PIECES
+from cmvner.neural.bert.classifier import classifier_of
 from cmvner.neural.devices import Devices
 from cmvner.neural.schedule import Examples, Schedule
 from cmvner.neural.stack import tf

@@ -1,6 +1,5 @@
 """What the CPU computes in hardware."""
 
-from functools import cache
 from pathlib import Path
 
 from cmvner.base.console import warn
@@ -9,7 +8,6 @@ CPU_INFO = Path("/proc/cpuinfo")
 BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16", "bf16"}  # The last is Arm's.
 
 
-@cache
 def has_bfloat16() -> bool:
     """Only Linux says, and the libraries' builds for other systems do not use it."""
     return CPU_INFO.exists() and not BFLOAT16_FLAGS.isdisjoint(CPU_INFO.read_text().split())

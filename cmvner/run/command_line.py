@@ -20,7 +20,7 @@ COMMANDS = {
     "convert": "print a corpus as word<TAB>tag in IOB2",
     "predict": "tag text with a trained model",
     "serve": "serve a trained model, with a demo page",
-    "export": "write a trained model in the original's format",
+    "export": "write a trained model in the original's format, or as ONNX",
     "compare": "compare two prediction files or output folders",
     "errors": "sort a prediction file's errors, and browse them in a page",
     "vote": "combine the predictions of several systems",

@@ -6,12 +6,13 @@ from collections.abc import Callable
 
 from cmvner.base.console import flag_adder, number_parser
 from cmvner.corpus.text import DEFAULT_LANGUAGE
+from cmvner.settings import ENGINES, PRECISIONS
 from cmvner.taggers.tagger import Tagger
 
 # The signature of ner.load: a folder or hub name, a number of votes, and keywords.
 Load = Callable[..., Tagger]
 # Flags that go to `load` as keywords, but only when given: a user's own `load` may take none.
-_LOAD_KEYWORDS = ("no_repeat",)
+_LOAD_KEYWORDS = ("no_repeat", "precision", "engine")
 
 # The most that take under a fifth of the windows; docs/speed.md has what they cost in F1.
 DEFAULT_VOTES = 3
@@ -27,6 +28,9 @@ def add_tagging_flags(parser: argparse.ArgumentParser) -> None:
     add("--votes K", votes, DEFAULT_VOTES, type=_whole_number)
     once = "read a short document once, instead of repeating it until it fills a window"
     add("--no_repeat", once, action="store_true")
+    add("--precision", "of hidden states (default: float32)", choices=PRECISIONS)
+    engines = "openvino starts sooner and is faster on a CPU (default: tensorflow)"
+    add("--engine", engines, choices=ENGINES)
     language = "whose rules split raw text into sentences, such as de or fi"
     add("--language CODE", language, DEFAULT_LANGUAGE)
 

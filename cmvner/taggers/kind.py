@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from cmvner.base.console import notice
 from cmvner.base.files import StrPath
 from cmvner.neural.session import Session
-from cmvner.settings import FLAGS, Settings
+from cmvner.settings import ENGINES, FLAGS, PRECISIONS, Settings
 from cmvner.taggers.tagger import Predictions, Tagger, Text
 
 
@@ -40,6 +41,13 @@ class Kind:
 
     def load(self, folder: StrPath, votes: int = 0) -> Tagger:
         raise NotImplementedError
+
+    def load_with(self, folder: StrPath, votes: int, precision: str, engine: str) -> Tagger:
+        """As `load`, for a kind that can compute in more ways than one."""
+        for flag, value in {"precision": precision, "engine": engine}.items():
+            if value not in (PRECISIONS[0], ENGINES[0]):
+                notice(f"--{flag} means nothing for {self.title}, and is ignored")
+        return self.load(folder, votes)
 
     def reopen(self, settings: Settings) -> Plan:
         """With --use_ner_model, this stands for `prepare`, and `restore` for `train`."""

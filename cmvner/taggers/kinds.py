@@ -4,9 +4,10 @@ from pathlib import Path
 
 from cmvner.base.files import StrPath, read_json, recover_folder
 from cmvner.errors import InputError
-from cmvner.settings import Settings
+from cmvner.settings import ENGINES, PRECISIONS, Settings
 from cmvner.taggers import bert, perceptron
 from cmvner.taggers.kind import Kind
+from cmvner.taggers.tagger import Tagger
 
 KINDS: dict[str, Kind] = {
     "bert": bert.BertKind(),  # ner.py completes it with the thesis's method.
@@ -21,6 +22,13 @@ def kind_of(settings: Settings) -> Kind:
     if settings.use_ner_model and settings.ner_model_dir:
         return kind_in(settings.ner_model_dir)
     return KINDS[settings.tagger]
+
+
+def load_model(model: StrPath, votes: int, precision: str, engine: str) -> Tagger:
+    for name, value, known in [("precision", precision, PRECISIONS), ("engine", engine, ENGINES)]:
+        if value not in known:
+            raise InputError(f'there is no {name} "{value}"; choose from {", ".join(known)}')
+    return kind_in(model).load_with(model, votes, precision, engine)
 
 
 def kind_in(folder: StrPath) -> Kind:

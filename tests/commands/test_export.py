@@ -1,4 +1,4 @@
-"""`export --format original`. Only the last test needs keras-bert itself."""
+"""`export`. Only one test needs keras-bert itself."""
 
 import json
 import os
@@ -11,6 +11,7 @@ import pytest
 from support import DATA, REFERENCE, ROOT, TEST
 
 import common
+from cmvner.neural.bert.batches import lay_out
 from cmvner.neural.bert.classifier import classifier_of
 from cmvner.neural.bert.saving import save_model
 from cmvner.neural.bert.sources import open_model
@@ -119,7 +120,7 @@ def test_what_would_change_labels_is_refused(export, tmp_path, task, tokenizer, 
 def test_other_models_are_refused(export, tiny_roberta):
     for model, message in [
         (tiny_roberta, "is a RoBERTa"),
-        (DATA / "formats" / "perceptron-1", "runs only BERT"),
+        (DATA / "formats" / "perceptron-1", "only BERT can be exported"),
         (REFERENCE / "tiny-bert", "has no trained NER head"),
     ]:
         status, _, err = export(model)
@@ -150,3 +151,32 @@ def test_keras_bert_gives_our_probabilities(export, tmp_path, activation):
     )
     theirs = np.load(files[1])[token_ids != 0]
     np.testing.assert_allclose(theirs, probabilities(model), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("model", ["tanh", "relu", "crf", "roberta", "external"])
+def test_onnx_runtime_gives_our_logits(model, cli, tmp_path, tiny_roberta, monkeypatch):
+    import onnx
+    import onnxruntime
+
+    folder = {"crf": DATA / "formats" / "bert-model-1", "roberta": tiny_roberta}.get(model)
+    folder = folder or (saved(tmp_path, 3, hidden_act="relu") if model == "relu" else ORIGINAL)
+    if model == "external":
+        monkeypatch.setattr("cmvner.neural.bert.onnx_graph.MOST_INLINE_BYTES", 0)
+    target = tmp_path / "export"
+    outcome = cli("export", "--ner_model_dir", folder, "--format", "onnx", "--output_dir", target)
+    assert outcome.status == 0, outcome.err
+    assert (target / "model.onnx.data").exists() == (model == "external")
+    onnx.checker.check_model(target / "model.onnx", full_check=True)
+
+    source = open_model(folder)
+    ours = classifier_of(source, source.trained_task())
+    assert (target / "labels.txt").read_text().split() == list(ours.task.labels)
+    assert (target / "tokenizer.json").is_file()
+    windows = [np.random.default_rng(n).integers(5, 20, n, np.int32) for n in (16, 9, 1)]
+    batch = lay_out(windows, [[0], [1], [2]], 16, source.pad_id)
+    present = batch.owners >= 0
+    inputs = {"input_ids": batch.token_ids, "attention_mask": present}
+    session = onnxruntime.InferenceSession(target / "model.onnx")
+    logits, *transitions = session.run(None, {k: v.astype(np.int64) for k, v in inputs.items()})
+    np.testing.assert_allclose(logits[present], ours._compute(batch)[present.ravel()], atol=1e-4)
+    np.testing.assert_array_equal(transitions, [ours._transitions()] if source.crf else [])

@@ -14,6 +14,8 @@ import numpy as np
 
 Rows = list[list[int]]  # the numbers of the windows in each row
 
+# Pieces in one prediction batch: enough for matrix products to run at full speed.
+CPU_BATCH_PIECES, GPU_BATCH_PIECES = 2048, 8192
 # The row width at which attention costs as much as all the dense layers, in BERT Base.
 ATTENTION_BREAK_EVEN = 4608
 # Windows up to this long are predicted in rows this wide, where attention costs little.

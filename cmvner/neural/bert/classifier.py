@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cmvner.neural.bert import batches, shares
-from cmvner.neural.bert.batches import Batch, round_up
+from cmvner.neural.bert.batches import CPU_BATCH_PIECES, GPU_BATCH_PIECES, Batch, round_up
 from cmvner.neural.bert.config import Task
 from cmvner.neural.bert.network import Encoder, TimeDistributedDense
 from cmvner.neural.bert.predictor import Predictor
@@ -18,8 +18,6 @@ from cmvner.neural.schedule import Examples
 from cmvner.neural.stack import tf, tf_variable
 from cmvner.settings import Settings
 
-# Pieces in one prediction batch: enough for matrix products to run at full speed.
-CPU_BATCH_PIECES, GPU_BATCH_PIECES = 2048, 8192
 # Below this many weights in the blocks, XLA takes longer to compile than it saves on a CPU.
 XLA_WORTHWHILE_WEIGHTS = 5_000_000
 # XLA compiles each shape anew. With this multiple there are few, and they suit tensor cores.

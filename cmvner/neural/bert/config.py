@@ -13,6 +13,8 @@ TANH_GELU = "gelu_new"
 ACTIVATIONS = ("gelu", TANH_GELU, "gelu_pytorch_tanh", "relu")
 # keras-bert's value, which the original therefore used with every Google checkpoint.
 KERAS_BERT_EPSILON = 1e-14
+# Far enough below any score to vanish in the softmax, and within the range of float16.
+MASKED = -10_000.0
 
 
 @dataclass(frozen=True)

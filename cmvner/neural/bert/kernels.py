@@ -55,12 +55,15 @@ def _attention(heads: int, xla: bool, on_gpu: bool) -> tuple[Kernel, Kernel]:
     def forward(bias: tf.Tensor, *inputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         query, key, value = (by_head(flat, tf.shape(bias)[0]) for flat in inputs)
         scores = tf.matmul(query * query.shape[-1] ** -0.5, key, transpose_b=True)
-        weights = tf.nn.softmax(scores + bias)  # [rows, heads, width, width]
+        # [rows, heads, width, width]
+        weights = tf.cast(tf.nn.softmax(_exact(scores) + _exact(bias)), scores.dtype)
         return joined(weights @ value), weights
 
     @tf.function(jit_compile=xla, autograph=False)
     def through_softmax(weights: tf.Tensor, upstream: tf.Tensor, scale: float) -> tf.Tensor:
-        return weights * (upstream - tf.reduce_sum(weights * upstream, -1, keepdims=True)) * scale
+        exact, upstream = _exact(weights), _exact(upstream)
+        centred = upstream - tf.reduce_sum(exact * upstream, -1, keepdims=True)
+        return tf.cast(exact * centred * scale, weights.dtype)
 
     # On a CPU, oneDNN beats XLA at these transposed products.
     @tf.function(jit_compile=xla and on_gpu, autograph=False)
@@ -88,8 +91,12 @@ def _attention(heads: int, xla: bool, on_gpu: bool) -> tuple[Kernel, Kernel]:
     return attend, attend_to_predict
 
 
+def _exact(tensor: tf.Tensor) -> tf.Tensor:
+    return tf.cast(tensor, tf.float32)
+
+
 def _activate(name: str, inner: tf.Tensor) -> tf.Tensor:
-    exact = tf.cast(inner, tf.float32)  # The cube in the tanh form overflows float16.
+    exact = _exact(inner)  # The cube in the tanh form overflows float16.
     result = tf.nn.relu(exact) if name == "relu" else tf.nn.gelu(exact, approximate=name != "gelu")
     return tf.cast(result, inner.dtype)
 
@@ -104,8 +111,8 @@ def _add_and_norm(
     gain: tf.Tensor,
 ) -> tf.Tensor:
     # In float32 always: a variance overflows float16, and epsilon vanishes in it.
-    dropped = tf.cast(update, tf.float32) * (tf.cast(kept, tf.float32) * gain)
-    summed = tf.cast(residual, tf.float32) + dropped
+    dropped = _exact(update) * (_exact(kept) * gain)
+    summed = _exact(residual) + dropped
     centred = summed - tf.reduce_mean(summed, -1, keepdims=True)
     variance = tf.reduce_mean(tf.square(centred), -1, keepdims=True)
     return tf.cast(centred * tf.math.rsqrt(variance + epsilon) * scale + shift, update.dtype)

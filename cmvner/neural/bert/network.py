@@ -10,14 +10,11 @@ from typing import Any
 import numpy as np
 
 from cmvner.neural import crf
-from cmvner.neural.bert.config import EncoderConfig, Task
+from cmvner.neural.bert.config import MASKED, EncoderConfig, Task
 from cmvner.neural.bert.kernels import Kernels
 from cmvner.neural.bert.sources import ModelSource
 from cmvner.neural.bert.used_rows import UsedRows
 from cmvner.neural.stack import keras, tf, tf_variable
-
-# Far enough below any score to vanish in the softmax, and within the range of float16.
-MASKED = -10_000.0
 
 NamedWeights = Iterator[tuple[str, Any]]
 

@@ -104,7 +104,9 @@ class ModelSource:
         """The starting weights for a task, one tensor at a time to spare memory."""
         for name in encoder_shapes(self.config):
             yield name, self.weights.read(name)
+        yield from self.head_tensors(task, seed).items()
 
+    def head_tensors(self, task: Task, seed: int) -> dict[str, np.ndarray]:
         shapes = head_shapes(self.config, len(task.labels), task.crf)
         head = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
         if set(task.labels) == set(self.tags):
@@ -120,7 +122,7 @@ class ModelSource:
             glorot_limit = np.sqrt(6 / sum(shape))
             kernel = np.random.default_rng(seed).uniform(-glorot_limit, glorot_limit, shape)
             head["classifier.weight"] = kernel.astype(np.float32)
-        yield from head.items()
+        return head
 
 
 def open_google_checkpoint(

@@ -7,6 +7,7 @@ from cmvner.base.console import warn
 from cmvner.base.files import StrPath
 from cmvner.base.hub import DESCRIPTION_FILES
 from cmvner.errors import InputError
+from cmvner.neural.bert.engine import OpenVinoClassifier
 from cmvner.neural.bert.sources import open_model
 from cmvner.neural.session import Session
 from cmvner.settings import BERT, GOOGLE_FLAGS, NETWORK, Settings
@@ -37,12 +38,21 @@ class BertKind(Kind):
             )
 
     def load(self, folder: StrPath, votes: int = 0) -> Tagger:
+        return self.load_with(folder, votes, "float32", "tensorflow")
+
+    def load_with(self, folder: StrPath, votes: int, precision: str, engine: str) -> Tagger:
         source = open_model(folder)
         task = source.trained_task()
+        if engine == "openvino":
+            return self.tagger_class(OpenVinoClassifier(source, task, precision), votes)
 
         from cmvner.neural.bert.classifier import classifier_of
+        from cmvner.neural.devices import one_device
 
-        return self.tagger_class(classifier_of(source, task), votes)
+        devices = one_device()
+        devices.require(precision)
+        model = classifier_of(source, task, devices, Settings(precision=precision))
+        return self.tagger_class(model, votes)
 
     def reopen(self, settings: Settings) -> Plan:
         """The folder alone gives the labels, the length and the vocabulary."""

@@ -1,0 +1,82 @@
+"""Prediction in OpenVINO, which starts sooner than TensorFlow and is faster on a CPU."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cmvner import __version__
+from cmvner.base.console import notice
+from cmvner.base.files import atomic_folder, require_writable_folder
+from cmvner.errors import InputError, import_extra
+from cmvner.neural.bert.batches import CPU_BATCH_PIECES, Batch, prediction_batches
+from cmvner.neural.bert.config import Task
+from cmvner.neural.bert.predictor import Predictor
+from cmvner.neural.bert.sources import ModelSource
+from cmvner.neural.processor import warn_if_emulated
+
+ELEMENT_TYPES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16"}
+
+
+class OpenVinoClassifier(Predictor):
+    def __init__(self, source: ModelSource, task: Task, precision: str) -> None:
+        super().__init__(source, task)
+        self._source, openvino = source, import_openvino()
+        warn_if_emulated(precision)
+        folder = _cache_folder(source, task, openvino.__version__)
+        if not folder.is_dir():
+            _convert(source, task, folder, openvino)
+        # Pinned threads would put two processes on the same cores, and leave the others idle.
+        options = {"INFERENCE_PRECISION_HINT": ELEMENT_TYPES[precision], "ENABLE_CPU_PINNING": "NO"}
+        try:
+            compiled = openvino.Core().compile_model(folder / "model.xml", "CPU", options)
+        except RuntimeError as error:
+            raise InputError(
+                f"{folder}: OpenVINO cannot run it ({str(error).strip().splitlines()[-1]}); "
+                "remove that folder, and the model is converted again"
+            ) from error
+        self._request = compiled.create_infer_request()
+        self._head = source.head_tensors(task, seed=0)
+
+    def arrays(self) -> Iterator[tuple[str, np.ndarray]]:
+        return self._source.tensors(self.task, seed=0)
+
+    def _transitions(self) -> np.ndarray:
+        return self._head["crf.transitions"]
+
+    def _batches(self, windows: list[np.ndarray], width: int) -> Iterator[tuple[list[int], Batch]]:
+        return prediction_batches(windows, width, CPU_BATCH_PIECES, 1, self.pad_id)
+
+    def _compute(self, batch: Batch) -> np.ndarray:
+        return self._request.infer(list(batch[:3]))["logits"].reshape(-1, len(self.task.labels))
+
+
+def import_openvino() -> Any:
+    """Importing it reports to Google Analytics, unless its telemetry package fails to import."""
+    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+    return import_extra("openvino", "engine")
+
+
+def _cache_folder(source: ModelSource, task: Task, engine_version: str) -> Path:
+    network = source.weights.digest(), source.config, source.head_labels, source.pad_id, task.crf
+    key = hashlib.sha256(repr((network, __version__, engine_version)).encode()).hexdigest()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "cmv-ner", key[:32])
+
+
+def _convert(source: ModelSource, task: Task, folder: Path, openvino: Any) -> None:
+    require_writable_folder(folder, "XDG_CACHE_HOME")
+    notice(f"{source.name}: converting it for OpenVINO, once, into {folder}")
+    onnx_graph = import_extra("cmvner.neural.bert.onnx_graph", "engine")
+    with atomic_folder(folder) as draft:
+        onnx_graph.OnnxGraph(source, task).save_for_shared_rows(draft / "model.onnx")
+        try:
+            model = openvino.Core().read_model(draft / "model.onnx")
+            openvino.save_model(model, draft / "model.xml", compress_to_fp16=False)
+        except RuntimeError as error:  # A full disk is no OSError there.
+            raise OSError(str(error).strip().splitlines()[-1]) from error
+        for file in draft.glob("model.onnx*"):
+            file.unlink()

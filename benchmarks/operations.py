@@ -17,8 +17,9 @@ from cmvner.neural.devices import start_devices
 from cmvner.neural.schedule import Examples
 from cmvner.neural.stack import tf
 from cmvner.neural.step import TrainingStep
+from cmvner.settings import PRECISIONS, Settings
 
-LENGTH, SINGLE_LENGTH, BATCH_SIZE = 512, 44, 4
+LENGTH, SINGLE_LENGTH, BATCH_SIZE, USED_PIECES = 512, 44, 4, 12_000
 
 
 def profile(title: str, work: Callable[[], object]) -> None:
@@ -42,22 +43,24 @@ def profile(title: str, work: Callable[[], object]) -> None:
     # The profiler does not report XLA's kernels as operations.
     shown = {kind: seconds[kind] for kind in largest}
     shown["XLA and the rest"] = elapsed - sum(shown.values())
-    shares = ", ".join(f"{kind} {spent / elapsed:.0%}" for kind, spent in shown.items())
+    shares = ", ".join(f"{kind} {spent:.2f}" for kind, spent in shown.items())
     print(f"{title}, {elapsed:.2f} s: {shares}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bert_model", default="google-bert/bert-base-multilingual-cased")
-    source = open_model(parser.parse_args().bert_model)
+    parser.add_argument("--precision", choices=PRECISIONS, default="float32")
+    flags = parser.parse_args()
     # One operation at a time, so that their durations add up.
     tf.config.threading.set_inter_op_parallelism_threads(1)
-    classifier = classifier_of(source, Task(("O", "B-X"), LENGTH), start_devices(num_gpus=0))
+    model = open_model(flags.bert_model), Task(("O", "B-X"), LENGTH), start_devices(num_gpus=0)
+    classifier = classifier_of(*model, Settings(precision=flags.precision), np.arange(USED_PIECES))
     step = TrainingStep(classifier, seed=1)
 
     def windows(count: int, length: int) -> Examples:
         present = np.tile(np.arange(LENGTH) < length, (count, 1))
-        pieces = np.random.default_rng(1).integers(1000, 9000, present.shape, np.int32)
+        pieces = np.random.default_rng(1).integers(1000, USED_PIECES, present.shape, np.int32)
         token_ids = np.where(present, pieces, classifier.pad_id)
         return Examples(token_ids, pieces % 2, present.astype(np.float32))
 

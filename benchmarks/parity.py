@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from speed import PEERS, add_environment_flags, peer_python
+from contest import PEERS, add_environment_flags, peer_python
 
 import common
 import ner

@@ -1,35 +1,50 @@
 #!/usr/bin/env python3
-"""Time cmv-ner, keras-bert and PyTorch in turn on the same batches, and print the ratios.
+"""Time cmv-ner and its peers in turn on the same work, and print the ratios.
 
 Each peer gets an environment of its own, made on first use. Run this on an idle machine.
 """
 
 import argparse
-import json
 import os
 import platform
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import asdict
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 import numpy as np
+from contest import ROOT, Contender, Entrant, add_environment_flags, make_work, peer_python
 
 import common
+import ner
 from cmvner.base.tables import format_table
 from cmvner.neural.bert.config import EncoderConfig
 from cmvner.neural.bert.sources import open_model
 
-ROOT = Path(__file__).resolve().parent.parent
-PEERS = ROOT / "benchmarks" / "peers"
 TASKS = ("context training", "context prediction", "single training", "single prediction")
-# Windows in a round of training and of prediction. Single's vary in length, so it takes more.
-ROUND_SIZES = {"context": (4, 8), "single": (16, 128)}
+OURS, OURS_IN_BFLOAT16 = Entrant("cmv_ner"), Entrant("cmv_ner", "bfloat16")
+# By each peer's name: our side, its side, and their tasks.
+MATCHES = {
+    "keras_bert": (OURS, Entrant("keras_bert"), TASKS),
+    "pytorch": (OURS, Entrant("pytorch"), TASKS),
+    "whole_table": (OURS, Entrant("cmv_ner", variant="whole_table"), TASKS[2:3]),
+    "float32": (OURS_IN_BFLOAT16, OURS, TASKS),
+    "pytorch_bfloat16": (OURS_IN_BFLOAT16, Entrant("pytorch", "bfloat16"), TASKS),
+    "openvino": (
+        Entrant("cmv_ner_engine", "bfloat16"),
+        Entrant("openvino", "bfloat16"),
+        TASKS[1::2],
+    ),
+}
+PARTS = ("batches", "start", "documents")
+SHORT_DOCUMENTS = 200
+
+Start = Callable[[Entrant, str], Contender]
 
 
 def parse_flags() -> argparse.Namespace:
@@ -39,99 +54,10 @@ def parse_flags() -> argparse.Namespace:
     parser.add_argument("--max_seq_length", type=int, default=512)
     parser.add_argument("--batch_size", type=int, default=4)
     parser.add_argument("--rounds", type=int, default=3, help="timed rounds of each task")
-    parser.add_argument(
-        "--peers", nargs="+", choices=("keras_bert", "pytorch"), default=["keras_bert", "pytorch"]
-    )
+    parser.add_argument("--peers", nargs="+", choices=MATCHES, default=list(MATCHES))
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     add_environment_flags(parser)
     return parser.parse_args()
-
-
-def add_environment_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--python37", default="python3.7", help="the interpreter for keras-bert")
-    parser.add_argument("--environments", type=Path, default=ROOT / ".venv-peers")
-
-
-def make_work(flags: argparse.Namespace) -> tuple[dict[str, Any], EncoderConfig]:
-    """The batches that every contender gets: a seeded sample of the corpus's windows."""
-    source, length = open_model(flags.bert_model), flags.max_seq_length
-    words, tags = common.read_conll(flags.train_data)
-    pad_id = source.tokenizer.vocab[source.tokenizer.pad_token]
-    work: dict[str, Any] = {
-        "model": flags.bert_model,
-        "config": json.dumps(asdict(source.config)),
-        "batch_size": flags.batch_size,
-        "length": length,
-    }
-    for mode, sizes in ROUND_SIZES.items():
-        single = mode == "single"
-        data = common.process_sentences(words, tags, source.tokenizer, length, nocontext=single)
-        tag_map = {label: index for index, label in enumerate(common.get_labels(data.labels))}
-        token_ids, _ = common.encode(data, source.tokenizer, length)
-        label_ids, weights = common.label_encode(data, tag_map, length)
-        # Distinct windows only, so that nobody gains from repeated sentences.
-        distinct = np.unique(token_ids, axis=0, return_index=True)[1]
-        order = np.random.default_rng(1).permutation(distinct)
-        train, test = (order[: size * flags.batch_size // 4] for size in sizes)
-        work |= {
-            "labels": len(tag_map),
-            f"{mode}/token_ids": token_ids[train],
-            f"{mode}/label_ids": label_ids[train],
-            f"{mode}/weights": weights[train],
-            f"{mode}/test_ids": token_ids[test],
-            f"{mode} training": (token_ids[train] != pad_id).sum(axis=1),
-            f"{mode} prediction": (token_ids[test] != pad_id).sum(axis=1),
-        }
-    return work, source.config
-
-
-def peer_python(peer: str, flags: argparse.Namespace) -> Path:
-    folder = flags.environments / peer
-    python = flags.python37 if peer == "keras_bert" else sys.executable
-    if not (folder / "bin" / "pip").exists() and (
-        not shutil.which(python) or subprocess.run([python, "-m", "venv", folder]).returncode
-    ):
-        sys.exit(
-            f"{python} could not make {folder}; see --python37, or leave {peer} out of --peers"
-        )
-    # keras-bert's own build needs wheel to be there already.
-    for requirements in (["wheel"], ["--requirement", str(PEERS / f"{peer}.txt")]):
-        subprocess.run([folder / "bin" / "pip", "install", "--quiet", *requirements], check=True)
-    return folder / "bin" / "python"
-
-
-class Contender:
-    """A process that does one round of a task when asked, and otherwise waits."""
-
-    def __init__(self, name: str, python: Path, work_file: Path) -> None:
-        print(f"starting {name}", file=sys.stderr)
-        self._name, self._log = name, work_file.with_name(f"{name}.log")
-        started = time.perf_counter()
-        with self._log.open("w") as log:
-            self._process = subprocess.Popen(
-                [python, PEERS / f"with_{name}.py", work_file],
-                env=os.environ | {"TF_KERAS": "1"},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                text=True,
-            )
-        self.seconds_for(TASKS[0])
-        self.first_step = time.perf_counter() - started
-        for task in TASKS[1:]:  # Tracing and compiling are over after one round.
-            self.seconds_for(task)
-
-    def seconds_for(self, task: str) -> float:
-        assert self._process.stdin and self._process.stdout
-        print(task, file=self._process.stdin, flush=True)
-        answer = next((line for line in self._process.stdout if line.startswith("{")), None)
-        if answer is None:
-            sys.exit(f"{self._name} failed:\n{self._log.read_text()}")
-        figures = json.loads(answer)
-        self.peak_gb: float = figures["peak_gb"]
-        return figures["seconds"]
-
-    def close(self) -> None:
-        self._process.communicate()
 
 
 def product_rate(config: EncoderConfig, pieces: int) -> float:
@@ -155,41 +81,98 @@ def operations(config: EncoderConfig, lengths: np.ndarray, training: bool) -> fl
     return (3 if training else 1) * config.num_hidden_layers * float(np.mean(dense + attention))
 
 
-def main() -> None:
-    flags = parse_flags()
-    pythons = {peer: peer_python(peer, flags) for peer in flags.peers}
-    work, config = make_work(flags)
-    pieces = flags.batch_size * flags.max_seq_length
-    print(f"{platform.machine()}, {os.cpu_count()} cores; medians of {flags.rounds} rounds")
-    print(f"seconds for a batch of {flags.batch_size} at length {flags.max_seq_length}")
+def in_turns(rounds: int, *timers: Callable[[], float]) -> list[float]:
+    """Each one's median. They alternate, so that a machine whose speed drifts is fair to all."""
+    timed = [[timer() for timer in timers] for _ in range(rounds)]
+    return list(map(median, zip(*timed, strict=True)))
 
-    with tempfile.TemporaryDirectory() as folder:
-        work_file = Path(folder, "work.npz")
-        np.savez(work_file, **work)
-        ours = Contender("cmv_ner", Path(sys.executable), work_file)
-        for name, python in pythons.items():
-            theirs = Contender(name, python, work_file)
-            table = [["", "cmv-ner", name, "ratio", "CPU limit", "at GFLOP/s"]]
-            for task in TASKS:
-                # Rounds alternate, so that a machine whose speed drifts is fair to both.
-                rounds = [
-                    (ours.seconds_for(task), theirs.seconds_for(task), product_rate(config, pieces))
-                    for _ in range(flags.rounds)
-                ]
-                our_time, their_time, rate = map(median, zip(*rounds, strict=True))
-                limit = flags.batch_size * operations(config, work[task], "training" in task) / rate
-                table.append(
-                    [*row(task, our_time, their_time), f"{limit:.3g}", f"{rate / 1e9:.0f}"]
-                )
-            table.append([*row("start to first step", ours.first_step, theirs.first_step), "", ""])
-            table.append([*row("peak memory, GB", ours.peak_gb, theirs.peak_gb), "", ""])
-            print(f"\n{format_table(table)}", flush=True)
-            theirs.close()
-        ours.close()
+
+def seconds_of(function: Callable[..., object], *arguments: Any, **keywords: Any) -> float:
+    started = time.perf_counter()
+    function(*arguments, **keywords)
+    return time.perf_counter() - started
 
 
 def row(title: str, ours: float, theirs: float) -> list[str]:
     return [title, f"{ours:.3g}", f"{theirs:.3g}", f"{theirs / ours:.2f}"]
+
+
+def batches(flags: argparse.Namespace, work: dict[str, Any], start: Start) -> None:
+    print(f"seconds for a batch of {flags.batch_size} at length {flags.max_seq_length}")
+    config = open_model(work["model"]).config
+    rate_now = partial(product_rate, config, flags.batch_size * flags.max_seq_length)
+    running: dict[Entrant, Contender] = {}
+    for *entrants, tasks in map(MATCHES.__getitem__, flags.peers):
+        for entrant in running.keys() - entrants:  # More than two would not fit in memory.
+            running.pop(entrant).close()
+        running |= {each: start(each, tasks[0]) for each in entrants if each not in running}
+        ours, theirs = (running[entrant] for entrant in entrants)
+        table = [["", *map(str, entrants), "ratio", "float32 limit", "at GFLOP/s"]]
+        for task in tasks:
+            timers = partial(ours.seconds_for, task), partial(theirs.seconds_for, task), rate_now
+            our_time, their_time, rate = in_turns(flags.rounds, *timers)
+            limit = flags.batch_size * operations(config, work[task], "training" in task) / rate
+            table.append([*row(task, our_time, their_time), f"{limit:.3g}", f"{rate / 1e9:.0f}"])
+        if tasks == TASKS:
+            starts = ours.seconds_to_start, theirs.seconds_to_start
+            table.append([*row("start to first step", *starts), "", ""])
+            table.append([*row("peak memory, GB", ours.peak_gb, theirs.peak_gb), "", ""])
+        print(f"\n{format_table(table)}", flush=True)
+    for contender in running.values():
+        contender.close()
+
+
+def first_answers(flags: argparse.Namespace, model: str, start: Start) -> None:
+    """Our side is the whole command. A peer gets its sentence already tokenized."""
+
+    def ours(*options: str) -> float:
+        command = [sys.executable, ROOT / "ner.py", "predict", "--ner_model_dir", model, *options]
+        text = b"Ada Berg vive en Oslo."
+        return seconds_of(subprocess.run, command, input=text, capture_output=True, check=True)
+
+    def theirs(entrant: Entrant) -> float:
+        contender = start(entrant, "sentence prediction")
+        contender.close()
+        return contender.seconds_to_start
+
+    engine = "--engine openvino"
+    ways = ["--engine tensorflow", engine, f"{engine} --precision bfloat16"]
+    timers: dict[str, Any] = {f"predict {way}": partial(ours, *way.split()) for way in ways}
+    for peer in [peer for peer in flags.peers if peer in ("pytorch", "openvino")]:
+        timers[str(MATCHES[peer][1])] = partial(theirs, MATCHES[peer][1])
+    in_turns(1, *timers.values())  # A first use converts the model.
+    seconds = in_turns(flags.rounds, *timers.values())
+    rows = [[name, f"{taken:.1f}"] for name, taken in zip(timers, seconds, strict=True)]
+    print(f"\n{format_table([['start to first answer', 'seconds'], *rows])}", flush=True)
+
+
+def short_documents(flags: argparse.Namespace, model: str) -> None:
+    sentences = common.read_conll(flags.train_data)[0][:SHORT_DOCUMENTS]
+    tag = partial(seconds_of, ner.load(model).tag_documents, method="Single")
+    timers = partial(tag, [sentences]), partial(tag, [[sentence] for sentence in sentences])
+    timers[0]()
+    header = ["seconds", "one document", f"{len(sentences)} documents", "ratio"]
+    print(f"\n{format_table([header, row('Single', *in_turns(flags.rounds, *timers))])}")
+
+
+def main() -> None:
+    flags = parse_flags()
+    programs = {entrant.program for peer in flags.peers for entrant in MATCHES[peer][:2]}
+    pythons = {program: peer_python(program, flags) for program in programs}
+    print(f"{platform.machine()}, {os.cpu_count()} cores; medians of {flags.rounds} rounds")
+    with tempfile.TemporaryDirectory() as folder:
+
+        def start(entrant: Entrant, task: str) -> Contender:
+            return Contender(entrant, pythons[entrant.program], Path(folder), task)
+
+        work = make_work(flags, Path(folder))
+        os.environ["XDG_CACHE_HOME"] = folder  # The engine's conversion is of no later use.
+        if "batches" in flags.parts:
+            batches(flags, work, start)
+        if "start" in flags.parts:
+            first_answers(flags, work["model"], start)
+        if "documents" in flags.parts:
+            short_documents(flags, work["model"])
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The protocol that all contenders follow. It has to run on Python 3.7 too.
 
-A contender is started with the work as its argument. For each task that it reads, it prints a
-line of JSON.
+A contender is started with the work, a precision and a variant as its arguments. For each task that
+it reads, it prints a line of JSON.
 """
 
 from __future__ import annotations
@@ -14,17 +14,17 @@ from typing import Callable
 
 import numpy as np
 
-WORK = np.load(sys.argv[1])
+WORK, PRECISION, VARIANT = np.load(sys.argv[1]), sys.argv[2], sys.argv[3]
 MODEL = str(WORK["model"])
 CONFIG = json.loads(str(WORK["config"]))
 BATCH_SIZE, LENGTH, LABELS = (int(WORK[name]) for name in ("batch_size", "length", "labels"))
-RATE = 3e-5
+PAD_ID, RATE = int(WORK["pad_id"]), 3e-5
 
 Train = Callable[[np.ndarray, np.ndarray, np.ndarray], object]
 Predict = Callable[[np.ndarray], object]
 
 
-def serve(train: Train, predict: Predict, pads: bool = False) -> None:
+def serve(train: Train | None, predict: Predict, pads: bool = False) -> None:
     """Time tasks in seconds for a batch. Both functions return only when they are done.
 
     A contender that `pads` takes equally long over any batch, so it gets just one.
@@ -34,7 +34,7 @@ def serve(train: Train, predict: Predict, pads: bool = False) -> None:
         names = ("token_ids", "label_ids", "weights") if activity == "training" else ("test_ids",)
         arrays = [WORK[f"{mode}/{name}"][: BATCH_SIZE if pads else None] for name in names]
         started = time.perf_counter()
-        if activity == "training":
+        if train and activity == "training":
             for start in range(0, len(arrays[0]), BATCH_SIZE):
                 train(*(array[start : start + BATCH_SIZE] for array in arrays))
         else:

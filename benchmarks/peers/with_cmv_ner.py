@@ -3,21 +3,21 @@
 from itertools import count
 
 import numpy as np
-from timing import LABELS, LENGTH, MODEL, RATE, serve
+from timing import MODEL, PRECISION, RATE, VARIANT, WORK, serve
 
 from cmvner.neural.bert.classifier import classifier_of
-from cmvner.neural.bert.config import Task
 from cmvner.neural.bert.sources import open_model
 from cmvner.neural.devices import start_devices
 from cmvner.neural.schedule import Examples
 from cmvner.neural.step import TrainingStep
 from cmvner.settings import Settings
 
-devices = start_devices(num_gpus=1)
-task = Task(tuple(map(str, range(LABELS))), LENGTH)
-classifier = classifier_of(
-    open_model(MODEL), task, devices, Settings(mixed_precision=devices.on_gpu)
-)
+source, devices = open_model(MODEL), start_devices(num_gpus=1)
+precision = "float16" if devices.on_gpu and PRECISION == "float32" else PRECISION
+devices.require(precision)
+used = None if VARIANT == "whole_table" else WORK["corpus_ids"]
+settings = Settings(precision=precision)
+classifier = classifier_of(source, source.trained_task(), devices, settings, used)
 step, numbers = TrainingStep(classifier, seed=1), count(1)
 
 

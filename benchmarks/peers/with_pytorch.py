@@ -2,21 +2,22 @@
 
 import numpy as np
 import torch
-from timing import BATCH_SIZE, LABELS, MODEL, RATE, serve
+from timing import BATCH_SIZE, MODEL, PRECISION, RATE, serve
 from transformers import AutoModelForTokenClassification
 
 device = "cuda" if torch.cuda.is_available() else "cpu"
 model = AutoModelForTokenClassification.from_pretrained(
-    MODEL, num_labels=LABELS, attention_probs_dropout_prob=0.0, classifier_dropout=0.0
+    MODEL, attention_probs_dropout_prob=0.0, classifier_dropout=0.0
 ).to(device)
 optimizer = torch.optim.AdamW(model.parameters(), lr=RATE, eps=1e-6, fused=True)
-scaler = torch.amp.GradScaler(enabled=device == "cuda")
+dtype = getattr(torch, "float16" if device == "cuda" and PRECISION == "float32" else PRECISION)
+scaler = torch.amp.GradScaler(enabled=dtype == torch.float16)
 
 
 def logits_of(token_ids: np.ndarray) -> torch.Tensor:
     present = token_ids != model.config.pad_token_id
     ids = torch.tensor(token_ids[:, : present.sum(axis=1).max()], device=device).long()
-    with torch.autocast(device, torch.float16, enabled=device == "cuda"):
+    with torch.autocast(device, dtype, enabled=dtype != torch.float32):
         return model(ids, attention_mask=ids != model.config.pad_token_id).logits.float()
 
 

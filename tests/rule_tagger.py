@@ -1,8 +1,10 @@
 """A tagger whose answers can be worked out by hand, and a server to put it behind."""
 
+import queue
 import threading
 from contextlib import contextmanager
 
+from cmvner.base.progress import Progress
 from cmvner.serving.app import create_app
 from cmvner.serving.server import create_server, listen, url_of
 from cmvner.taggers.tagger import Prediction, Tagger
@@ -44,17 +46,39 @@ class RuleTagger(Tagger):
         raise AssertionError("using a model must not write it")
 
 
+class SlowTagger(RuleTagger):
+    """A document with the word "slow" stays half done by the `held` methods, until `go` is set."""
+
+    def __init__(self, held=RuleTagger.methods):
+        super().__init__()
+        self.held, self.go = held, threading.Event()
+        self.started, self.stopped = queue.Queue(), queue.Queue()  # of methods
+
+    def tag_document(self, sentences, method=None):
+        if method in self.held and any("slow" in words for words in sentences):
+            self.started.put(method)
+            try:
+                while not self.go.wait(0.02):
+                    Progress("predicting", 2, "windows", shown=False).advance()
+            except Exception:
+                self.stopped.put(method)
+                raise
+        return super().tag_document(sentences, method)
+
+
 @contextmanager
-def serving(tagger):
-    """Serve on a free loopback port, as `ner.py serve` does, and yield the address."""
-    with listen("127.0.0.1", 0) as listener:
-        server = create_server(create_app(tagger), listener)
+def serving(tagger, port=0, name=None):
+    """Serve on a loopback port, as `ner.py serve` does, and yield the address."""
+    with listen("127.0.0.1", port) as listener:
+        server = create_server(create_app(tagger, name=name), listener)
         thread = threading.Thread(target=server.run, daemon=True)
         thread.start()
         try:
             yield url_of(listener)
         finally:
             # waitress's loop ends when its own thread has closed all of its connections.
+            for channel in list(server.active_channels.values()):
+                channel.connected = False
             server.task_dispatcher.shutdown()
             server.trigger.pull_trigger(lambda: server.asyncore.close_all(server._map))
             thread.join()

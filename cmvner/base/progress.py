@@ -3,6 +3,9 @@
 import sys
 import time
 from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from tqdm import tqdm
 
@@ -11,6 +14,21 @@ from cmvner.base.console import notice
 SECONDS_BETWEEN_LINES = 60
 # The time left follows the recent pace, since a busy hour or a resumed stretch says little.
 LINES_OF_PACE = 10
+
+_watcher: ContextVar[Callable[[float], None] | None] = ContextVar("watcher", default=None)
+
+
+@contextmanager
+def watched_by(watcher: Callable[[float], None]) -> Iterator[None]:
+    """Tell `watcher` the share done whenever a Progress of this thread advances, shown or not.
+
+    It may raise an exception to stop the work.
+    """
+    before = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(before)
 
 
 class Progress:
@@ -43,6 +61,8 @@ class Progress:
 
     def advance(self, loss: float | None = None) -> None:
         self._done += 1
+        if watcher := _watcher.get():
+            watcher(self._done / self._total)
         if self._done == self._first + 1:  # The first unit includes tracing and compiling.
             self._started = time.monotonic()
         if loss is not None:

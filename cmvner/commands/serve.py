@@ -6,6 +6,7 @@ example:
 
 from collections.abc import Sequence
 from ipaddress import ip_address
+from pathlib import Path
 
 from cmvner.base.console import Parser, flag_adder, notice, number_parser, warn
 from cmvner.errors import import_extra
@@ -27,10 +28,14 @@ def main(arguments: Sequence[str], load: Load) -> None:
     # The port is taken first, so that nobody waits for a model only to hear that it is busy.
     with server.listen(flags.host, flags.port) as listener:
         tagger = load_tagger(flags, load)
-        service = server.create_server(
-            app.create_app(tagger, flags.method, flags.language), listener
-        )
+        routes = app.create_app(tagger, flags.method, flags.language, _name(flags.ner_model_dir))
+        service = server.create_server(routes, listener)
         if not ip_address(listener.getsockname()[0]).is_loopback:
             warn("whoever can reach this address can use the model; there is no password or TLS")
         notice(f"serving {flags.ner_model_dir} at {server.url_of(listener)} (Ctrl-C stops it)")
         service.run()
+
+
+def _name(model: str) -> str:
+    """A hub name whole, but of a folder only the last part: visitors need not see the path."""
+    return Path(model).resolve().name if Path(model).exists() else model

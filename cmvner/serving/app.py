@@ -1,19 +1,22 @@
 """The web service's routes. It keeps nothing from one request to the next."""
 
+from contextlib import AbstractContextManager
 from typing import Any
 
-from flask import Flask, Response, jsonify, render_template, request
+from flask import Flask, Response, jsonify, render_template, request, send_from_directory
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
 
 from cmvner.corpus.passages import sentences_of_words
 from cmvner.corpus.text import DEFAULT_LANGUAGE, require_words, split_at_punctuation
 from cmvner.errors import InputError
 from cmvner.serving.formats import FORMAT_VERSION, as_columns, entity_records, word_records
+from cmvner.serving.jobs import Job, JobQueue
 from cmvner.serving.requests import MAX_REQUEST_BYTES, TOO_LARGE, parse_query, parse_tag_request
-from cmvner.taggers.tagger import Tagger
+from cmvner.taggers.tagger import TaggedSentence, Tagger
 
 # From the least context to the most.
 _PAGE_METHODS = ("Single", "First", "CMV")
+_ASSETS = ("style.css", "script.js", "draft.js", "service.js", "result.js")
 _SAFETY_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -21,13 +24,25 @@ _SAFETY_HEADERS = {
 
 
 def create_app(
-    tagger: Tagger, method: str | None = None, language: str = DEFAULT_LANGUAGE
+    tagger: Tagger,
+    method: str | None = None,
+    language: str = DEFAULT_LANGUAGE,
+    name: str | None = None,
 ) -> Flask:
-    """A WSGI application. `method` and `language` apply where a request names none."""
+    """A WSGI application. `method` and `language` apply where a request names none.
+
+    `name` is what the page and /health call the model.
+    """
+    model, jobs = name or type(tagger).__name__, JobQueue()
     default_method = tagger.choose_method(method)
-    app = Flask(__name__, static_folder="page", template_folder="page")
+    app = Flask(__name__, static_folder=None, template_folder="page")
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
     app.json.sort_keys = False  # type: ignore[attr-defined]
+
+    def turn() -> AbstractContextManager[Job]:
+        # Other WSGI servers than waitress do not tell.
+        client_left = request.environ.get("waitress.client_disconnected", lambda: False)
+        return jobs.turn(Job(request.headers.get("X-Job"), client_left))
 
     @app.get("/")
     def demo() -> Response | str:
@@ -35,26 +50,38 @@ def create_app(
         if "text" not in query:
             offered = [method for method in _PAGE_METHODS if method in tagger.methods]
             methods = list(dict.fromkeys([*offered, default_method]))
-            return render_template("index.html", methods=methods, chosen=default_method)
+            return render_template(
+                "index.html",
+                model=model,
+                methods=methods,
+                chosen=default_method,
+                max_bytes=MAX_REQUEST_BYTES,
+            )
         require_words(query["text"], "text")
-        # The original takes the whole text as one sentence.
-        words = split_at_punctuation(query["text"])
-        tagged = tagger.tag_sentences(
-            sentences_of_words([words]), query.get("method") or default_method
-        )
+        with turn() as job:
+            # The original takes the whole text as one sentence.
+            sentences = list(sentences_of_words([split_at_punctuation(query["text"])]))
+            [tagged] = job.tag(tagger, [sentences], query.get("method") or default_method)
         return Response("".join(map(as_columns, tagged)), mimetype="text/plain")
+
+    @app.get(f"/page/<any{_ASSETS}:file>")
+    def asset(file: str) -> Response:
+        return send_from_directory("page", file)
 
     @app.post("/tag")
     def tag() -> Response:
-        asked = parse_tag_request(request.get_data(), language)
-        method = tagger.choose_method(asked.method or default_method)
-        documents = []
-        for tagged in tagger.tag_each(asked.documents, method):
-            answer = {"entities": [record for each in tagged for record in entity_records(each)]}
-            if asked.wants_words:
-                answer["words"] = [record for each in tagged for record in word_records(each)]
-            documents.append(answer)
-        return jsonify(format_version=FORMAT_VERSION, method=method, documents=documents)
+        with turn() as job:
+            asked = parse_tag_request(request.get_data(), language)
+            method = tagger.choose_method(asked.method or default_method)
+            # All are checked first, so that a bad request costs no tagging.
+            documents = list(job.while_wanted(asked.documents))
+            answers = [_answer(t, asked.wants_words) for t in job.tag(tagger, documents, method)]
+            return jsonify(format_version=FORMAT_VERSION, method=method, documents=answers)
+
+    @app.get("/progress/<job>")
+    def progress(job: str) -> Response:
+        found = jobs.progress_of(job)
+        return jsonify(found) if found else Response(status=204)
 
     @app.get("/health")
     def health() -> Response:
@@ -64,6 +91,8 @@ def create_app(
             methods=list(tagger.methods),
             labels=list(tagger.labels),
             max_request_bytes=MAX_REQUEST_BYTES,
+            model=model,
+            **jobs.load(),
         )
 
     @app.before_request
@@ -79,6 +108,13 @@ def create_app(
     app.register_error_handler(HTTPException, _explain)
     app.register_error_handler(InputError, lambda error: _explain(BadRequest(str(error))))
     return app
+
+
+def _answer(document: list[TaggedSentence], wants_words: bool) -> dict[str, Any]:
+    answer = {"entities": [record for each in document for record in entity_records(each)]}
+    if wants_words:
+        answer["words"] = [record for each in document for record in word_records(each)]
+    return answer
 
 
 def _explain(error: HTTPException) -> Any:

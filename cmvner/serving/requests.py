@@ -1,7 +1,7 @@
 """What a request may hold, and the messages for one that holds something else."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
@@ -21,7 +21,7 @@ _OPTIONS = {"method": str, "language": str, "words": bool}
 
 
 class TagRequest(NamedTuple):
-    documents: Sequence[Sequence[Sentence]]
+    documents: Iterator[list[Sentence]]  # each is checked and split when it is taken
     method: str | None
     wants_words: bool
 
@@ -38,7 +38,6 @@ def parse_query(query: bytes) -> dict[str, str]:
 
 
 def parse_tag_request(body: bytes, default_language: str) -> TagRequest:
-    """Check and split every document, so that a bad request costs no tagging."""
     try:
         fields = json.loads(body)
     except (ValueError, RecursionError) as error:
@@ -50,7 +49,7 @@ def parse_tag_request(body: bytes, default_language: str) -> TagRequest:
         _check_option(key, value)
     language = fields.get("language") or default_language
     return TagRequest(
-        [_sentences(item, f"documents[{i}]", language) for i, item in enumerate(documents)],
+        (_sentences(item, f"documents[{i}]", language) for i, item in enumerate(documents)),
         fields.get("method"),
         bool(fields.get("words")),
     )

@@ -4,6 +4,7 @@ import errno
 import logging
 import os
 import socket
+from operator import attrgetter
 from typing import Any
 from urllib.parse import quote_from_bytes
 
@@ -13,9 +14,13 @@ from waitress.parser import HTTPRequestParser
 from waitress.utilities import RequestEntityTooLarge, RequestHeaderFieldsTooLarge
 
 from cmvner.errors import InputError
+from cmvner.serving.jobs import MAX_WAITING, MAX_WORKING
 from cmvner.serving.requests import MAX_REQUEST_BYTES, TOO_LARGE
 
-_THREADS = 8
+# A job holds a thread even while it waits. The rest answer /health, the page and refusals.
+_THREADS = MAX_WORKING + MAX_WAITING + 4
+# Each may take three file descriptors, of the usual 1,024.
+MAX_CONNECTIONS = 200
 # waitress hangs up on a request past its own limits, and a client that is still sending may never
 # see why. So it reads well past our limit, and leaves the usual refusal to the application.
 _MAX_READ_BYTES = 16 * MAX_REQUEST_BYTES
@@ -46,12 +51,16 @@ def url_of(listener: socket.socket) -> str:
 
 
 def create_server(app: Any, listener: socket.socket) -> Any:
-    # Tagging is slow, so requests that wait their turn are no cause for a warning.
+    # Only quick requests wait for a thread, so that is no cause for a warning.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     server = waitress.create_server(
         app,
         sockets=[listener],
         threads=_THREADS,
+        # Only a connection that is still read from can be seen to close.
+        channel_request_lookahead=1,
+        # waitress counts two sockets of its own, and at its limit accepts nobody.
+        connection_limit=MAX_CONNECTIONS + 3,
         max_request_body_size=_MAX_READ_BYTES,
         max_request_header_size=_MAX_READ_BYTES,
         recv_bytes=MAX_REQUEST_BYTES,
@@ -79,3 +88,11 @@ class _Parser(HTTPRequestParser):
 
 class _Channel(HTTPChannel):
     parser_class = _Parser
+
+    def __init__(self, server: Any, *arguments: Any, **keywords: Any) -> None:
+        """Make room by closing the connection idle longest, so that /health always gets in."""
+        channels = server.active_channels.values()
+        idle = [channel for channel in channels if not channel.requests]
+        if idle and len(channels) >= MAX_CONNECTIONS:
+            min(idle, key=attrgetter("last_activity")).handle_close()
+        super().__init__(server, *arguments, **keywords)

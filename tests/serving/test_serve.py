@@ -76,6 +76,12 @@ def test_documents_give_each_other_no_context(url):
     assert [entity["type"] for entity in alone["entities"]] == ["LOC"]
 
 
+def test_a_marker_divides_a_document_and_shifts_no_answer(url):
+    answers = tag(url, "Ada left.\n-DOCSTART-\nJordan came.", "", "Ada", "Jordan")
+    types = [[entity["type"] for entity in answer["entities"]] for answer in answers]
+    assert types == [["PER", "LOC"], [], ["PER"], ["LOC"]]
+
+
 def test_a_document_may_come_split_and_its_words_show_their_votes(url):
     (document,) = tag(url, [["Ada", "left"], ["Jordan"]], words=True)
     assert document["words"][2] == {
@@ -150,6 +156,13 @@ def test_wrong_routes_and_verbs_are_explained_in_json(url):
     assert ask(url, "/nowhere")[0] == 404
 
 
+@pytest.mark.parametrize(
+    "file", ["__init__.py", "index.html", "__pycache__/", "../app.py", "%2e%2e/app.py", "other.js"]
+)
+def test_only_the_pages_own_assets_are_served(url, file):
+    assert ask(url, f"/page/{file}")[0] == 404
+
+
 @pytest.mark.parametrize(("excess", "status"), [(0, 200), (1, 413), (5 * MAX_REQUEST_BYTES, 413)])
 def test_the_size_limit_holds_for_bodies_and_queries(url, excess, status):
     size = MAX_REQUEST_BYTES + excess
@@ -215,11 +228,12 @@ def test_without_the_extra_the_message_says_how_to_get_it(monkeypatch):
         serve.main(["--ner_model_dir", "model", "--port", "0"], refuse_to_load)
 
 
-def test_the_command_serves_on_loopback():
+@pytest.mark.parametrize(("model", "name"), [("our/rules", "our/rules"), ("tests/data/", "data")])
+def test_the_command_serves_on_loopback_and_names_its_model(model, name):
     program = (
         "import sys; sys.path.append('tests'); from rule_tagger import RuleTagger;"
         "from cmvner.commands.serve import main;"
-        "main(['--ner_model_dir', 'rules', '--port', '0'], lambda model, votes: RuleTagger())"
+        f"main(['--ner_model_dir', '{model}', '--port', '0'], lambda *_, **__: RuleTagger())"
     )
     command = [sys.executable, "-c", program]
     with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
@@ -228,5 +242,6 @@ def test_the_command_serves_on_loopback():
             address = re.search(r"http://127\.0\.0\.1:\d+/", first_line)
             assert address, first_line
             assert ask(address[0], "/?text=Oslo")[2] == "Oslo\tB-LOC\n"
+            assert json.loads(ask(address[0], "/health")[2])["model"] == name
         finally:
             process.terminate()

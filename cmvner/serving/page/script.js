@@ -1,4 +1,8 @@
-// The user's text enters the page only as text nodes, never as markup.
+// The form: it starts, follows and stops the work on a text, and says how that stands.
+
+import { useExample } from "./draft.js";
+import { BASELINE, byId, counted, listed, percent, showResult } from "./result.js";
+import { NoAnswer, requestBody, tag, watchHealth } from "./service.js";
 
 const METHOD_NOTES = {
   Single: "Each sentence is read alone, without context.",
@@ -6,202 +10,171 @@ const METHOD_NOTES = {
   CMV: "Contextual Majority Voting: the windows that hold a sentence each cast a vote.",
   CMVP: "The windows that hold a sentence add up their probabilities.",
 };
-const EXAMPLE =
-  "Maren Jordan signed for Chester on Monday after two seasons in Finland. The Norwegian " +
-  "striker scored 31 goals for Turku United.\n\n" +
-  "Jordan said that she was glad to come. Her coach, Aitor Lindqvist, told reporters in " +
-  "London that Jordan would start against Lincoln in the Northern Cup.";
-const HUES = { PER: 212, ORG: 28, LOC: 145, MISC: 285 };
-const STEPS = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity };
+const LONG_TEXT_CHARACTERS = 10_000;
+const MAX_BYTES = Number(byId("form").dataset.maxBytes);
+const NO_TEXT = "there is no text; type or paste one, or use the example";
+const TOO_LARGE =
+  `the text is larger than the limit of ${counted(MAX_BYTES, "byte", "bytes")}; ` +
+  "send it in parts, or use `ner.py predict`";
 
-const byId = (id) => document.getElementById(id);
+const box = byId("text");
 const radios = [...byId("methods").querySelectorAll("input")];
+const methods = radios.map((radio) => radio.value);
 const chosenMethod = () => radios.find((radio) => radio.checked).value;
-const percent = (fraction) => `${Math.round(100 * fraction)}%`;
-const counted = (n, one, many) => `${n.toLocaleString("en")} ${n === 1 ? one : many}`;
+const isTooLarge = (text) => methods.some((method) => requestBody(text, method).size > MAX_BYTES);
 
-// The text that was last sent, each method's answer to it, and the number of the selected word.
-let current = null;
-let wordElements = [];
+class Job {
+  methods = methods;
+  answers = new Map(); // by method
+  running = null; // an AbortController, while the server is being asked
+  failure = null; // an Error, which says why answers are missing
+  resumed = false;
 
-// Asking the server
+  constructor(text) {
+    this.text = text;
+  }
 
-async function submit() {
-  const job = (current = { text: byId("text").value, answers: new Map(), selected: null });
-  const missing = () =>
-    [chosenMethod(), ...radios.map((radio) => radio.value)].find((m) => !job.answers.has(m));
-  show();
-  // The chosen method comes first. The others follow, so that switching needs no wait.
-  for (let method = missing(); method && job === current; method = missing()) {
-    job.answers.set(method, await ask(job.text, method));
-    if (job !== current) return;
-    if (method === chosenMethod()) show();
-    else showVotes();
+  // In the order of asking: what is shown, what it is compared with, and what may be shown next.
+  get missing() {
+    const wanted = new Set([chosenMethod(), BASELINE, ...methods]);
+    return [...wanted].filter((method) => methods.includes(method) && !this.answers.has(method));
+  }
+
+  stop(failure = null) {
+    this.running?.abort();
+    [this.running, this.failure] = [null, failure];
   }
 }
 
-async function ask(text, method) {
+let job = new Job(null);
+
+// The work
+
+function submit() {
+  if (box.value !== job.text || !job.missing.length) {
+    job.stop();
+    job = new Job(box.value);
+  }
+  run(job);
+}
+
+// Asks for the missing answers, with never more than one request under way.
+async function run(own) {
+  if (own.running) return;
+  const { signal } = (own.running = new AbortController());
+  own.failure = null;
   try {
-    const response = await fetch("tag", {
-      method: "POST",
-      headers: { "Content-Type": "application/json" },
-      body: JSON.stringify({ documents: [text], method, words: true }),
-    });
-    const answer = await response.json();
-    return response.ok ? answer.documents[0] : answer;
-  } catch {
-    return { error: "the server did not answer; check that it is still running" };
+    if (!own.text.trim()) throw new Error(NO_TEXT);
+    if (isTooLarge(own.text)) throw new Error(TOO_LARGE);
+    for (let method; (method = own.missing[0]); ) {
+      show();
+      showProgress(method, { done: 0 });
+      const answer = await tag(own.text, method, signal, (state) => showProgress(method, state));
+      if (signal.aborted) return;
+      byId("offline").hidden = true;
+      if (!answer.words.length) throw new Error(NO_TEXT);
+      own.answers.set(method, answer);
+    }
+    own.stop();
+  } catch (failure) {
+    if (signal.aborted) return;
+    if (failure instanceof NoAnswer) byId("offline").hidden = false;
+    own.stop(failure);
   }
+  show();
 }
 
-// Showing its answer
-
-function element(name, className, ...children) {
-  const made = document.createElement(name);
-  if (className) made.className = className;
-  made.append(...children);
-  return made;
+function onHealth(health) {
+  byId("offline").hidden = Boolean(health);
+  if (!health) return;
+  // Another model has other methods and answers. The text survives the reload.
+  if (health.model !== byId("model").textContent) return location.reload();
+  if (!(job.failure instanceof NoAnswer)) return;
+  // Only once, since this very text may be what brings the server down.
+  if (job.resumed) job.stop(new Error("the server stopped twice on this text, and is back"));
+  else run(job);
+  job.resumed = true;
+  show();
 }
 
-function coloured(target, tagOrType) {
-  if (tagOrType === "O") return target;
-  const type = tagOrType.replace(/^[BIESLU]-/, "");
-  const hashed = [...type].reduce((hash, letter) => (hash * 47 + letter.codePointAt(0)) % 360, 0);
-  target.style.setProperty("--hue", HUES[type] ?? hashed);
-  target.classList.add("typed");
-  return target;
-}
+// Saying how it stands
 
-const chip = (tag) => coloured(element("span", "chip", tag), tag);
-const row = (...cells) => element("tr", "", ...cells.map((cell) => element("td", "", cell)));
+// A screen reader would repeat a text that is set again.
+function say(id, text) {
+  if (byId(id).textContent !== text) byId(id).textContent = text;
+}
 
 function show() {
-  byId("method-note").textContent = METHOD_NOTES[chosenMethod()] ?? "";
-  if (!current) return;
-  const answer = current.answers.get(chosenMethod());
-  byId("result").setAttribute("aria-busy", !answer);
-  byId("status").classList.toggle("error", Boolean(answer?.error));
-  byId("status").textContent = statusOf(answer);
-  if (answer) {
-    showText(answer.error ? "" : current.text, answer);
-    showLegend(answer);
-  }
-  showVotes();
+  const changes = showResult(job, chosenMethod());
+  say("method-note", METHOD_NOTES[chosenMethod()] ?? "");
+  say("status", statusOf(changes));
+  byId("status").classList.toggle("error", Boolean(job.failure));
+  byId("result").ariaBusy = Boolean(job.running) && !job.answers.has(chosenMethod());
+  if (!job.running && document.activeElement === byId("cancel")) byId("submit").focus();
+  byId("work").hidden = !job.running;
+  showNotesOnText();
 }
 
-function statusOf(answer) {
-  if (!answer) return "Tagging…";
-  if (answer.error) return `Not tagged: ${answer.error}.`;
+function statusOf(changes) {
+  const answer = job.answers.get(chosenMethod());
+  if (!answer && job.failure) return `Not tagged: ${job.failure.message}.`;
+  if (!answer) return job.running ? "Tagging…" : "";
+  const words = (n) => counted(n, "word", "words");
   const entities = counted(answer.entities.length, "entity", "entities");
-  return `${entities} in ${counted(answer.words.length, "word", "words")}`;
+  const sentences = [`${entities} in ${words(answer.words.length)}.`];
+  if (changes !== null) sentences.push(`Context changed ${changes ? words(changes) : "nothing"}.`);
+  if (job.failure) sentences.push(`No result for ${listed(job.missing)}: ${job.failure.message}.`);
+  return sentences.join(" ");
 }
 
-function showText(text, { words = [], entities = [] }) {
-  // The server counts characters, but a JavaScript string counts an emoji as two.
-  const characters = Array.from(text);
-  const entityAt = new Map(entities.map((entity) => [entity.start, entity]));
-  const page = document.createDocumentFragment();
-  let parent = page;
-  let position = 0;
-  let entityEnd = 0;
-  wordElements = words.map((word, index) => {
-    if (word.start >= entityEnd) parent = page;
-    parent.append(characters.slice(position, word.start).join(""));
-    const entity = entityAt.get(word.start);
-    if (entity) {
-      parent = page.appendChild(coloured(element("mark"), entity.type));
-      parent.dataset.type = entity.type;
-      entityEnd = entity.end;
-    }
-    const made = element("span", isDisputed(word) ? "word disputed" : "word", word.text);
-    made.dataset.index = index;
-    made.tabIndex = -1;
-    position = word.end;
-    return parent.appendChild(made);
-  });
-  page.append(characters.slice(position).join(""));
-  byId("result").replaceChildren(page);
-  markSelection();
+function showProgress(method, { waiting, done }) {
+  const step = methods.length > 1 ? ` (${job.answers.size + 1} of ${methods.length})` : "";
+  byId("progress").value = (job.answers.size + done) / methods.length;
+  say("step", waiting ? "Waiting for other requests" : `${method}${step}: ${percent(done)}`);
 }
 
-function isDisputed(word) {
-  return Object.values(word.votes).filter(Boolean).length > 1;
+function showNotesOnText() {
+  const outdated = job.answers.has(chosenMethod()) && box.value !== job.text;
+  byId("result").classList.toggle("outdated", outdated);
+  say("outdated", outdated ? "Outdated: the text has changed. Find entities again." : "");
+  say("length", warningOn(box.value));
 }
 
-function showLegend({ words = [], entities = [] }) {
-  const counts = new Map();
-  for (const { type } of entities) counts.set(type, (counts.get(type) ?? 0) + 1);
-  const items = [...counts].sort().map(([type, n]) => element("li", "", chip(type), ` ${n}`));
-  if (words.some(isDisputed)) items.push(element("li", "", "Dotted: the windows disagreed"));
-  byId("legend").replaceChildren(...items);
+function warningOn(text) {
+  if (text.length < LONG_TEXT_CHARACTERS) return "";
+  if (isTooLarge(text)) return "This text is too long to be tagged here.";
+  return "This text is long, and may take minutes. You can cancel at any time.";
 }
 
-function showVotes() {
-  const wordBy = (method) => current.answers.get(method)?.words?.[current.selected];
-  const word = wordBy(chosenMethod());
-  byId("hint").hidden = Boolean(word);
-  byId("details").hidden = !word;
-  if (!word) return;
-
-  const votes = Object.entries(word.votes).filter(([, n]) => n).sort((a, b) => b[1] - a[1]);
-  const total = votes.reduce((sum, [, n]) => sum + n, 0);
-  byId("word").textContent = word.text;
-  byId("verdict").textContent =
-    `${word.tag} got ${word.votes[word.tag] ?? 0} of ${counted(total, "vote", "votes")}.`;
-  byId("votes").replaceChildren(
-    ...votes.map(([tag, n]) => {
-      const bar = coloured(element("div", "bar"), tag);
-      bar.style.width = percent(n / total);
-      return row(chip(tag), bar, String(n));
-    }),
-  );
-  byId("comparison").replaceChildren(
-    ...radios.map(({ value: method }) => {
-      const other = wordBy(method);
-      if (!other) return row(method, "", "…");
-      return row(method, chip(other.tag), `${percent(other.confidence)} sure`);
-    }),
-  );
-}
-
-// Choosing a word
-
-// Tab stops at one word only, so that a long text is no trap for the keyboard.
-function markSelection() {
-  for (const old of byId("result").querySelectorAll('[tabindex="0"]')) {
-    old.tabIndex = -1;
-    old.classList.remove("selected");
-  }
-  wordElements[current.selected ?? 0]?.setAttribute("tabindex", "0");
-  wordElements[current.selected]?.classList.add("selected");
-}
-
-byId("result").addEventListener("focusin", ({ target }) => {
-  if (!target.dataset.index || !current.answers.size) return;
-  current.selected = Number(target.dataset.index);
-  markSelection();
-  showVotes();
-});
-
-byId("result").addEventListener("keydown", (event) => {
-  if (!(event.key in STEPS) || event.altKey) return;
-  event.preventDefault();
-  const wanted = Number(event.target.dataset.index) + STEPS[event.key];
-  wordElements[Math.max(0, Math.min(wanted, wordElements.length - 1))]?.focus();
-});
-
-// The form
+// The controls
 
 byId("form").addEventListener("submit", (event) => {
   event.preventDefault();
   submit();
+  if (!box.value.trim()) box.focus();
 });
-byId("text").addEventListener("keydown", (event) => {
+box.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) submit();
 });
+box.addEventListener("input", () => {
+  // A failure says nothing of another text.
+  if (job.failure && !job.answers.size) {
+    job = new Job(null);
+    show();
+  }
+  showNotesOnText();
+});
 byId("example").addEventListener("click", () => {
-  byId("text").value = EXAMPLE;
+  useExample();
   submit();
 });
-byId("methods").addEventListener("change", show);
+byId("cancel").addEventListener("click", () => {
+  job.stop(new Error("you cancelled"));
+  show();
+});
+byId("methods").addEventListener("change", () => {
+  if (job.failure && !job.answers.has(chosenMethod())) run(job);
+  show();
+});
 show();
+watchHealth(onHealth);

@@ -21,6 +21,8 @@ EXTRAS = {
     "report": ["pandas>=2", "matplotlib>=3.7", "scipy"],
     "clusters": ["gensim>=4.3", "scikit-learn>=1.3"],
     "engine": ["openvino>=2025", "onnx>=1.16"],
+    # Later releases do not import beside NumPy 1, though their metadata does not say so.
+    "parquet": ["pyarrow>=15,<26"],
     "lint": ["ruff", "mypy"],
 }
 EXTRAS["test"] = [
@@ -36,6 +38,7 @@ EXTRAS["test"] = [
     *EXTRAS["serve"],
     *EXTRAS["report"],
     *EXTRAS["clusters"],
+    *EXTRAS["parquet"],
 ]
 
 setup(

@@ -15,7 +15,8 @@ from cmvner.base.console import Parser, flag_adder, notice, number_parser
 from cmvner.base.files import atomic_file, require_file, require_writable_folder
 from cmvner.corpus.lines import open_lines
 from cmvner.corpus.read_options import add_read_flags, read_options
-from cmvner.corpus.reading import sentences_from_lines
+from cmvner.corpus.reading import reader_by_path, sentences_from_lines
+from cmvner.corpus.sources import require_corpus_files
 from cmvner.corpus.text import DEFAULT_LANGUAGE, sentences_of_lines
 from cmvner.errors import InputError, import_extra
 from cmvner.taggers.perceptron.lexicons import BLANKS
@@ -54,7 +55,7 @@ def _parser() -> Parser:
     parser = Parser(prog="ner.py clusters", description=__doc__)
     add = flag_adder(parser.add_mutually_exclusive_group(required=True))
     add("--text FILE", "plain text, split into words as predict does", nargs="+")
-    add("--corpus FILE", "columns, CSV or JSON Lines; tags are ignored", nargs="+")
+    add("--corpus FILE", "a corpus in any form; its tags are ignored", nargs="+")
     add("--vectors FILE", "a .vec file; - is standard input")
     add = flag_adder(parser)
     add("--output_file FILE", "write there instead of to standard output")
@@ -78,7 +79,7 @@ def _check(flags: argparse.Namespace) -> None:
     for path in flags.text or flags.corpus or ():
         if path == "-":
             raise InputError("standard input cannot be read once for each epoch; name a file")
-        require_file(path, "--text" if flags.text else "--corpus")
+        require_file(path, "--text") if flags.text else require_corpus_files(path, "--corpus")
     if flags.output_file:
         if Path(flags.output_file).is_dir():
             raise InputError(f"{flags.output_file}: is a folder; give --output_file a file's name")
@@ -94,14 +95,20 @@ class _LearningText:
         self.encodings: dict[str, str] = {}  # of each file that has been read
 
     def __iter__(self) -> Iterator[list[str]]:
+        for path in self._flags.text or self._flags.corpus:
+            for words in self._sentences(path):
+                yield [word.lower() for word in words] if self._flags.do_lower_case else words
+
+    def _sentences(self, path: str) -> Iterator[list[str]]:
         flags = self._flags
-        for path in flags.text or flags.corpus:
-            with open_lines(path, flags.encoding) as lines:
-                sentences = (
-                    (list(each.words) for each in sentences_of_lines(lines, path, flags.language))
-                    if flags.text
-                    else sentences_from_lines(lines, path, read_options(flags))
-                )
-                for words in sentences:
-                    yield [word.lower() for word in words] if flags.do_lower_case else words
-            self.encodings[path] = lines.encoding
+        if flags.corpus and (read := reader_by_path(path)):
+            reading = read(path, read_options(flags), None)
+            yield from (sentence.words for sentence in reading.sentences)
+            self.encodings[path] = reading.notes()[0]
+            return
+        with open_lines(path, flags.encoding) as lines:
+            if flags.text:
+                yield from (list(s.words) for s in sentences_of_lines(lines, path, flags.language))
+            else:
+                yield from sentences_from_lines(lines, path, read_options(flags))
+        self.encodings[path] = lines.encoding

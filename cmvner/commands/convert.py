@@ -9,7 +9,8 @@ from cmvner.corpus.reading import read_corpus
 
 def main(arguments: list[str]) -> None:
     parser = Parser(prog="ner.py convert", description=__doc__)
-    flag_adder(parser)("file FILE", "columns, CSV or JSON Lines; - is standard input")
+    forms = "columns, CSV, JSON, Parquet, or BRAT's .ann file or folder; - is standard input"
+    flag_adder(parser)("file FILE", forms)
     add_read_flags(parser, language=True)
     flags = parser.parse_args(arguments)
 

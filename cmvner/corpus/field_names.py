@@ -6,7 +6,7 @@ from collections.abc import Sequence
 # Each role has its patterns in order of preference.
 WORD = ("tokens?|words?|forms?|wordform|tokentext", "text|sana|wort|woord|palabra|mot")
 TAG = (
-    "(ner?|entity|bio|iob2?|gold|true)(tags?|labels?)?",
+    "(ner?|entity|bio|iob2?|gold|true)(tags?|labels?)?|necoarselit",
     "tags?|labels?",
     "entities|class|annotation|luokka|etiqueta",
 )

@@ -3,9 +3,10 @@
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain, islice
@@ -14,10 +15,14 @@ from typing import Any
 from cmvner.base.console import notice
 from cmvner.base.files import StrPath
 from cmvner.corpus.limits import MAX_LINE_CHARACTERS
+from cmvner.corpus.read_options import ReadOptions
 from cmvner.errors import InputError
 
 _HEAD_BYTES = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b"
+# The name of the format, and the first byte of the header that follows it.
+PARQUET_MAGIC = b"PAR1\x15"
+_JSON_ARRAY = re.compile(rb'(\xef\xbb\xbf)?\s*\[\s*[\[{]\s*"')
 _BOM = "\ufeff"
 # By chardet's names. Given more code pages to choose from, it misreads words such as "España".
 _ENCODINGS = {
@@ -57,6 +62,17 @@ def open_lines(path: StrPath, encoding: str | None = None) -> Iterator["Lines"]:
         yield lines
 
 
+def wanted_lines(lines: Iterable[str], options: ReadOptions | None = None) -> Iterator[str]:
+    """The lines after --skip_lines, with doubled line ends mended."""
+    lines = iter(lines)
+    first_two = list(islice(lines, 2))
+    lines = chain(first_two, lines)
+    # CRLF written in text mode on Windows becomes CR CR LF, which would end every sentence.
+    if first_two[1:] == ["\r\n"] and first_two[0].endswith("\r"):
+        lines = (line for line in lines if line != "\r\n")
+    return islice(lines, options.skip_lines if options else 0, None)
+
+
 def take_lines(lines: Iterator[str], count: int, characters: int) -> list[str]:
     """The next `count` lines, or fewer if those already have so many characters."""
     taken = []
@@ -81,6 +97,14 @@ class Lines:
         if self.compressed:
             self._source = _Borrowed(gzip.GzipFile(fileobj=stream))
             stream = io.BufferedReader(self._source, _HEAD_BYTES)
+        if stream.peek().startswith(PARQUET_MAGIC):
+            raise InputError(
+                f"{name}: is Parquet, which is read only as a corpus, and not through a pipe or "
+                "gzip; `ner.py convert` prints the plain file as columns"
+            )
+        # An annotation tool may write its whole export on one line.
+        self.is_json_array = bool(_JSON_ARRAY.match(stream.peek()))
+        self._cuts_long_lines = False
         # UTF-16 cannot wait for a line, because its line ends are other bytes.
         self._settled = encoding or _utf16_form(stream.peek())
         try:
@@ -103,6 +127,10 @@ class Lines:
         """Whether the next line has yet to arrive in full."""
         return self._given >= self._source.line_ends
 
+    def cut_long_lines(self) -> None:
+        """Give a line that is over the limit in pieces, to a reader with a limit of its own."""
+        self._cuts_long_lines = True
+
     def announced(self) -> Iterator[str]:
         """The lines, with a notice of their encoding as soon as it is known."""
         for line in self:
@@ -124,7 +152,8 @@ class Lines:
                         "spreadsheet as CSV or text, unpack an archive, or name the encoding with "
                         "--encoding"
                     )
-                if len(line) > limit and len(line.rstrip("\r\n")) > limit:
+                is_long = len(line) > limit and len(line.rstrip("\r\n")) > limit
+                if is_long and not self._cuts_long_lines:
                     raise InputError(
                         f"{self.name}:{number}: the line is longer than the limit of "
                         f"{limit:,} characters; break it up"

@@ -15,10 +15,9 @@ from cmvner.corpus.formats.columns.layout import Layout, detect_layout, detect_s
 from cmvner.corpus.formats.columns.markup import METADATA
 from cmvner.corpus.formats.columns.rows import Row, RowReader
 from cmvner.corpus.formats.columns.tag_column import Content, content_of
-from cmvner.corpus.lines import LineError, open_lines, shown
+from cmvner.corpus.lines import LineError, open_lines, shown, wanted_lines
 from cmvner.corpus.prediction_layout import NUMBER, Dialect, Places, result_places, word_roles
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.reading import wanted_lines
 from cmvner.corpus.schemes import is_bare_type
 from cmvner.errors import InputError
 

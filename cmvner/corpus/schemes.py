@@ -5,10 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
-from cmvner.corpus.lines import LineError, open_lines, shown
+from cmvner.corpus.limits import MAX_LINE_CHARACTERS, MAX_ROW_CHARACTERS
+from cmvner.corpus.lines import LineError, open_lines, shown, take_lines
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.spans import spans_of, tags_of
 from cmvner.errors import InputError
@@ -40,6 +41,14 @@ def standard_tag(text: str) -> str | None:
 def is_bare_type(text: str) -> bool:
     """Whether this could be a tag of the IO scheme, such as PERSON."""
     return bool(_BARE_TYPE.fullmatch(text))
+
+
+def writable_type(name: str) -> str:
+    """An annotation tool's label, with _ for whatever a file of columns could not hold."""
+    name = " ".join(name.split())
+    if re.fullmatch(_TYPE, name) and name.isprintable():
+        return name
+    return re.sub(r"\W+", "_", name).strip("_")[:100] or UNNAMED_TYPE
 
 
 class Scheme(NamedTuple):
@@ -74,6 +83,14 @@ class TagReader:
         self._labels = _read_label_list(options.label_list) if options.label_list else None
         self._first_lines: dict[str, int] = {}
         self._bare: set[str] = set()
+        self._untyped_orphans = 0
+        self._continues_types = False
+        # Whether --tag_column could name another column, and so be a cure.
+        self.has_other_columns = False
+
+    def use_labels(self, labels: list[str]) -> None:
+        """The file's own names for its numeric tags. --label_list goes before them."""
+        self._labels = self._labels or labels or None
 
     def read(self, text: str, line: int) -> str:
         if text not in self._known:
@@ -81,7 +98,7 @@ class TagReader:
             tag = standard_tag(label)
             if tag is None:
                 if not is_bare_type(label):
-                    raise LineError(_why_not_a_tag(label))
+                    raise LineError(_why_not_a_tag(label, self._cure()))
                 self._bare.add(text)
                 tag = f"I-{label}"
             self._known[text] = tag
@@ -90,6 +107,7 @@ class TagReader:
 
     def to_iob2(self, tags: list[list[str]]) -> tuple[list[list[str]], str]:
         """All the file's tags in IOB2, and a note on the scheme that they were in."""
+        tags = self._with_types_continued(tags)
         evident = scheme_of(tags)
         scheme = self._scheme or ("io" if self._has_bare_types_only(tags) else evident.name)
         self._check_fit(scheme)
@@ -101,6 +119,26 @@ class TagReader:
             note += f" with {evident.begun_inside:,} stray I- kept"
         return tags, ", ".join([note, *self._remarks()])
 
+    def _with_types_continued(self, tags: list[list[str]]) -> list[list[str]]:
+        """Some corpora give the type only where an entity begins, as in B_PER I I."""
+        untyped = {tag for text, tag in self._known.items() if text.strip() in ("I", "E")}
+        if not untyped or all(tag[2:] in ("", UNNAMED_TYPE) for tag in self._known.values()):
+            return tags
+
+        def continued(previous: str, tag: str) -> str:
+            if tag not in untyped:
+                return tag
+            self._untyped_orphans += previous == "O"
+            return "O" if previous == "O" else tag[0] + previous[1:]
+
+        self._known = {text: tag for text, tag in self._known.items() if tag not in untyped}
+        self._continues_types = True
+        return [list(accumulate(sentence, continued, initial="O"))[1:] for sentence in tags]
+
+    def _cure(self) -> str:
+        elsewhere = ", or give --tag_column if the tags are elsewhere"
+        return "write O, B-TYPE or I-TYPE" + elsewhere * self.has_other_columns
+
     def _label_for(self, text: str) -> str:
         # A spreadsheet or a data frame may have turned 3 into 3.0.
         number = text.removesuffix(".0")
@@ -108,8 +146,8 @@ class TagReader:
             return text
         if not 0 <= int(number) < len(self._labels):
             raise LineError(
-                f"the tag {number} is not among the {len(self._labels)} labels of --label_list, "
-                "which count from 0; complete the list"
+                f"the tag {number} is not among the {len(self._labels)} labels, which count "
+                "from 0; correct it, or give all the labels with --label_list"
             )
         return self._labels[int(number)]
 
@@ -123,14 +161,12 @@ class TagReader:
         return not first.isupper() and sum(sentence.count(first) for sentence in tags) == 1
 
     def _check_fit(self, scheme: str) -> None:
+        has_prefixes = any(t != "O" for text, t in self._known.items() if text not in self._bare)
+        as_io = "" if has_prefixes else ", or give --tag_scheme io if they are types alone"
         for text, tag in self._known.items():
             place = f"{self._name}:{self._first_lines[text]}: {shown(text)}"
             if text in self._bare and scheme != "io":
-                raise InputError(
-                    f"{place} is not a tag; write O, B-TYPE or I-TYPE, or give --tag_column if "
-                    "the tags are elsewhere, --tag_scheme io if they have no prefixes, or "
-                    "--skip_lines if this is a header"
-                )
+                raise InputError(f"{place} is not a tag; {self._cure()}{as_io}")
             if tag[0] not in "OBI" and scheme in ("iob1", "iob2", "io"):
                 raise InputError(f"{place} is not a tag of {scheme.upper()}; check --tag_scheme")
 
@@ -140,6 +176,10 @@ class TagReader:
             for text, tag in self._known.items()
             if text.strip() != tag and text not in self._bare
         ][:1]
+        if self._continues_types:
+            remarks.append("a bare I continues its entity")
+        if self._untyped_orphans:
+            remarks.append(f"bare I outside an entity read as O: {self._untyped_orphans:,}")
         spellings: dict[str, str] = {}
         for kind in sorted({tag[2:] for tag in self._known.values()}):
             if (other := spellings.setdefault(kind.lower(), kind)) != kind:
@@ -147,7 +187,7 @@ class TagReader:
         return remarks
 
 
-def _why_not_a_tag(text: str) -> str:
+def _why_not_a_tag(text: str, cure: str) -> str:
     if not text:
         return "the word has no tag; give it one, such as O"
     numbers = "for numeric tags, give their labels in order, as in --label_list O,B-PER,I-PER"
@@ -155,7 +195,7 @@ def _why_not_a_tag(text: str) -> str:
         return f'"0" is not a tag; did you mean the letter O? Or, {numbers}'
     if text.removesuffix(".0").isdecimal():
         return f"{shown(text)} is a number, not a tag; {numbers}"
-    return f"{shown(text)} is not a tag; write O, B-TYPE or I-TYPE, or give --tag_column"
+    return f"{shown(text)} is not a tag; {cure}"
 
 
 def _read_label_list(value: str) -> list[str]:
@@ -165,7 +205,7 @@ def _read_label_list(value: str) -> list[str]:
         if not os.access(value, os.R_OK):
             raise InputError(f"--label_list {value} is neither a file nor a list with commas")
         with open_lines(value) as lines:
-            text = "".join(lines)
+            text = "".join(take_lines(iter(lines), MAX_ROW_CHARACTERS, MAX_LINE_CHARACTERS))
     labels = [label.strip(" \t\r\n'\"") for label in re.split(r",\s*|\n", text.strip("[], \r\n"))]
     for label in labels:
         if not (standard_tag(label) or is_bare_type(label)):

@@ -1,6 +1,7 @@
 """What the reader of each file form yields, and the checks that all words pass."""
 
 import re
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from cmvner.corpus.documents import DOCUMENT_MARKER
@@ -16,6 +17,13 @@ class TaggedWords(NamedTuple):
 
     words: list[str]
     tags: list[str]
+
+
+class Reading(NamedTuple):
+    """A file that is being read. The notes on it are complete when the sentences have run out."""
+
+    sentences: Iterator[TaggedWords]
+    notes: Callable[[], list[str]]
 
 
 def marker_sentence() -> TaggedWords:
@@ -36,9 +44,8 @@ def check_word(word: str) -> None:
         )
 
 
-def check_sentence_length(length: int) -> None:
+def check_sentence_length(length: int, cure: str = "divide it into several") -> None:
     if length > MAX_SENTENCE_WORDS:
         raise LineError(
-            f"the sentence is longer than the limit of {MAX_SENTENCE_WORDS:,} words; "
-            "put a blank line after each sentence, or give --sentence_column"
+            f"the sentence is longer than the limit of {MAX_SENTENCE_WORDS:,} words; {cure}"
         )

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from cmvner.base.console import notice, warn
-from cmvner.base.files import sha256_of
 from cmvner.corpus.counts import count_corpus
 from cmvner.corpus.documents import document_ranges
 from cmvner.corpus.reading import Corpus
 from cmvner.corpus.sampling import share_of
+from cmvner.corpus.sources import corpus_digest
 from cmvner.settings import Settings
 from cmvner.taggers.tagger import Text
 from cmvner.thesis.published import thesis_match
@@ -57,6 +57,6 @@ class Corpora:
     def _digest(self, part: str) -> str:
         """A pipe is empty by now, so it gets the digest of what `convert` would make of it."""
         if not Path(self._files[part]).is_fifo():
-            return sha256_of(self._files[part])
+            return corpus_digest(self._files[part])
         Corpus(*self._texts[part], "").write(converted := io.StringIO())
         return hashlib.sha256(converted.getvalue().encode()).hexdigest()

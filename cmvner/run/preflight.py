@@ -6,8 +6,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from cmvner.base.console import notice
-from cmvner.base.files import StrPath, recover_folder, require_file, require_writable_folder
+from cmvner.base.files import StrPath, recover_folder, require_writable_folder
 from cmvner.base.locks import lock_file
+from cmvner.corpus.sources import require_corpus_files
 from cmvner.errors import InputError
 from cmvner.settings import Settings
 from cmvner.taggers.kinds import KINDS, PART_AND_METHOD, kind_in
@@ -38,7 +39,7 @@ def require_corpus(settings: Settings, flag: str, path: StrPath, or_pipe: bool =
         cure = "--data_dir, and put your own copy there: CoNLL-2003 needs a signed agreement"
     else:
         cure = "--data_dir, and run scripts/get-data.sh"
-    require_file(path, cure, or_pipe)
+    require_corpus_files(path, cure, or_pipe)
 
 
 def prediction_files(settings: Settings) -> list[Path]:

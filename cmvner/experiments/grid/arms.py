@@ -7,7 +7,8 @@ from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
-from cmvner.base.files import require_file, sha256_of
+from cmvner.base.files import sha256_of
+from cmvner.corpus.sources import corpus_digest, require_corpus_files
 from cmvner.errors import InputError
 from cmvner.experiments.grid.plan import PLAN_FILE, Arm, Grid, Point, point_flags
 from cmvner.experiments.grid.runs import GridRun, State
@@ -95,8 +96,8 @@ def merged(old: Grid, arms: list[Arm]) -> tuple[Grid, list[GridRun]]:
 def require_same_inputs(grid: Grid) -> None:
     digests = {(path, digest) for arm in grid.arms for path, digest in arm.data.items()}
     for path, digest in sorted(digests):
-        require_file(path, f"that it is still where {grid.folder / PLAN_FILE} names it")
-        if sha256_of(path) != digest:
+        require_corpus_files(path, f"that it is still where {grid.folder / PLAN_FILE} names it")
+        if corpus_digest(path) != digest:
             raise InputError(
                 f"{path}: has changed since the grid in {grid.folder} began; "
                 "restore it, or start a grid in another --output_dir"
@@ -235,7 +236,7 @@ def _data_digests(settings: Settings, search: bool) -> dict[str, str]:
     }
     for flag, path in paths.items():
         require_corpus(settings, flag, path)
-    digests = {flag: sha256_of(path) for flag, path in paths.items()}
+    digests = {flag: corpus_digest(path) for flag, path in paths.items()}
     if digests.get("dev_data") == digests["test_data"]:
         raise InputError(
             f"{settings.dev_data}: --dev_data is the same as --test_data, and a search or training "

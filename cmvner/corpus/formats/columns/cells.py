@@ -10,11 +10,13 @@ from cmvner.corpus import field_names
 from cmvner.corpus.formats.columns.markup import is_marker, may_be_row
 from cmvner.corpus.lines import LineError
 from cmvner.corpus.read_options import SEPARATORS
-from cmvner.corpus.schemes import standard_tag
+from cmvner.corpus.schemes import standard_tag, writable_type
 
 CSV_SEPARATORS = ",;|"
 # Not str.split(), which would also cut words at U+0085 and at no-break spaces.
 _BLANKS = re.compile("[ \t]+")
+# Label Studio's export. A second tag or a confidence after the tag makes it a prediction file.
+_SPACED_TYPE = re.compile(r"(\S+) -X- _ ([BI]-)(\S+(?: (?!O\b|[BI]-|\d[.,]\d)\S+)+) *")
 _QUOTED_CELL = re.compile('"(?:[^"]|"")+"')
 # Chinese and Japanese text has no spaces, but it has their punctuation inside the line.
 _ONE_WORD = re.compile(r"[^ 。、，！？]{1,60}|.")
@@ -34,6 +36,8 @@ class CellSplitter:
         if self.quoted and '"' in line:
             cells = self._unquoted(line)
         elif self.separator == " ":
+            if " -X- _ " in line and (row := _SPACED_TYPE.fullmatch(line)):
+                return [row[1], "-X-", "_", row[2] + writable_type(row[3])]
             return _BLANKS.split(line.strip(" \t"))
         else:
             cells = line.split(self.separator or "\t")

@@ -44,6 +44,8 @@ class Layout:
     # What the sample has, for working out which column holds what.
     columns: list[list[str]]
     has_blank_lines: bool
+    # Whether the rows of entities, and only they, go on after the tag.
+    has_links: bool = False
 
     def notes(self) -> list[str]:
         titles = [f"title {shown(title)} left out" for title in self.titles.values()]
@@ -56,6 +58,9 @@ class Layout:
     def without_titles(self, lines: Sequence[str]) -> list[str]:
         """Blank lines take their places, so that the others keep their numbers."""
         return ["" if place in self.titles else line for place, line in enumerate(lines)]
+
+    def without_links(self, cells: list[str]) -> list[str]:
+        return _without_links(cells, self.width) if self.has_links else cells
 
     def check_width(self, cells: list[str], may_be_short: bool = False) -> None:
         count = len(trimmed(cells))
@@ -80,7 +85,11 @@ def detect_splitter(lines: Sequence[str], options: ReadOptions) -> CellSplitter:
 
 
 def detect_layout(
-    lines: Sequence[str], splitter: CellSplitter, options: ReadOptions, may_have_header: bool
+    lines: Sequence[str],
+    splitter: CellSplitter,
+    options: ReadOptions,
+    may_have_header: bool,
+    may_have_links: bool = False,
 ) -> Layout:
     """The layout by the first `SAMPLE_LINES` rows. Further lines only settle what those cannot."""
     remaining = ((place, splitter.split_leniently(line)) for place, line in _candidate_rows(lines))
@@ -93,6 +102,9 @@ def detect_layout(
     titles = {place: " ".join(trimmed(rows.pop(place))) for place in title_places}
 
     table = _without_comments([cells for cells in rows.values() if trimmed(cells) != header])
+    has_links = False
+    if may_have_links and splitter.separator != " " and not header:
+        table, has_links = _with_links_cut(table)
     width = usual_width(table) or len(header) or 1
     columns = _columns(table, max(width, len(header)))
     if _needs_every_row(columns):
@@ -100,7 +112,7 @@ def detect_layout(
         columns = _columns(table, len(columns))
     max_width = max(len(columns), usual_width(table, with_empty_cells=True))
     has_gaps = any(later > place + 1 for place, later in pairwise(rows))
-    return Layout(splitter, titles, header, width, max_width, columns, has_gaps)
+    return Layout(splitter, titles, header, width, max_width, columns, has_gaps, has_links)
 
 
 def _candidate_rows(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
@@ -109,6 +121,22 @@ def _candidate_rows(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
 
 def _without_comments(table: list[list[str]]) -> list[list[str]]:
     return [cells for cells in table if cells[0][:1] != "#" or _has_tag(cells[1:])] or table
+
+
+def _with_links_cut(table: list[list[str]]) -> tuple[list[list[str]], bool]:
+    """MultiNERD has an entity's links after its tag, so only the rows tagged O show the width."""
+    width = usual_width(cells for cells in table if trimmed(cells)[-1] == "O")
+    cut = [_without_links(cells, width) for cells in table]
+    return (cut, True) if cut != table and usual_width(cut) == width else (table, False)
+
+
+def _without_links(cells: list[str], width: int) -> list[str]:
+    """What ends with a tag is left whole: it may be two rows on one line, or a shifted row."""
+    if not 1 < width < len(cells) or standard_tag(cells[width - 1]) in (None, "O"):
+        return cells
+    filled = trimmed(cells)
+    is_faulty = len(filled) <= 2 * width and standard_tag(filled[-1])
+    return cells if is_faulty else cells[:width]
 
 
 def _columns(table: list[list[str]], width: int) -> list[list[str]]:

@@ -9,7 +9,7 @@ _MARKER = re.compile(r"[\ufeff\"'= ]*(?:(?i:-+DOC[-_]?START)|DOCSTART\b)")
 # Begins a document without being a word, as "# newdoc" does.
 DOCUMENT_HEADING = re.compile(
     r"#+ *(?:new ?doc(?:ument)?\b|begin document\b|(?:\w+:)?doc(?:ument)?(?:[ _]?id\b| *[=:]))"
-    r"|<doc(?:ument)?(?: [^>]*)?>",
+    r"|<doc(?:ument)?(?: [^>]*)?>|###MEDLINE:",
     re.IGNORECASE,
 )
 # A closed list, because a word such as <url> that has lost its tag must not vanish.
@@ -46,4 +46,5 @@ def may_be_row(line: str) -> bool:
     """A rough test, for leaving other lines out of a sample while the columns are unknown."""
     text = line.strip(' \t\r\n,;"')
     is_markup = is_marker(text) or is_section_line(text, width=3) or is_comment(text, width=3)
+    is_markup = is_markup or text.startswith("###MEDLINE:")
     return bool(line.strip()) and len(line) <= MAX_ROW_CHARACTERS and not is_markup

@@ -1,6 +1,8 @@
 """A corpus's sentences from the rows of a column file."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from sys import intern
 
 from cmvner.corpus.documents import DOCUMENT_MARKER
 from cmvner.corpus.formats.columns.cells import cell_at, has_columns, trimmed, usual_width
@@ -8,13 +10,16 @@ from cmvner.corpus.formats.columns.layout import detect_layout, detect_splitter,
 from cmvner.corpus.formats.columns.markup import is_marker
 from cmvner.corpus.formats.columns.roles import assign_roles
 from cmvner.corpus.formats.columns.rows import Row, RowReader
-from cmvner.corpus.limits import MAX_COLUMNS
+from cmvner.corpus.limits import MAX_COLUMNS, MAX_SENTENCE_WORDS
 from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.passages import MAX_PASSAGE_WORDS
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.schemes import TagReader
 from cmvner.corpus.sentences import TaggedWords, check_sentence_length, check_word, marker_sentence
 from cmvner.errors import InputError
+
+# WikiANN puts its Wikipedia's name before every word: en:Ada, zh-min-nan:Ada, simple:Ada.
+_LANGUAGE_PREFIX = re.compile(r"(?:[a-z]{2,3}(?:-[a-z]+){0,2}|simple):")
 
 
 class ColumnCorpusReader:
@@ -35,23 +40,32 @@ class ColumnCorpusReader:
             raise LineError(f"has over {MAX_COLUMNS} columns; put each word on a line of its own")
         # In a list of words, a first line "Word" is a header only if the file calls itself CSV.
         may_have_header = bool(splitter.separator) or name.lower().endswith((".csv", ".csv.gz"))
-        self.layout = detect_layout(head, splitter, options, may_have_header)
+        self.layout = detect_layout(head, splitter, options, may_have_header, may_have_links=True)
         self._roles = assign_roles(self.layout, options, labelled=tags is not None)
         self._rows = RowReader(self.layout, self._roles)
+        self._prefix = _language_prefix(self.layout.columns[self._roles.word])
+        self._has_spare_columns = len(self.layout.columns) > 2
+        if tags:
+            tags.has_other_columns = self._has_spare_columns
 
     def notes(self) -> list[str]:
-        return self.layout.notes() + self._roles.notes(self.layout) + self._rows.left_out()
+        notes = self.layout.notes() + self._roles.notes(self.layout)
+        if self._prefix:
+            notes.append(f"the language prefix {shown(self._prefix)} removed from each word")
+        return notes + self._rows.left_out()
 
     def sentences(self, lines: Iterable[tuple[int, str]]) -> Iterator[TaggedWords]:
         # Most lines of a corpus have occurred before, so remembering them saves most of the work.
         # A stream of words cannot spare the memory, and numbered rows must each be looked at.
         seen: dict[str, tuple[str, str]] = {}
-        may_remember = self._tags is not None and not self._roles.numbering
+        is_numbered = self._roles.numbering or self._roles.end_mark is not None
+        may_remember = self._tags is not None and not is_numbered
+        cure = "put a blank line after each sentence"
+        cure += ", or give --sentence_column if a column numbers them" * self._has_spare_columns
         words: list[str] = []
         tags: list[str] = []
-        has_begun = False
         for number, line in lines:
-            if (known := seen.get(line)) and 0 < len(words) < MAX_PASSAGE_WORDS:
+            if (known := seen.get(line)) and 0 < len(words) < MAX_SENTENCE_WORDS:
                 words.append(known[0])
                 tags.append(known[1])
                 continue
@@ -64,15 +78,12 @@ class ColumnCorpusReader:
                 if words and (is_break or is_full or word == DOCUMENT_MARKER):
                     yield TaggedWords(words, tags)
                     words, tags = [], []
-                check_sentence_length(len(words) + bool(row))
+                check_sentence_length(len(words) + bool(row), cure)
             except LineError as error:
-                may_be_title = not (has_begun or self.layout.header)
-                hint = f" (if it is a title, give --skip_lines {number})" if may_be_title else ""
-                raise InputError(f"{self._name}:{number}: {error}{hint}") from None
+                raise InputError(f"{self._name}:{number}: {error}") from None
             if row:
                 if row.starts_document and word != DOCUMENT_MARKER:
                     yield marker_sentence()
-                has_begun = True
                 words.append(word)
                 tags.append(tag)
                 if may_remember and word != DOCUMENT_MARKER:
@@ -92,7 +103,24 @@ class ColumnCorpusReader:
         may_be_short = bool(layout.header) or (self._tags is None and self._roles.word == 0)
         layout.check_width(row.cells, may_be_short)
         check_word(row.word)
-        return row.word, self._tags.read(tag, number) if self._tags else ""
+        word = _without_prefix(row.word) if self._prefix else row.word
+        return (intern(word), self._tags.read(tag, number)) if self._tags else (word, "")
+
+
+def _language_prefix(words: Sequence[str]) -> str | None:
+    """The first word's, if all have one."""
+    prefixes = [found[0] for found in map(_LANGUAGE_PREFIX.match, words) if found]
+    is_shared = len(set(prefixes)) < len(set(words))
+    return prefixes[0] if len(prefixes) == len(words) and is_shared else None
+
+
+def _without_prefix(word: str) -> str:
+    if not (prefix := _LANGUAGE_PREFIX.match(word)):
+        raise LineError(
+            f"{shown(word)} lacks the language prefix of the words before it; add one, "
+            "or convert each of the joined files by itself"
+        )
+    return word[prefix.end() :] or word
 
 
 def _is_prose(

@@ -15,6 +15,9 @@ from cmvner.corpus.read_options import ReadOptions
 # 12, the 3-4 and 8.1 of CoNLL-U, s12, "Sentence: 12"
 _IDENTIFIER = re.compile(r"(?:[^\W\d]+[-:# ]*)?\d+(?:[-._:][a-z]*\d+)*")
 
+# Among the flags in HIPE's MISC column, of 2022 and of 2020.
+END_MARK = re.compile(r"(?:^|\|)(?:EndOfSentence|PySBDSegment)(?:$|\|)")
+
 
 @dataclass(frozen=True)
 class ColumnRoles:
@@ -31,6 +34,8 @@ class ColumnRoles:
     # Whether a flag or the header says so, which makes blank lines meaningless.
     is_sentence_named: bool = False
     document: int | None = None
+    # Where a word may be marked as its sentence's last.
+    end_mark: int | None = None
 
     @cached_property
     def numbering(self) -> set[int]:
@@ -43,6 +48,8 @@ class ColumnRoles:
             notes.append(f"tags in {layout.column_name(self.tag)}")
             notes[-1] += f" (not {passed_over})" if passed_over else ""
         notes += [f"sentences by {layout.column_name(place)}" for place in self.sentence]
+        if self.end_mark is not None:
+            notes.append(f"sentences by the marks in {layout.column_name(self.end_mark)}")
         if self.document is not None:
             notes.append(f"documents by {layout.column_name(self.document)}")
         return notes
@@ -88,6 +95,7 @@ def assign_roles(layout: Layout, options: ReadOptions, *, labelled: bool) -> Col
     if layout.has_blank_lines:
         # Sentences of one word make an index of the words repeat too, but only its 0 or 1.
         numbering = [i for i in numbering if _repeats_past_one(columns[i])]
+        numbering = [i for i in numbering if not _numbers_morphemes(columns[i])]
     return ColumnRoles(
         word=word,
         tag=tag,
@@ -96,6 +104,9 @@ def assign_roles(layout: Layout, options: ReadOptions, *, labelled: bool) -> Col
         sentence=tuple(numbering) if sentence is None else (sentence,),
         is_sentence_named=sentence is not None,
         document=document,
+        end_mark=next(
+            (i for i in free if i > word and any(map(END_MARK.search, columns[i]))), None
+        ),
     )
 
 
@@ -174,6 +185,12 @@ def _counts_sentences(column: Column) -> bool:
     runs = [value for value, _ in groupby(filter(None, column))]
     counts = ([str(start + n) for n in range(len(runs))] for start in (0, 1))
     return len(runs) > 1 and runs in counts and len(runs) < len(column)
+
+
+def _numbers_morphemes(column: Column) -> bool:
+    """Whether runs too short for sentences share a word's number, which starts again."""
+    runs = [value for value, _ in groupby(filter(None, column))]
+    return len(set(runs)) < len(runs) and len(column) < 5 * len(runs)
 
 
 def _repeats(column: Column) -> int:

@@ -12,7 +12,7 @@ from cmvner.corpus.documents import DOCUMENT_MARKER
 from cmvner.corpus.formats.columns import markup
 from cmvner.corpus.formats.columns.cells import CellSplitter, cell_at, trimmed
 from cmvner.corpus.formats.columns.layout import Layout
-from cmvner.corpus.formats.columns.roles import ColumnRoles
+from cmvner.corpus.formats.columns.roles import END_MARK, ColumnRoles
 from cmvner.corpus.limits import MAX_ROW_CHARACTERS
 from cmvner.corpus.lines import LineError
 from cmvner.corpus.schemes import standard_tag
@@ -42,6 +42,7 @@ class RowReader:
         self._last_index = -1
         self._last_heading = ""
         self._starts_document = False
+        self._follows_end_mark = False
         self.is_mid_sentence = False
         self._has_begun = False
 
@@ -63,6 +64,7 @@ class RowReader:
         # Comments are free text, in which quotes need not be CSV's.
         splitter = self._layout.splitter
         cells = splitter.split_leniently(text) if text[0] == "#" else splitter.split(text)
+        cells = self._layout.without_links(cells)
         is_metadata = text[0] == "#" and splitter.separator == " " and markup.METADATA.match(text)
         if is_metadata or not self._is_tagged_row(cells):
             filled = trimmed(cells)
@@ -75,6 +77,8 @@ class RowReader:
             cells = self._realigned(text) or cells
         if self._roles.numbering:
             self._follow_numbering(cells)
+        if self._roles.end_mark is not None:
+            self._follow_end_marks(cells)
         return self._row(cell_at(cells, self._roles.word), cells)
 
     def _row(self, word: str, cells: list[str]) -> Row:
@@ -126,9 +130,16 @@ class RowReader:
                 self.is_mid_sentence = False
         index = cell_at(cells, roles.index)
         if index.isdecimal() and len(index) < 10 and not roles.is_sentence_named:
-            if int(index) <= min(1, self._last_index):
+            # Where blank lines end sentences, a number that only repeats is a morpheme's.
+            if int(index) <= min(1, self._last_index - self._layout.has_blank_lines):
                 self.is_mid_sentence = False
             self._last_index = int(index)
+
+    def _follow_end_marks(self, cells: list[str]) -> None:
+        """A program set the marks, and took the stop in a name such as "M. Vell" for an end."""
+        if self._follows_end_mark and not cell_at(cells, self._roles.tag).startswith("I-"):
+            self.is_mid_sentence = False
+        self._follows_end_mark = bool(END_MARK.search(cell_at(cells, self._roles.end_mark)))
 
     def _has_changed(self, cells: list[str], place: int) -> bool:
         value = cell_at(cells, place).strip(" ")

@@ -1,0 +1,102 @@
+"""BRAT: a text in NAME.txt, and lines such as `T1<TAB>PER 0 3<TAB>Ada` in NAME.ann."""
+
+import codecs
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from cmvner.base.files import StrPath
+from cmvner.corpus.formats.offsets.tagging import AnnotatedText, OffsetReader
+from cmvner.corpus.formats.offsets.units import BOM, Mention
+from cmvner.corpus.limits import MAX_LINE_CHARACTERS
+from cmvner.corpus.lines import open_lines, shown
+from cmvner.corpus.read_options import ReadOptions
+from cmvner.corpus.schemes import TagReader
+from cmvner.corpus.sentences import Reading
+from cmvner.errors import InputError
+
+_SPAN = "[0-9]{1,12} [0-9]{1,12}"
+TEXT_BOUND = re.compile(
+    rf"(?P<id>T\S+)\s+(?P<type>[^\t]+?) (?P<spans>{_SPAN}(?:; ?{_SPAN})*)(?:\s(?P<quote>.*))?"
+)
+_EVENT = re.compile(r"E\S+\s+(?P<type>[^\s:]+):(?P<trigger>T\S+)")
+# Relations, events, attributes (A or M), normalizations, notes and equivalences.
+_OTHER = re.compile(r"[REAMN][0-9]|[#*]")
+
+
+def annotation_files(path: StrPath) -> list[Path]:
+    """Those in and below a folder, or the file itself if it is BRAT's. Otherwise none."""
+    path = Path(path)
+    if path.is_dir():
+        return _visible_files(path, "*.ann")
+    is_pair = path.suffix == ".ann" and path.is_file() and path.with_suffix(".txt").is_file()
+    return [path] if is_pair else []
+
+
+def read_brat(path: StrPath, options: ReadOptions, tags: TagReader | None) -> Reading:
+    files = annotation_files(path)
+    folders = len({file.parent for file in files})
+    form = f"BRAT, texts: {len(files):,}" + (f" in {folders} folders" if folders > 1 else "")
+    reader = OffsetReader(form, options, tags)
+    texts = _visible_files(Path(path), "*.txt") if Path(path).is_dir() else []
+    reader.counts["texts without an .ann file left out"] = sum(
+        not text.with_suffix(".ann").exists() for text in texts
+    )
+    documents = (_document(file, options.encoding, reader.counts) for file in files)
+    return Reading(reader.sentences(documents), reader.notes)
+
+
+def text_file(annotations: Path) -> Path:
+    if not (text := annotations.with_suffix(".txt")).is_file():
+        raise InputError(f"{annotations}: its text is missing; put {text.name} beside it")
+    return text
+
+
+def _document(file: Path, encoding: str | None, counts: Counter[str]) -> AnnotatedText:
+    source = text_file(file)
+    text = "".join(_lines(source, encoding))
+    with source.open("rb") as raw:  # BRAT counts the mark as a character.
+        text = BOM * (raw.read(3) == codecs.BOM_UTF8) + text
+    bound, triggers = [], set()
+    for number, line in enumerate(map(str.strip, _lines(file, encoding)), 1):
+        if fields := TEXT_BOUND.fullmatch(line):
+            bound.append((fields, f"{file}:{number}"))
+        elif _OTHER.match(line):
+            counts["relations, notes and other lines left out"] += 1
+            if event := _EVENT.match(line):
+                triggers.add((event["type"], event["trigger"]))
+        elif line:
+            raise InputError(
+                f"{file}:{number}: {shown(line)} is not an annotation, as "
+                "T1<TAB>PER 0 3<TAB>Ada is; mend or remove the line"
+            )
+    mentions = []
+    for fields, place in bound:
+        if (fields["type"], fields["id"]) in triggers:
+            counts["triggers of events left out"] += 1
+            continue
+        start, *inner, end = map(int, re.findall("[0-9]+", fields["spans"]))
+        mentions.append(Mention(start, end, fields["type"], fields["quote"], tuple(inner), place))
+    return AnnotatedText(text, mentions, str(source))
+
+
+def _lines(file: Path, encoding: str | None) -> Iterator[str]:
+    characters = 0
+    with open_lines(file, encoding) as lines:
+        for number, line in enumerate(lines, 1):
+            if (characters := characters + len(line)) > MAX_LINE_CHARACTERS:
+                raise InputError(
+                    f"{file}:{number}: the file is longer than the limit of "
+                    f"{MAX_LINE_CHARACTERS:,} characters; divide the document into several"
+                )
+            yield line
+
+
+def _visible_files(folder: Path, pattern: str) -> list[Path]:
+    """Editors and macOS leave hidden copies beside the files."""
+    return sorted(
+        file
+        for file in folder.rglob(pattern)
+        if file.is_file() and not any(p.startswith(".") for p in file.relative_to(folder).parts)
+    )

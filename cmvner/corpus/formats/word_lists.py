@@ -1,0 +1,108 @@
+"""Records of JSON or Parquet that have a sentence's words and tags as two lists."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from cmvner.corpus import field_names
+from cmvner.corpus.documents import starts_document
+from cmvner.corpus.formats.json_values import Record
+from cmvner.corpus.lines import LineError, shown
+from cmvner.corpus.read_options import ReadOptions
+from cmvner.corpus.schemes import TagReader
+from cmvner.corpus.sentences import TaggedWords, check_sentence_length, check_word, marker_sentence
+from cmvner.errors import InputError
+
+EXAMPLE = '{"tokens": ["Ada", "sang"], "ner_tags": ["B-PER", "O"]}'
+
+
+class WordListReader:
+    """The first record settles the keys, and every later one must have them."""
+
+    def __init__(self, form: str, options: ReadOptions, tags: TagReader | None) -> None:
+        self._form = form
+        self._tags = tags
+        self._word_key = options.word_column
+        self._tag_key = options.tag_column
+        self._document_key: str | None = None
+        self._empty_records = 0
+
+    def sentences(self, records: Iterable[Record]) -> Iterator[TaggedWords]:
+        document = None
+        for count, (record, line, place) in enumerate(records):
+            try:
+                if not isinstance(record, dict):
+                    raise LineError(f"not a JSON object; write records like {EXAMPLE}")
+                if not count:
+                    self._settle_keys(record)
+                sentence = self._sentence(record, line)
+            except LineError as error:
+                raise InputError(f"{place}: {error}") from None
+            if not sentence.words:
+                self._empty_records += 1
+                continue
+            if self._document_key and record.get(self._document_key, document) != document:
+                document = record[self._document_key]
+                if not starts_document(sentence.words):
+                    yield marker_sentence()
+            yield sentence
+
+    def notes(self) -> list[str]:
+        notes = [self._form, f'words in "{self._word_key}"']
+        if self._tags:
+            notes.append(f'tags in "{self._tag_key}"')
+        if self._document_key:
+            notes.append(f'documents by "{self._document_key}"')
+        if self._empty_records:
+            notes.append(f"records without words left out: {self._empty_records:,}")
+        return notes
+
+    def _settle_keys(self, record: dict[str, Any]) -> None:
+        lists = [key for key, value in record.items() if is_string_list(value)]
+        self._word_key = self._word_key or only_key(lists, field_names.WORD, "word")
+        if self._tags:
+            others = [key for key in lists if key != self._word_key]
+            self._tag_key = self._tag_key or only_key(others, field_names.TAG, "tag")
+        for place in field_names.named(list(record), field_names.DOCUMENT):
+            self._document_key = list(record)[place]
+
+    def _sentence(self, record: dict[str, Any], number: int) -> TaggedWords:
+        words = _strings(record, self._word_key)
+        check_sentence_length(len(words))
+        for word in words:
+            check_word(word)
+        if self._tags is None:
+            return TaggedWords(words, [])
+        tags = _strings(record, self._tag_key)
+        if len(tags) != len(words):
+            raise LineError(
+                f'"{self._word_key}" has {len(words)} items and "{self._tag_key}" has '
+                f"{len(tags)}; give each word one tag"
+            )
+        return TaggedWords(words, [self._tags.read(tag, number) for tag in tags])
+
+
+def only_key(keys: list[str], role: Sequence[str], what: str) -> str:
+    """The one among the keys of lists that holds the words, or the tags."""
+    fitting = [keys[place] for place in field_names.named(keys, role)]
+    if len(fitting) == 1:
+        return fitting[0]
+    if fitting:
+        raise LineError(
+            f"both {shown(fitting[0])} and {shown(fitting[1])} could hold the {what}s; "
+            f"choose with --{what}_column"
+        )
+    listed = " or ".join(map(shown, keys[:5]))
+    choice = f"if it is {listed}, name it with --{what}_column; or " if keys else ""
+    raise LineError(f"found no list of {what}s; {choice}write records like {EXAMPLE}")
+
+
+def is_string_list(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def _strings(record: dict[str, Any], key: str | None) -> list[str]:
+    if key not in record:
+        raise LineError(f'the record has no "{key}"; add it, or name another key')
+    if not is_string_list(record[key]):
+        raise LineError(f'"{key}" is not a list of strings; write records like {EXAMPLE}')
+    return record[key]

@@ -14,10 +14,10 @@ from cmvner.base.files import StrPath
 from cmvner.neural.bert.config import Task
 from cmvner.neural.schedule import Examples, Schedule
 from cmvner.neural.session import Session
-from cmvner.run import Run
+from cmvner.run import PythonRun, Run
 from cmvner.run.command_line import COMMANDS, parse_settings
 from cmvner.run.corpora import Corpora
-from cmvner.run.results import Results
+from cmvner.run.results import Result, Results
 from cmvner.scoring import score
 from cmvner.settings import Settings
 from cmvner.taggers.bert import BertKind
@@ -27,13 +27,13 @@ from cmvner.taggers.tagger import Tagger, Text
 from cmvner.windows import plan_epochs
 
 
-def pipeline(run: Run) -> None:
+def pipeline(run: Run) -> Result | None:
     """Read, preprocess, train, predict, write and score (thesis 5.2), with any kind of tagger."""
     settings, kind, session = run.settings, run.kind, run.session
-    corpora = Corpora(settings, read=common.read_conll)
+    corpora = Corpora(settings, common.read_conll, run.in_memory)
     if settings.dry_run:
         run.describe(corpora)
-        return
+        return None
 
     run.start()  # Claim the devices, and the names of the output files.
     plan = run.plan(corpora)  # For BERT, this calls `Bert.prepare`, and the next `Bert.train`.
@@ -50,11 +50,11 @@ def pipeline(run: Run) -> None:
         for part, (words, tags) in corpora.scored.items():
             for method, predictions in kind.evaluate(tested, words, settings):
                 predicted = [[word.tag for word in sentence] for sentence in predictions]
-                if session.is_chief:
+                if results.are_written:
                     file, confidences = results.file(part, method), results.confidences(predictions)
                     common.write_sentences(file, words, tags, predicted, confidences)
                 results.add(part, method, score(tags, predicted))
-    results.finish()
+    return results.finish(tagger)
 
 
 class Bert(BertKind):
@@ -110,6 +110,15 @@ class Bert(BertKind):
 
 KINDS["bert"] = Bert()
 __getattr__ = released.moved_from("ner")  # Functions that this module once had.
+
+
+def train(**flags: Any) -> Result | None:
+    """Run the pipeline, with the flags as keywords. Data may be files, or sentences in memory.
+
+    >>> tagger, scores, history = train(train_data="train.tsv", bert_model="bert-base-cased")
+    """
+    with PythonRun(flags) as run:
+        return pipeline(run)
 
 
 def load(

@@ -17,8 +17,8 @@ from cmvner.taggers.perceptron.lexicons import Lexicons
 from cmvner.taggers.perceptron.tagger import train_perceptron
 from cmvner.taggers.tagger import Tagger, Text
 
-TYPES = (20, 200)
-TRAINING_SENTENCES, EPOCHS, ROUNDS = 1000, 3, 3
+TYPES, TEST_SENTENCES = (20, 200), 300
+TRAINING_SENTENCES, EPOCHS, ROUNDS = 300, 2, 3
 
 
 def trained(words: Text, tags: Text, types: int) -> Tagger:
@@ -57,7 +57,7 @@ def main() -> None:
     table = [["µs a word", *(f"{types} types" for types in TYPES), "ratio"]]
     plain = [tagger.without_confidences() for tagger in taggers]
     for name, pair in {"tags alone": plain, "with confidences": taggers}.items():
-        few, many = (microseconds_a_word(tagger, test.words) for tagger in pair)
+        few, many = (microseconds_a_word(tagger, test.words[:TEST_SENTENCES]) for tagger in pair)
         table.append([name, f"{few:.0f}", f"{many:.0f}", f"{many / few:.1f}"])
     print(format_table(table, text_columns=1))
 

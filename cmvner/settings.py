@@ -68,7 +68,7 @@ _lexicon = partial(_flag, "feature tagger", (), "FILE", effect=_SOURCE | _SCORE,
 class Settings:
     train_data: str | None = _data(None, "FILE", "the corpus to train on")
     dev_data: str | None = _data(None, "FILE", "a corpus to score and record beside the test data")
-    test_data: str | None = _data(None, "FILE", "the corpus to predict and score")
+    test_data: str | None = _data(None, "FILE", "the corpus to score; optional if you save")
     train_on_dev: bool = _data(False, None, "train on --dev_data too", _LEARNING, needs="dev_data")
     recipe: str | None = _data(None, "NAME", "the flags of a published run; your own override them")
     data_dir: str = _data("data", "DIR", "where a recipe finds its corpus")
@@ -156,6 +156,10 @@ class Settings:
         if self.documentwise:
             return ["documentwise", "context"] if self.also_context else ["documentwise"]
         return ["context"]
+
+    @property
+    def saves_model(self) -> bool:
+        return bool(self.ner_model_dir) and not self.use_ner_model
 
     @property
     def data_files(self) -> dict[str, str]:

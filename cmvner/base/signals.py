@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
@@ -14,7 +15,12 @@ CTRL_C = "Ctrl-C"
 
 
 class StopSignals:
-    """While installed, ends the run with the requeue status when a signal comes."""
+    """While installed, ends the run with the requeue status when a signal comes.
+
+    Python gives signals to the main thread alone, so a run in another thread heeds none.
+    """
+
+    ends_process = True  # or else its caller goes on, and gets its own handlers back
 
     def __init__(self) -> None:
         self._received: str | None = None
@@ -22,13 +28,13 @@ class StopSignals:
         self._previous: dict[signal.Signals, Any] = {}
 
     def install(self) -> None:
-        self._previous = {number: signal.signal(number, self._handle) for number in STOP_SIGNALS}
+        self._previous = {number: signal.signal(number, self._handle) for number in _heeded()}
 
     def uninstall(self) -> None:
         for number, handler in self._previous.items():
             # Slurm may signal twice, and the second one must not replace our exit status.
             by_slurm = self._received not in (None, CTRL_C)
-            signal.signal(number, signal.SIG_IGN if by_slurm else handler)
+            signal.signal(number, signal.SIG_IGN if by_slurm and self.ends_process else handler)
 
     def received(self) -> bool:
         return self._received is not None
@@ -37,9 +43,9 @@ class StopSignals:
     def deferred(self) -> Iterator[None]:
         """Only note a signal, so that the work in progress can be saved first."""
         self._deferred = True
-        for number in STOP_SIGNALS:  # TensorFlow's multi-worker runtime takes SIGTERM over.
+        for number in _heeded():  # TensorFlow's multi-worker runtime takes SIGTERM over.
             signal.signal(number, self._handle)
-        heeds_ctrl_c = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        heeds_ctrl_c = _heeded() and signal.getsignal(signal.SIGINT) is signal.default_int_handler
         if heeds_ctrl_c:
             signal.signal(signal.SIGINT, self._handle_ctrl_c)
         try:
@@ -70,6 +76,10 @@ class StopSignals:
             raise self.interruption()
         if first:
             _say(f"{self._received}: saving after this step")
+
+
+def _heeded() -> tuple[signal.Signals, ...]:
+    return STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
 
 
 def _say(message: str) -> None:

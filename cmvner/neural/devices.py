@@ -1,8 +1,8 @@
 """Choosing the devices of a run, and the tf.distribute strategy that spans them."""
 
 import os
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,7 +92,8 @@ def start_devices(
     cluster = workers.find_cluster()
     found = tf.config.list_physical_devices("GPU")
     gpus = _own_gpus(found, _gpus_to_take(found, num_gpus if cpu_replicas == 1 else 0), cluster)
-    _claim(gpus)
+    with _unless_fixed("--num_gpus"):
+        _claim(gpus)
 
     if cluster:
         if cpu_replicas > 1:
@@ -103,7 +104,9 @@ def start_devices(
         devices = Devices(tf.distribute.MirroredStrategy(), on_gpu=True)
     elif cpu_replicas > 1:
         parts = [tf.config.LogicalDeviceConfiguration()] * cpu_replicas
-        tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], parts)
+        with _unless_fixed("--cpu_replicas"):
+            cpu = tf.config.list_physical_devices("CPU")[0]
+            tf.config.set_logical_device_configuration(cpu, parts)
         devices = Devices(tf.distribute.MirroredStrategy([f"CPU:{i}" for i in range(cpu_replicas)]))
     else:
         devices = Devices(tf.distribute.get_strategy(), bool(gpus))
@@ -111,6 +114,17 @@ def start_devices(
     if devices.replicas > 1 and devices.is_chief:
         notice(f"{type(devices.strategy).__name__} over {devices.replicas} replicas")
     return devices
+
+
+@contextmanager
+def _unless_fixed(flag: str) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise InputError(
+            f"TensorFlow has started in this process with other devices than {flag} asks for, "
+            "and cannot change them; train in a new process"
+        ) from error
 
 
 def _announce_cpu() -> None:

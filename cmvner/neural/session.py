@@ -28,9 +28,9 @@ Identity = Callable[[], dict[str, Any]]
 
 class Session:
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._signals = settings, StopSignals()
+        self._settings, self.signals = settings, StopSignals()
         self._checkpoint = Checkpoint(settings.checkpoint_dir) if settings.checkpoint_dir else None
-        self._trained: Model | None = None
+        self._model: Model | None = None
         self.devices: Devices | None = None
         self.timings: dict[str, float] = {}
         self.training: dict[str, int] = {}
@@ -44,10 +44,12 @@ class Session:
 
     def __enter__(self) -> None:
         if self._checkpoint:
-            self._signals.install()
+            self.signals.install()
 
     def __exit__(self, *failure: object) -> None:
-        self._signals.uninstall()
+        self.signals.uninstall()
+        if self._model:  # It may outlive the run, as the tagger that `ner.train` returns.
+            self._model.show_progress, self._model.journal = False, None
         if self._checkpoint and KeyboardInterrupt in failure:
             notice("stopped by Ctrl-C; run the same command to resume from the last save")
 
@@ -103,7 +105,11 @@ class Session:
             epochs = schedule.epochs[: schedule.epoch_ends.index(steps) + 1]
             self.training = {"steps": steps, "windows_seen": sum(map(len, epochs))}
             self.training["kept_epoch"] = supervisor.best_epoch or len(epochs)
-        self._trained, model.show_progress = model, self.is_chief
+        self.adopt(model)
+
+    def adopt(self, model: Any) -> None:
+        """This is the model that will predict."""
+        self._model, model.show_progress = model, self.is_chief
 
     def describe(self, schedule: Schedule, identity: Identity) -> Iterator[str]:
         """What `fit` would do."""
@@ -129,7 +135,7 @@ class Session:
     @contextmanager
     def predicting(self) -> Iterator[None]:
         """Time prediction, and let it resume where training can."""
-        model, checkpoint, journal = self._trained, self._checkpoint, None
+        model, checkpoint, journal = self._model, self._checkpoint, None
         # Workers compute a batch together, and one that recalled it would hang all.
         if (
             model
@@ -156,4 +162,4 @@ class Session:
             identity["TensorFlow and Keras (another stack)"] = self.devices.stack
         self._checkpoint.require_identity(identity)
         steps, minutes = self._settings.checkpoint_steps, self._settings.checkpoint_minutes
-        return Resumable(self._checkpoint, steps, identity, self._signals, minutes)
+        return Resumable(self._checkpoint, steps, identity, self.signals, minutes)

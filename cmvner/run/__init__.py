@@ -1,13 +1,17 @@
 """One run of the main command: its settings, the checks before it, and its results."""
 
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from types import MappingProxyType
+from typing import Any
 
 from cmvner.neural.session import Session
 from cmvner.run.command_line import in_effect
 from cmvner.run.corpora import Corpora
+from cmvner.run.keywords import parse_keywords
 from cmvner.run.preflight import check_paths, outputs_claimed
 from cmvner.scoring import score
 from cmvner.settings import Settings
@@ -19,10 +23,13 @@ from cmvner.taggers.tagger import Tagger, Text
 class Run(ExitStack):
     """Within `with`, it holds the run's locks and heeds Slurm's signals."""
 
+    in_memory: Mapping[str, Any] = MappingProxyType({})  # corpora, by their names in the settings
+    writes_results = prints_scores = True
+
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.settings, self.began = in_effect(settings), time.monotonic()
-        check_paths(self.settings)
+        check_paths(self.settings, self.in_memory, self.writes_results)
         self.kind, self.session = KINDS[self.settings.tagger], Session(self.settings)
 
     def __enter__(self) -> "Run":
@@ -34,7 +41,7 @@ class Run(ExitStack):
         if self.kind.takes("num_gpus"):
             self.session.start_devices()
         if self.session.is_chief:
-            self.enter_context(outputs_claimed(self.settings))
+            self.enter_context(outputs_claimed(self.settings, self.writes_results))
 
     def plan(self, corpora: Corpora) -> Plan:
         with self.session.timed("preprocessing"):
@@ -60,3 +67,15 @@ class Run(ExitStack):
             method: score(tags, [[word.tag for word in row] for row in predictions]).f1
             for method, predictions in self.kind.evaluate(plain, words, settings)
         }
+
+
+class PythonRun(Run):
+    """A run of `ner.train`, whose caller gets the scores, and goes on when the run has ended."""
+
+    prints_scores = False
+
+    def __init__(self, keywords: Mapping[str, Any]) -> None:
+        settings, self.in_memory = parse_keywords(keywords)
+        self.writes_results = any(keywords.get(flag) for flag in ("output_dir", "output_file"))
+        super().__init__(settings)
+        self.session.signals.ends_process = False

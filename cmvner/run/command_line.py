@@ -47,8 +47,10 @@ def build_parser() -> Parser:
     return parser
 
 
-def parse_settings(arguments: Sequence[str], for_a_run: bool = True) -> Settings:
-    """Only a run needs its data and its model named."""
+def parse_settings(
+    arguments: Sequence[str], for_a_run: bool = True, needs_outcome: bool = True
+) -> Settings:
+    """Only a run needs its data and its model named, and only a command a use for its tagger."""
     if arguments and not arguments[0].startswith("-"):
         guess = "".join(f"did you mean {c}? " for c in get_close_matches(arguments[0], COMMANDS, 1))
         raise InputError(
@@ -74,7 +76,7 @@ def parse_settings(arguments: Sequence[str], for_a_run: bool = True) -> Settings
     _check_combination({name for name, value in given.items() if value and kind.takes(name)})
     _check_values(settings, kind)
     if for_a_run:
-        _require_inputs(settings)
+        _require_inputs(settings, needs_outcome)
     return settings
 
 
@@ -107,13 +109,18 @@ def _check_combination(given: set[str]) -> None:
             raise InputError(f"--{one} contradicts --{other}: {reason}; drop one of them")
 
 
-def _require_inputs(settings: Settings) -> None:
+def _require_inputs(settings: Settings, needs_outcome: bool) -> None:
     if not settings.use_ner_model and not settings.train_data:
         to_load = "or, to test a saved model, --use_ner_model"
         cure = to_load if settings.ner_model_dir else "see `ner.py --help`"
         raise InputError(f"--train_data is required; {cure}")
-    if not settings.test_data:
-        raise InputError("--test_data is required; see `ner.py --help`")
+    if needs_outcome and not (settings.test_data or settings.saves_model):
+        cure = (
+            "see `ner.py --help`"
+            if settings.use_ner_model
+            else "or, to save the model, --ner_model_dir"
+        )
+        raise InputError(f"--test_data is required; {cure}")
     if not settings.use_ner_model:
         kind_of(settings).require_flags(settings)
 

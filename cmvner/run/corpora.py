@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,17 +13,31 @@ from cmvner.corpus.documents import document_ranges
 from cmvner.corpus.reading import Corpus
 from cmvner.corpus.sampling import share_of
 from cmvner.corpus.sources import corpus_digest
+from cmvner.run.in_memory import read_in_memory
 from cmvner.settings import Settings
 from cmvner.taggers.tagger import Text
 from cmvner.thesis.published import thesis_match
 
 
 class Corpora:
-    def __init__(self, settings: Settings, read: Callable[..., tuple[Any, Any]]) -> None:
-        self._files, read_once = settings.data_files, cache(read)  # A pipe cannot be read again.
-        self._texts = {
-            part: read_once(path, settings.reading) for part, path in self._files.items()
-        }
+    def __init__(
+        self,
+        settings: Settings,
+        read: Callable[..., tuple[Any, Any]],
+        in_memory: Mapping[str, Any] | None = None,
+    ) -> None:
+        """`in_memory` has the sentences that some of the settings' file names stand for."""
+        self._files, self._in_memory = settings.data_files, in_memory or {}
+
+        @cache  # A pipe cannot be read again.
+        def text_of(name: str) -> tuple[Any, Any]:
+            if name not in self._in_memory:
+                return read(name, settings.reading)
+            corpus = read_in_memory(self._in_memory[name], name, settings.reading)
+            notice(corpus.description)
+            return corpus.words, corpus.tags
+
+        self._texts = {part: text_of(name) for part, name in self._files.items()}
         self._share = settings.train_share
         self._trained_on = ("train", "dev") if settings.train_on_dev else ("train",)
         self.scored = {
@@ -55,8 +69,9 @@ class Corpora:
             yield f"  matches {f'the {match}' if match else 'no corpus'} of Table 5.4"
 
     def _digest(self, part: str) -> str:
-        """A pipe is empty by now, so it gets the digest of what `convert` would make of it."""
-        if not Path(self._files[part]).is_fifo():
-            return corpus_digest(self._files[part])
+        """A pipe, or sentences in memory, get the digest of what `convert` would print."""
+        name = self._files[part]
+        if name not in self._in_memory and not Path(name).is_fifo():
+            return corpus_digest(name)
         Corpus(*self._texts[part], "").write(converted := io.StringIO())
         return hashlib.sha256(converted.getvalue().encode()).hexdigest()

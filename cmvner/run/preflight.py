@@ -1,7 +1,7 @@
 """Checks that a run will find its inputs, and be able to keep its results, before it starts."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -17,13 +17,16 @@ from cmvner.taggers.kinds import KINDS, PART_AND_METHOD, kind_in
 MODEL_FILES = {".DS_Store"}.union(*(kind.model_files for kind in KINDS.values()))
 
 
-def check_paths(settings: Settings) -> None:
-    replaceable = set(map(Path.resolve, prediction_files(settings)))
+def check_paths(
+    settings: Settings, in_memory: Container[str] = (), writes_results: bool = True
+) -> None:
+    replaceable = set(map(Path.resolve, prediction_files(settings))) if writes_results else ()
     for part, path in settings.data_files.items():
-        require_corpus(settings, f"{part}_data", path, or_pipe=True)
+        if path not in in_memory:
+            require_corpus(settings, f"{part}_data", path, or_pipe=True)
         if Path(path).resolve() in replaceable:
             raise InputError(f"{path}: this run could overwrite it; choose another --output_file")
-    for folder in ("output", "results"):
+    for folder in ("output", "results") if writes_results else ():
         require_writable_folder(Path(settings.output_dir, folder), "--output_dir")
     if settings.checkpoint_dir:
         require_writable_folder(settings.checkpoint_dir, "--checkpoint_dir")
@@ -50,11 +53,13 @@ def prediction_files(settings: Settings) -> list[Path]:
 
 
 @contextmanager
-def outputs_claimed(settings: Settings) -> Iterator[None]:
+def outputs_claimed(settings: Settings, writes_results: bool = True) -> Iterator[None]:
     """Refuse to run beside another run that will write the same files."""
-    outputs = {"--output_file": Path(settings.output_dir, "output", settings.output_file)}
-    if settings.ner_model_dir and not settings.use_ner_model:
-        outputs["--ner_model_dir"] = Path(settings.ner_model_dir)
+    outputs = {}
+    if writes_results:
+        outputs["--output_file"] = Path(settings.output_dir, "output", settings.output_file)
+    if settings.saves_model:
+        outputs["--ner_model_dir"] = Path(str(settings.ner_model_dir))
     with ExitStack() as held:
         for flag, path in outputs.items():
             real = path.resolve()

@@ -5,7 +5,7 @@ import platform
 import time
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cmvner.base.console import notice, warn
 from cmvner.base.tables import format_table, percent
@@ -19,12 +19,21 @@ from cmvner.taggers.kind import Plan
 from cmvner.taggers.tagger import Predictions, Tagger, Text
 
 
+class Result(NamedTuple):
+    """What `ner.train` returns."""
+
+    tagger: Tagger
+    scores: dict[str, dict[str, Scores]]  # by "dev" or "test", and then by method
+    history: dict[str, Any]  # as in the record
+
+
 class Results:
     def __init__(self, run: Run, corpora: Corpora, plan: Plan) -> None:
         self._run, self._settings, self._session = run, run.settings, run.session
         self._stated = asdict(run.settings) | plan.settings  # as the record gives them
         self._hashes, self._seed = corpora.hashes | plan.hashes, run.session.seed
         self._scores: dict[str, dict[str, Scores]] = {}
+        self.are_written = run.writes_results and run.session.is_chief
 
     def keep_model(self, tagger: Tagger) -> None:
         """A new tagger is saved with its training flags; a loaded one gives the record its own."""
@@ -34,10 +43,12 @@ class Results:
             self._seed = self._stated["seed"]
             if not tagger.trained_with:
                 notice("the model does not say how it was trained; the CSV file repeats the flags")
-        elif self._settings.ner_model_dir and self._session.is_chief:
+        else:
             taken = {flag: self._stated[flag] for flag in flags if self._run.kind.takes(flag)}
             tagger.trained_with = taken | {"seed": self._seed}
-            tagger.save(self._settings.ner_model_dir)
+            if self._settings.ner_model_dir and self._session.is_chief:
+                tagger.save(self._settings.ner_model_dir)
+                notice(f"{self._settings.ner_model_dir}: saved the model")
 
     def file(self, part: str, method: str) -> Path:
         name = self._settings.output_file + ("" if part == "test" else f"-{part}")
@@ -51,25 +62,32 @@ class Results:
     def add(self, part: str, method: str, scores: Scores) -> None:
         self._scores.setdefault(part, {})[method] = scores
 
-    def finish(self) -> None:
-        """Write the results and print the scores. The record is last: it marks a finished run."""
-        if not self._session.is_chief:
-            return
-        stem = Path(self._settings.output_dir, "results", f"results-{self._settings.output_file}")
-        write_rows(f"{stem}.csv", self._rows())
-        write_record(f"{stem}.json", self._record())
+    def finish(self, tagger: Tagger) -> Result:
+        """Write the results and print the scores, as far as this run is to."""
+        if self.are_written:
+            self._write()
+        if self._scores and self._run.prints_scores and self._session.is_chief:
+            table = [["data", "method", "precision", "recall", "F1"]]
+            for part, methods in self._scores.items():
+                for method, of in methods.items():
+                    table.append([part, method, *map(percent, (of.precision, of.recall, of.f1))])
+            print(format_table(table, text_columns=2))
+        return Result(tagger, self._scores, self._session.history.as_dict())
 
-        table, own = [["data", "method", "precision", "recall", "F1"]], set()
-        for part, methods in self._scores.items():
-            for method, of in methods.items():
-                table.append([part, method, *map(percent, (of.precision, of.recall, of.f1))])
-                own.add(self.file(part, method))
+    def _write(self) -> None:
+        stem = Path(self._settings.output_dir, "results", f"results-{self._settings.output_file}")
+        if rows := self._rows():
+            write_rows(f"{stem}.csv", rows)
+        else:  # An earlier run's rows would pass for this one's.
+            Path(f"{stem}.csv").unlink(missing_ok=True)
+        write_record(f"{stem}.json", self._record())  # It is last: it marks a finished run.
+
+        own = {self.file(part, method) for part, of in self._scores.items() for method in of}
         if stale := [file for file in prediction_files(self._settings) if file not in own]:
             warn(
                 f"{stale[0].parent}: an earlier run left {', '.join(file.name for file in stale)}, "
                 "which this one did not write; remove them before you compare the folder"
             )
-        print(format_table(table, text_columns=2))
 
     def _rows(self) -> list[list[object]]:
         """Where a loaded model does not say, a row has the flag's value, as the original's does."""
@@ -78,7 +96,8 @@ class Results:
         model = settings.bert_config_file or settings.bert_model or settings.ner_model_dir
         known["bert_config_file"] = model if self._run.kind.takes("bert_model") else settings.tagger
         start = [known[name] for name in CSV_SETTINGS]
-        return [[*start, m, s.precision, s.recall, s.f1] for m, s in self._scores["test"].items()]
+        tested = self._scores.get("test", {})
+        return [[*start, method, of.precision, of.recall, of.f1] for method, of in tested.items()]
 
     def _record(self) -> dict[str, Any]:
         devices = self._session.devices

@@ -130,10 +130,12 @@ def _recipes(names: Sequence[str]) -> list[Recipe]:
 
 def _arm(request: Request, recipes: list[Recipe]) -> Arm:
     flags = [*(("--recipe", recipes[0].name) if recipes else ()), *request.flags]
-    settings = parse_settings(flags)
+    settings = parse_settings(flags, needs_outcome=False)
     for flag, reason in _REFUSED_FLAGS.items():
         if getattr(settings, flag):
             raise InputError(f"a grid takes no --{flag}: {reason}")
+    if not settings.test_data:
+        raise InputError("a grid needs --test_data, on which it scores its final runs")
     data = _data_digests(settings, request.search)
     _check_model(settings, recipes, request.may_download)
 

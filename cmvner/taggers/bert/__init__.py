@@ -66,7 +66,7 @@ class BertKind(Kind):
         from cmvner.neural.bert.classifier import classifier_of
 
         model = classifier_of(plan.bert, plan.task, session.devices, settings)
-        model.show_progress = session.is_chief
+        session.adopt(model)
         return self.tagger_class(model, settings.votes)
 
     def describe(self, plan: Any, session: Session) -> Iterator[str]:

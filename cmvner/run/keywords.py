@@ -1,0 +1,66 @@
+"""From the keywords of `ner.train` to settings, by way of the main command's own parser."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from difflib import get_close_matches
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from cmvner.corpus.read_options import ReadOptions
+from cmvner.errors import InputError
+from cmvner.run.command_line import parse_settings
+from cmvner.settings import FLAGS, Settings
+
+_ALIASES = {flag.alias: name for name, flag in FLAGS.items() if flag.alias}
+_KEYWORDS = [*FLAGS, *(option.name for option in fields(ReadOptions))]
+_DATA = ("train_data", "dev_data", "test_data")
+
+
+def parse_keywords(keywords: Mapping[str, Any]) -> tuple[Settings, dict[str, Any]]:
+    """The settings, and the corpora that are in memory, by the names that the settings give them.
+
+    None stands for a flag that is not given.
+    """
+    arguments, in_memory = [], {}
+    for keyword, value in keywords.items():
+        name = _flag_of(keyword)
+        if name in _DATA and not isinstance(value, str | os.PathLike | None):
+            in_memory[f"<{name}>"], value = value, f"<{name}>"
+        arguments += [] if value is None else _arguments(name, value)
+    settings = parse_settings(arguments, needs_outcome=False)
+    for keyword, value in keywords.items():
+        if value is False and getattr(settings, _flag_of(keyword)):
+            raise InputError(f"{keyword}=False cannot undo what a recipe or keyword sets; drop one")
+    return settings, in_memory
+
+
+def _flag_of(keyword: str) -> str:
+    if (name := _ALIASES.get(keyword, keyword)) in _KEYWORDS:
+        return name
+    longer = [known for known in _KEYWORDS if known.endswith(f"_{keyword}")]
+    nearest = longer or get_close_matches(keyword, _KEYWORDS, 1)
+    cure = f"did you mean {' or '.join(nearest)}?" if nearest else "`ner.py --help` lists them"
+    raise InputError(f'"{keyword}" is not a flag; {cure}')
+
+
+def _arguments(name: str, value: Any) -> list[str]:
+    if name in FLAGS and FLAGS[name].value is None:
+        if not isinstance(value, Real | np.bool_) or value not in (True, False):
+            raise InputError(f"{name} is True or False, not {value!r}")
+        is_off_by_default = getattr(Settings, name) is False
+        return [f"--{name}"] if value else [] if is_off_by_default else [f"--no-{name}"]
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes | os.PathLike):
+        if name == "label_list":
+            return [f"--{name}={''.join(f'{_text(name, label)},' for label in value)}"]
+        if getattr(Settings, name, None) == ():
+            return [f"--{name}={_text(name, item)}" for item in value]
+    return [f"--{name}={_text(name, value)}"]
+
+
+def _text(name: str, value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | os.PathLike | Real):
+        raise InputError(f"{name} takes a string, a path or a number, not a {type(value).__name__}")
+    return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)

@@ -1,7 +1,7 @@
 """Tagged sentences that a program hands over. They pass the checks of a file's, as JSON Lines."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -48,7 +48,7 @@ def _sentences(given: Any, name: str) -> list[Any]:
     return sentences
 
 
-def _records(sentences: list[Any], name: str) -> list[dict[str, Sequence[Any]]]:
+def _records(sentences: list[Any], name: str) -> list[dict[str, list[Any]]]:
     """From sentences that are all a pair for each word, or all their words and then their tags."""
     for number, rows in enumerate(sentences, 1):
         if not (isinstance(rows, list) and all(map(_is_series, rows))):

@@ -25,11 +25,13 @@ def read_in_memory(given: Any, name: str, options: ReadOptions) -> Corpus:
         options = replace(options, word_column="tokens", tag_column="tags")
     lines = [json.dumps(dict(record), default=_as_list) for record in sentences]
     tag_reader = TagReader(name, options)
-    read = list(JsonLinesReader(name, options, tag_reader).sentences(enumerate(lines, 1)))
+    reader = JsonLinesReader(name, options, tag_reader)
+    read = list(reader.sentences(enumerate(lines, 1)))
     if not read:
         raise InputError(f"{name}: has no words; {_FORMS}")
     tags, scheme = tag_reader.to_iob2([sentence.tags for sentence in read])
-    return Corpus([sentence.words for sentence in read], tags, f"{name}: {scheme}")
+    description = f"{name}: {', '.join([*reader.notes()[1:], scheme])}"  # less the form's name
+    return Corpus([sentence.words for sentence in read], tags, description)
 
 
 def _sentences(given: Any, name: str) -> list[Any]:
@@ -37,7 +39,7 @@ def _sentences(given: Any, name: str) -> list[Any]:
         given = given.words, given.tags
     if not _is_series(given):
         raise InputError(f"{name}: a {type(given).__name__} is not a corpus; {_FORMS}")
-    sentences = [list(each) if _is_series(each) else each for each in given]
+    sentences = list(map(_sentence, given))
     if isinstance(given, tuple) and list(map(type, sentences)) == [list, list]:
         words, tags = sentences  # as `common.read_conll` returns them
         if len(words) != len(tags):
@@ -46,6 +48,14 @@ def _sentences(given: Any, name: str) -> list[Any]:
             )
         return [list(pair) for pair in zip(words, tags, strict=True)]
     return sentences
+
+
+def _sentence(given: Any) -> Any:
+    match list(given) if _is_series(given) else given:
+        case [str(text), Mapping() as annotations]:  # as spaCy's training examples are written
+            return {"text": text, **annotations}
+        case sentence:
+            return sentence
 
 
 def _records(sentences: list[Any], name: str) -> list[dict[str, list[Any]]]:

@@ -166,6 +166,18 @@ def test_schemes_and_documents_in_memory():
     assert corpus.tags[-1] == ["B-LOC"]
 
 
+@pytest.mark.parametrize(
+    "record",
+    [
+        ("Ada sang.", {"entities": [(0, 3, "PER")]}),
+        {"text": "Ada sang.", "label": [[0, 3, "PER"]]},
+    ],
+)
+def test_offsets_in_memory(record):
+    corpus = read_in_memory((record, record), "<data>", ReadOptions())
+    assert (corpus.words[-1], corpus.tags[-1]) == (["Ada", "sang", "."], ["B-PER", "O", "O"])
+
+
 def test_the_command_needs_no_test_data_to_save_a_model(small_corpus, tmp_path, cli):
     flags = "--tagger=perceptron", "--num_train_epochs=1", "--train_data", small_corpus
     assert "or, to save the model, --ner_model_dir" in cli(*flags).err

@@ -59,6 +59,11 @@ class Progress:
         if self._bar is not None:
             self._bar.close()
 
+    def say(self, message: str) -> None:
+        """A notice, which goes above the bar if there is one."""
+        with tqdm.external_write_mode(sys.stderr):
+            notice(message)
+
     def advance(self, loss: float | None = None) -> None:
         self._done += 1
         if watcher := _watcher.get():

@@ -27,6 +27,13 @@ class StopSignals:
         self._deferred = False
         self._previous: dict[signal.Signals, Any] = {}
 
+    def __enter__(self) -> "StopSignals":
+        self.install()
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.uninstall()
+
     def install(self) -> None:
         self._previous = {number: signal.signal(number, self._handle) for number in _heeded()}
 

@@ -39,8 +39,8 @@ class Header:
 
 
 class Checkpoint:
-    def __init__(self, folder: StrPath) -> None:
-        self.path = Path(folder) / "checkpoint.npz"
+    def __init__(self, folder: StrPath, flag: str = "--checkpoint_dir") -> None:
+        self.path, self._flag = Path(folder) / "checkpoint.npz", flag
         self._lock_file = Path(folder) / ".checkpoint.lock"
 
     def header(self) -> Header | None:
@@ -66,7 +66,7 @@ class Checkpoint:
                 detail = f" ({stored}, now {identity[key]})" if readable else ""
                 raise InputError(
                     f"{self.path}: belongs to a run with other {key}{detail}; "
-                    "repeat that run's command, or choose another --checkpoint_dir"
+                    f"repeat that run's command, or choose another {self._flag}"
                 )
 
     @contextmanager
@@ -76,7 +76,7 @@ class Checkpoint:
             if not claim:
                 raise InputError(
                     f"{self.path.parent}: another run is training there, or still saving; "
-                    "wait until it has ended, or choose another --checkpoint_dir"
+                    f"wait until it has ended, or choose another {self._flag}"
                 )
             yield
 

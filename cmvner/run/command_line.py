@@ -25,6 +25,7 @@ COMMANDS = {
     "errors": "sort a prediction file's errors, and browse them in a page",
     "vote": "combine the predictions of several systems",
     "clusters": "make word2vec classes for the perceptron",
+    "lm": "train a character language model for the BiLSTM",
     "recipes": "list the named runs of the thesis",
     "fetch": "download the thesis's models and open corpora",
     "grid": "run a hyperparameter search, locally or on Slurm",

@@ -1,9 +1,9 @@
-"""A character language model as a Keras layer. Time is the first axis throughout."""
+"""A character language model as a Keras layer."""
 
 from collections.abc import Callable
 
 from cmvner.neural.lm.stored import CharacterLM
-from cmvner.neural.lstm import recur
+from cmvner.neural.lstm import packed_lstm
 from cmvner.neural.stack import keras, tf, tf_variable
 
 
@@ -26,9 +26,9 @@ class LMNetwork(keras.layers.Layer):
         return tf.zeros([self._depth, 2, rows, self._units])
 
     def read(
-        self, ids: tf.Tensor, state: tf.Tensor, drop: Callable[..., tf.Tensor] | None = None
+        self, ids: tf.Tensor, bounds: tf.Tensor, state: tf.Tensor, drop: Callable[..., tf.Tensor] | None = None
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """From ids [steps, rows] to outputs [steps, rows, width], and the state after them.
+        """From packed ids to outputs [ids, width], and the state after them, as `packed_lstm` does.
 
         `drop(hidden, layer)` is the dropout after a layer.
         """
@@ -38,7 +38,7 @@ class LMNetwork(keras.layers.Layer):
         for layer in range(self._depth):
             projected = self._dense(f"lstm.{layer}", hidden) if layer else hidden
             kernel = self._weight(f"lstm.{layer}.recurrent_kernel", self._precision)
-            hidden, last = recur(projected, kernel, (state[layer, 0], state[layer, 1]))
+            hidden, last = packed_lstm(projected, kernel, bounds, (state[layer, 0], state[layer, 1]))
             hidden = drop(hidden, layer) if drop else hidden
             states.append(last)
         if "projection.kernel" in self._names:
@@ -52,7 +52,7 @@ class LMNetwork(keras.layers.Layer):
 
     def _dense(self, name: str, inputs: tf.Tensor) -> tf.Tensor:
         kernel, bias = (self._weight(f"{name}.{part}", inputs.dtype) for part in ("kernel", "bias"))
-        return tf.nn.bias_add(tf.tensordot(inputs, kernel, 1), bias)
+        return tf.nn.bias_add(inputs @ kernel, bias)
 
     def _weight(self, name: str, dtype: str | tf.DType) -> tf.Tensor:
         return tf.cast(tf.convert_to_tensor(tf_variable(self.named_weights()[name])), dtype)

@@ -4,7 +4,6 @@ The step is the one that all networks share. The loop is not, since its text is 
 the clock may end it.
 """
 
-import math
 import time
 from dataclasses import replace
 from typing import Any
@@ -72,7 +71,8 @@ class NextCharacter(Model):
             # One mask for all the steps of a row.
             rate, shape = self._plan.dropout, [self._plan.batch_size, self._plan.hidden_size]
             kept = tf.random.stateless_uniform(shape, seeds[layer]) >= rate
-            return hidden * tf.cast(tf.cast(kept, tf.float32) / (1 - rate), hidden.dtype)
+            factors = tf.cast(tf.cast(kept, tf.float32) / (1 - rate), hidden.dtype)
+            return tf.reshape(tf.reshape(hidden, [-1, *shape]) * factors, [-1, shape[1]])
 
         loss, state = self._surprise(ids, state, drop)
         self.carried.assign(state)
@@ -88,8 +88,10 @@ class NextCharacter(Model):
         return float(np.exp(total / (ids.shape[1] - 1)))
 
     def _surprise(self, ids: tf.Tensor, state: tf.Tensor, drop: Any = None) -> Any:
-        outputs, state = self._network.read(ids[:-1], state, drop)
-        return self._network.surprise(outputs, ids[1:]), state
+        """The mean loss over ids [steps + 1, rows], and the state after them."""
+        bounds = tf.range(tf.shape(ids)[0]) * self._plan.batch_size
+        outputs, state = self._network.read(tf.reshape(ids[:-1], [-1]), bounds, state, drop)
+        return self._network.surprise(outputs, tf.reshape(ids[1:], [-1])), state
 
 
 def train_lm(
@@ -107,12 +109,12 @@ def train_lm(
         step.loss_scale, step.steps_at_scale = header.loss_scale, header.steps_at_scale
         notice(f"resuming after step {number:,} and {duration(seconds)}, from {checkpoint.path}")
 
-    total = math.ceil(60 * plan.minutes) if plan.minutes else plan.steps(text.length)
+    total = 60 * plan.minutes if plan.minutes else plan.steps(text.length)
     done = min(seconds, total) if plan.minutes else number
     per_step, held_out = plan.batch_size * plan.sequence_length, lanes.held_out()
     saved_at = time.monotonic()
     started = saved_at - seconds
-    progress = Progress("training", total, "seconds" if plan.minutes else "steps", int(done))
+    progress = Progress("training", int(total), "seconds" if plan.minutes else "steps", int(done))
     with resumable.signals.deferred(), progress:
         while done < total:
             window, number = lanes.window(number, plan.sequence_length), number + 1

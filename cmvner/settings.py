@@ -19,6 +19,7 @@ LENGTH = number_parser(int, 3, math.inf, "a whole number of 3 or more")
 _MINUTES = number_parser(float, 1e-9, 1e9, "a number of minutes above 0")
 _PROPORTION = number_parser(float, 0, 1, "a number from 0 to 1")
 _FRACTION = number_parser(float, 0, 0.99, "a number from 0 to 0.99")
+POOLINGS = ("min", "max", "mean")
 PRECISIONS = ("float32", "float16", "bfloat16")
 ENGINES = ("tensorflow", "openvino")  # for `predict` and `serve`
 
@@ -142,6 +143,8 @@ class Settings:
     freeze_encoder: bool = _model(False, None, "train the head alone (thesis 3.4)", _LEARNING)
     train_share: float = _data(1.0, SHARE, "train on this share of the sentences", _LEARNING)
     precision: str = _devices("float32", PRECISIONS, "of hidden states, not of weights", _METHOD)
+    char_lm: Sequence[str] = _bilstm((), "PATH", "from `ner.py lm`, or Flair's", _SOURCE | _SCORE)
+    pooling: str | None = _bilstm(None, POOLINGS, "of a word's vectors", _LEARNING, needs="char_lm")
 
     def __post_init__(self) -> None:
         """--mixed_precision and --precision float16 are one setting."""

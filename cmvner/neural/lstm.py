@@ -33,7 +33,9 @@ def packed_lstm(
     def run(*inputs: tf.Tensor) -> tuple[tuple[tf.Tensor, State], Callable[..., Any]]:
         # Without stop_gradient, TensorFlow would prepare a backward loop of its own.
         projected, kernel = map(tf.stop_gradient, inputs)
-        output, cell, (outputs, earlier_outputs, *kept) = _forward(projected, kernel, bounds, *first)
+        output, cell, (outputs, earlier_outputs, *kept) = _forward(
+            projected, kernel, bounds, *first
+        )
 
         def gradients(upstream: tf.Tensor, *_: Any) -> tuple[tf.Tensor, tf.Tensor]:
             of_gates = _backward(tf.convert_to_tensor(upstream), kernel, bounds, kept)

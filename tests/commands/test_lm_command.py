@@ -33,13 +33,15 @@ def lm(cli, text, tmp_path):
     return run
 
 
-def test_it_learns_and_a_stopped_run_resumes_to_the_same_model(lm, tmp_path, monkeypatch):
+def test_it_learns_and_a_stopped_run_resumes_to_the_same_model(lm, text, tmp_path, monkeypatch):
     flags = "--characters", 16_000, "--layers", 2
     whole = lm(*flags, folder="whole")
     assert whole.status == 0, whole.err
     figures = [float(n) for n in re.findall(r"perplexity ([\d.]+)", whole.err + whole.out)]
     model = read_folder(tmp_path / "whole")
-    assert len(figures) == 10 and figures[-1] < figures[0] / 2 < len(model.alphabet) / 2
+    counts = np.unique(list(text.read_text(encoding="utf-8")), return_counts=True)[1]
+    without_context = np.exp(-np.average(np.log(counts / counts.sum()), weights=counts))
+    assert len(figures) == 10 and figures[-1] < without_context < figures[0]
     assert "after 16,000 characters" in whole.out
     assert (model.direction, model.layers, model.width) == ("backward", 2, 16)
 

@@ -26,7 +26,11 @@ class LMNetwork(keras.layers.Layer):
         return tf.zeros([self._depth, 2, rows, self._units])
 
     def read(
-        self, ids: tf.Tensor, bounds: tf.Tensor, state: tf.Tensor, drop: Callable[..., tf.Tensor] | None = None
+        self,
+        ids: tf.Tensor,
+        bounds: tf.Tensor,
+        state: tf.Tensor,
+        drop: Callable[..., tf.Tensor] | None = None,
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """From packed ids to outputs [ids, width], and the state after them, as `packed_lstm` does.
 
@@ -38,7 +42,9 @@ class LMNetwork(keras.layers.Layer):
         for layer in range(self._depth):
             projected = self._dense(f"lstm.{layer}", hidden) if layer else hidden
             kernel = self._weight(f"lstm.{layer}.recurrent_kernel", self._precision)
-            hidden, last = packed_lstm(projected, kernel, bounds, (state[layer, 0], state[layer, 1]))
+            hidden, last = packed_lstm(
+                projected, kernel, bounds, (state[layer, 0], state[layer, 1])
+            )
             hidden = drop(hidden, layer) if drop else hidden
             states.append(last)
         if "projection.kernel" in self._names:

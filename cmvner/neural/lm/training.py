@@ -132,7 +132,7 @@ def train_lm(
                 progress.advance(loss)
 
             stop = resumable.signals.received()
-            if stop or resumable.is_due(number, time.monotonic() - saved_at):
+            if stop or done == total or resumable.is_due(number, time.monotonic() - saved_at):
                 scaling = step.loss_scale, step.steps_at_scale
                 checkpoint.save(Header(resumable.identity, number, seconds, *scaling), variables)
                 saved_at = time.monotonic()

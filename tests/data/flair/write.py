@@ -34,7 +34,7 @@ def language_model(name, forward, **more):
     """Its weights are random, and large enough for a wrong step to show."""
     model = LanguageModel(dictionary_of(CHARACTERS), forward, 8, embedding_size=5, **more)
     for weight in model.parameters():
-        torch.nn.init.uniform_(weight, -0.7, 0.7)
+        torch.nn.init.uniform_(weight, -1, 1)
     model.save(path := FOLDER / f"{name}-zip.pt")
     saved, legacy = torch.load(path, weights_only=False), FOLDER / f"{name}-legacy.pt"
     torch.save(saved, legacy, pickle_protocol=4, _use_new_zipfile_serialization=False)
@@ -71,10 +71,10 @@ stack = StackedEmbeddings([forward, backward])
 tagger = SequenceTagger(stack, types, "ner", hidden_size=6, locked_dropout=0, word_dropout=0)
 training = [labelled(*sentence) for sentence in SENTENCES]
 # Until its best paths are valid, as ours always are.
-optimizer = torch.optim.Adam(tagger.parameters(), 0.03)
-for _ in range(60):
+optimizer = torch.optim.Adam(tagger.parameters(), 0.01)
+while (loss := tagger.forward_loss(training)[0]) > 2:
     optimizer.zero_grad()
-    tagger.forward_loss(training)[0].backward()
+    loss.backward()
     optimizer.step()
 tagger.eval()
 tested = [Sentence(text.split()) for text in TEXTS[:-1]]
@@ -83,7 +83,6 @@ weights = {n: w.numpy() for n, w in tagger.state_dict().items() if not n.startsw
 np.savez_compressed(FOLDER / "tagger.npz", **weights)
 expected = {
     "texts": TEXTS,
-    "stack": [Path(name).name for name in sorted(stack.get_names())],  # Flair orders them by name.
     "labels": tagger.label_dictionary.get_items(),
     "gold": [tagger._get_gold_labels([sentence]) for sentence in training],
     "loss": tagger.forward_loss(training)[0].item(),

@@ -55,9 +55,11 @@ def test_pools_are_flairs_and_no_document_affects_another(pooling, tmp_path):
 
 def test_lm_1_and_pooled_1():
     expected = json.loads((FORMATS / "lm-1.json").read_text())
-    pooled = PooledStrings.load(FORMATS / "pooled-1")
-    assert_close(pooled.embed([[expected["words"]]]), expected["pooled"])
-    assert read_lm(str(FORMATS / "lm-1"), []).digest() == pooled.lm.digest()
+    found = ContextualStrings(read_lm(str(FORMATS / "lm-1"), [])).embed([[expected["words"]]])
+    assert_close(found, expected["vectors"])
+    # The forward model, after the first three sentences.
+    found = PooledStrings.load(FORMATS / "pooled-1").embed([SENTENCES[3:]])
+    assert_close(found, np.hstack([VECTORS["forward"], VECTORS["mean"]])[-len(found) :])
 
 
 def test_an_lm_of_another_script_is_warned_of(capsys):
@@ -104,7 +106,11 @@ def test_a_file_of_flairs_whose_parts_do_not_fit_is_refused(change, monkeypatch)
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format_version": 2}, "upgrade"), ({"sha256": "0"}, "checksum"), ({"alphabet": []}, "shape")],
+    [
+        ({"format_version": 2}, "upgrade"),
+        ({"sha256": "0"}, "checksum"),
+        ({"alphabet": []}, "shape"),
+    ],
 )
 def test_a_changed_folder_is_refused(change, message, tmp_path):
     config = shutil.copytree(FORMATS / "lm-1", tmp_path / "lm") / "config.json"

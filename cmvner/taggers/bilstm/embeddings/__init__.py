@@ -15,6 +15,8 @@ class Embedding(ABC):
 
     name: str  # in a saved config.json, and in messages
     width: int
+    contextual = True  # If not, each distinct word is embedded and kept only once.
+    precision = "float32"  # --precision, for one that can use it. It is set before the first call.
 
     @classmethod
     def from_settings(cls, settings: Settings, words: Text) -> Sequence["Embedding"]:

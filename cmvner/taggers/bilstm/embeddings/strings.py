@@ -20,7 +20,7 @@ from cmvner.taggers.coverage import report_coverage
 from cmvner.taggers.tagger import Text
 
 SENTENCES_AT_ONCE = 1024
-POOLINGS = {"min": np.minimum, "max": np.maximum, "mean": np.add}
+POOL_BY = {"min": np.minimum, "max": np.maximum, "mean": np.add}
 # For each word as it is written, its vectors pooled (for a mean, summed), and their number.
 Memory = MutableMapping[str, tuple[np.ndarray, int]]
 
@@ -114,7 +114,7 @@ class PooledStrings(ContextualStrings):
         return [cls(read_lm(path, words), settings.pooling) for path in settings.char_lm]
 
     def _by_sentence(self, documents: Sequence[Text], training: bool) -> Iterator[np.ndarray]:
-        own_vectors, pool = super()._by_sentence(documents, training), POOLINGS[self._pooling]
+        own_vectors, pool = super()._by_sentence(documents, training), POOL_BY[self._pooling]
         for document in documents:
             memory = self._memory if training else ChainMap({}, self._memory)
             for words, own in zip(document, own_vectors, strict=False):

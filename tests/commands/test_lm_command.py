@@ -64,7 +64,7 @@ def test_it_learns_and_a_stopped_run_resumes_to_the_same_model(lm, text, tmp_pat
     resumed = lm(*flags)
     assert "resuming after step 37" in resumed.err
     assert read_folder(tmp_path / "lm").digest() == model.digest()
-    assert sorted(os.listdir(tmp_path / "lm")) == ["config.json", "model.safetensors"]
+    assert {f.name for f in (tmp_path / "lm").iterdir()} == {"config.json", "model.safetensors"}
 
     again = lm(*flags)
     assert (again.status, again.out) == (0, resumed.out) and "trained already" in again.err

@@ -119,7 +119,7 @@ class PooledStrings(ContextualStrings):
             memory = self._memory if training else ChainMap({}, self._memory)
             for words, own in zip(document, own_vectors, strict=False):
                 for word, vector in zip(words, own, strict=True):
-                    pooled, count = memory.get(word, (None, 0))
+                    pooled, count = memory.get(word, (vector, 0))
                     memory[word] = pool(pooled, vector) if count else vector.copy(), count + 1
                 both = np.hstack([own, own])
                 for word, row in zip(words, both, strict=True):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
-from cmvner.base.files import StrPath, recover_folder
+from cmvner.base.files import StrPath, read_json, recover_folder
 from cmvner.errors import InputError
 
 DESCRIPTION_FILES = [
@@ -19,8 +19,11 @@ DESCRIPTION_FILES = [
     "tokenizer_config.json",
     "special_tokens_map.json",
 ]
-# In order of preference. PyTorch's own format is a pickle, which we never load.
-WEIGHT_FILES = ("model.safetensors", "tf_model.h5")
+SHARD_INDEX = "model.safetensors.index.json"
+# In order of preference.
+WEIGHT_FILES = ("model.safetensors", SHARD_INDEX, "tf_model.h5", "pytorch_model.bin")
+# Neither a path, which could leave the folder, nor a pattern, which could fetch other files.
+SHARD_NAME = re.compile(r"\w[\w.-]{0,200}\.safetensors")
 HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@\w[\w.-]*)?")
 SECONDS_FOR_AN_ANSWER = 10
 
@@ -50,10 +53,30 @@ def split_revision(name: str) -> tuple[str, str | None]:
 def cached_folder(name: str, weights: bool = True) -> Path | None:
     with suppress(OSError, ValueError):  # Not there, or only in part.
         folder = _snapshot(name, DESCRIPTION_FILES, local_files_only=True)
-        needed = [("vocab.txt", "tokenizer.json", "vocab.json"), *[WEIGHT_FILES] * weights]
-        if all(any((folder / file).is_file() for file in files) for files in needed):
+        vocabularies = ("vocab.txt", "tokenizer.json", "vocab.json")
+        has_vocabulary = any((folder / file).is_file() for file in vocabularies)
+        if has_vocabulary and (not weights or _has_weights(folder)):
             return folder
     return None
+
+
+def shards_of(index: Path) -> list[Path]:
+    """The files that an index of sharded weights names, all of them beside it."""
+    places = read_json(index).get("weight_map")
+    names = set(map(str, places.values())) if isinstance(places, dict) else set()
+    if not names or not all(map(SHARD_NAME.fullmatch, names)):
+        raise InputError(
+            f'{index}: its "weight_map" must name .safetensors files in its own folder; '
+            "fetch or copy the model again"
+        )
+    return [index.with_name(name) for name in sorted(names)]
+
+
+def _has_weights(folder: Path) -> bool:
+    best = next((folder / file for file in WEIGHT_FILES if (folder / file).is_file()), None)
+    if best and best.name == SHARD_INDEX:
+        return all(map(Path.is_file, shards_of(best)))
+    return best is not None
 
 
 def _download(name: str, weights: bool) -> Path:
@@ -63,7 +86,11 @@ def _download(name: str, weights: bool) -> Path:
         for file in WEIGHT_FILES if weights else ():
             folder = _snapshot(name, [file])
             if (folder / file).exists():
+                if file == SHARD_INDEX:
+                    _snapshot(name, [shard.name for shard in shards_of(folder / file)])
                 break
+    except InputError:
+        raise
     except Exception as error:  # The hub's client passes on its HTTP library's own errors.
         reason = str(error).strip().partition("\n")[0]
         raise InputError(

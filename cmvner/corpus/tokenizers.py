@@ -10,12 +10,12 @@ from typing import Any
 import tokenizers
 
 from cmvner.base.console import warn
-from cmvner.base.files import StrPath, read_json
+from cmvner.base.files import StrPath, read_json, write_json
 from cmvner.base.hub import model_folder
 from cmvner.errors import InputError
 
 Vocab = dict[str, int]
-ROBERTA_TYPES = ("roberta", "xlm-roberta")
+ROBERTA_TYPES = ("roberta", "xlm-roberta", "camembert")
 # Google's limit. Hugging Face's tokenizers give up on a word at 100 characters.
 LONGEST_SPLIT_WORD = 200
 
@@ -43,12 +43,12 @@ class Tokenizer(ABC):
 
     def tokenize_words(self, words: Iterable[str]) -> dict[str, list[str]]:
         """The pieces of each distinct word. An invisible word is one unknown piece."""
-        distinct = list(dict.fromkeys(words))
+        distinct, unknown = list(dict.fromkeys(words)), self.unk_token
         encodings = self._backend.encode_batch_fast(
             [self._prepare(word) for word in distinct], add_special_tokens=False
         )
         return {
-            word: [self._pieces[index] for index in encoding.ids] or [self.unk_token]
+            word: [self._pieces.get(index, unknown) for index in encoding.ids] or [unknown]
             for word, encoding in zip(distinct, encodings, strict=True)
         }
 
@@ -116,7 +116,7 @@ class WordPieceTokenizer(Tokenizer):
 
 
 class RobertaTokenizer(Tokenizer):
-    """RoBERTa's byte pairs and XLM-RoBERTa's sentence pieces, which mark a word's *start*."""
+    """RoBERTa's byte pairs, and the sentence pieces of its kin. Both mark a word's *start*."""
 
     cls_token, sep_token, pad_token, unk_token = "<s>", "</s>", "<pad>", "<unk>"
 
@@ -125,24 +125,30 @@ class RobertaTokenizer(Tokenizer):
         vocabulary_file = next(filter(Path.is_file, files), None)
         if vocabulary_file is None:
             raise InputError(f"{folder}: has no tokenizer.json; add the model's tokenizer files")
-        try:
-            # Without the space, a word alone would get the pieces of the middle of a word.
-            self._pretrained = import_transformers().AutoTokenizer.from_pretrained(
-                folder, add_prefix_space=True, split_special_tokens=True, trust_remote_code=False
+        settings = folder / "tokenizer_config.json"
+        self._settings = read_json(settings) if settings.is_file() else {}
+        backend = _read_roberta_backend(vocabulary_file)
+
+        vocab = backend.get_vocab()
+        structure = (self.cls_token, self.sep_token, self.pad_token, self.unk_token)
+        if missing := [special for special in structure if special not in vocab]:
+            raise InputError(
+                f"{vocabulary_file}: has no {missing[0]}; choose a model with RoBERTa's special "
+                f"pieces, {' '.join(structure)}"
             )
-        except Exception as error:  # The Rust backend raises plain Exception.
-            raise InputError(f"{vocabulary_file}: unreadable ({error}); fetch it again") from error
-        backend = self._pretrained.backend_tokenizer
-        backend.encode_special_tokens = True
-        backend.no_padding()
-        backend.no_truncation()
-        super().__init__(backend, vocabulary_file)
+        # CamemBERT lists <unk> twice and uses the first, and adds a piece that it has no row for.
+        ids = range(vocab[self.unk_token] + 1)
+        vocab[self.unk_token] = next(i for i in ids if backend.id_to_token(i) == self.unk_token)
+        vocab.pop("<unk>NOTUSED", None)
+        super().__init__(backend, vocabulary_file, vocab)
 
     def continues_word(self, piece: str) -> bool:
         return not piece.startswith(("Ġ", "▁"))
 
     def save(self, folder: Path) -> None:
-        self._pretrained.save_pretrained(folder)
+        self._backend.save(str(folder / "tokenizer.json"))
+        ours = {"add_prefix_space": True, "split_special_tokens": True}
+        write_json(folder / "tokenizer_config.json", self._settings | ours)
 
 
 def load_tokenizer(source: StrPath, do_lower_case: bool | None = None) -> Tokenizer:
@@ -172,6 +178,29 @@ def import_transformers() -> ModuleType:
     import transformers
 
     return transformers
+
+
+def _read_roberta_backend(file: Path) -> tokenizers.Tokenizer:
+    """It puts a space before each word, which alone would get the pieces of a word's middle."""
+    try:
+        if file.name == "tokenizer.json":
+            backend = tokenizers.Tokenizer.from_file(str(file))
+        else:
+            auto = import_transformers().AutoTokenizer
+            backend = auto.from_pretrained(file.parent, trust_remote_code=False).backend_tokenizer
+    except Exception as error:  # The Rust backend raises plain Exception.
+        raise InputError(f"{file}: unreadable ({error}); fetch it again") from error
+    splitters = tokenizers.pre_tokenizers
+    if isinstance(backend.model, tokenizers.models.Unigram):
+        backend.pre_tokenizer = splitters.Sequence(
+            [splitters.WhitespaceSplit(), splitters.Metaspace(prepend_scheme="always")]
+        )
+    else:
+        backend.pre_tokenizer = splitters.ByteLevel(add_prefix_space=True)
+    backend.encode_special_tokens = True
+    backend.no_padding()
+    backend.no_truncation()
+    return backend
 
 
 def _read_vocabulary(file: Path) -> list[str]:

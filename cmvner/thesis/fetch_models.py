@@ -9,9 +9,10 @@ from huggingface_hub import HfApi, hf_hub_url
 
 from cmvner.base.console import notice
 from cmvner.base.files import atomic_folder, sha256_of
-from cmvner.base.hub import WEIGHT_FILES, split_revision
+from cmvner.base.hub import SHARD_INDEX, WEIGHT_FILES, split_revision
 from cmvner.errors import CommandError
 
+_WEIGHTS = tuple(name for name in WEIGHT_FILES if name != SHARD_INDEX)  # None of them is sharded.
 _VOCABULARIES = ("vocab.txt", "tokenizer.json")
 _TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
 
@@ -77,12 +78,12 @@ def _download(hub: HfApi, hub_name: str, revision: str | None, folder: Path) -> 
 
 def _choose_files(hub_name: str, offered: set[str]) -> list[str]:
     """One file of weights, and then the small files."""
-    for choices in (WEIGHT_FILES, _VOCABULARIES, ("config.json",)):
+    for choices in (_WEIGHTS, _VOCABULARIES, ("config.json",)):
         if offered.isdisjoint(choices):
             raise CommandError(
                 f"{hub_name}: the hub has no {' or '.join(choices)} for it; get the model's "
                 "checkpoint from its authors, and name it with --init_checkpoint"
             )
-    weights = next(name for name in WEIGHT_FILES if name in offered)
+    weights = next(name for name in _WEIGHTS if name in offered)
     small = ("config.json", *_VOCABULARIES, *_TOKENIZER_SETTINGS)
     return [weights, *(name for name in small if name in offered)]

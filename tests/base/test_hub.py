@@ -5,9 +5,12 @@ import shutil
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support import DATA, ROOT
+
+from cmvner.base import hub
 
 COMMIT = "c0ffee" * 6 + "abcd"
 
@@ -52,3 +55,33 @@ def test_any_other_fails(find, name):
 def test_a_model_that_is_cached_without_its_weights_is_not_taken(find, tmp_path):
     next(tmp_path.rglob("model.safetensors")).unlink()
     assert "no answer" in find("maker/model@v1", seconds=0.5).stderr
+
+
+@pytest.mark.parametrize(
+    ("offered", "unwanted"),
+    [
+        ("encoders/electra", []),
+        ("encoders/distilbert", ["pytorch_model.bin", "other.safetensors"]),
+        ("tf-model", ["pytorch_model.bin"]),
+    ],
+)
+def test_only_the_best_weights_are_fetched_and_all_of_them(
+    tmp_path, monkeypatch, offered, unwanted
+):
+    remote, cache = shutil.copytree(DATA / offered, tmp_path / "remote"), tmp_path / "cache"
+    wanted = {file.name for file in remote.iterdir()} - {"expected.npz"}
+    for name in unwanted:
+        (remote / name).touch()
+    cache.mkdir()
+
+    def snapshot(name, files, local_files_only=False):
+        for file in [] if local_files_only else filter(Path.exists, map(remote.joinpath, files)):
+            shutil.copy(file, cache)
+        return cache
+
+    monkeypatch.setattr(hub, "_snapshot", snapshot)
+    monkeypatch.setattr(hub, "_require_answer", lambda name: None)
+    assert {file.name for file in hub.model_folder("maker/model").iterdir()} == wanted
+    assert hub.cached_folder("maker/model") == cache
+    next(file for file in cache.glob("*model*") if file.suffix != ".json").unlink()
+    assert hub.cached_folder("maker/model") is None

@@ -142,8 +142,10 @@ def hub(cli, tmp_path, monkeypatch):
         server.shutdown()
 
 
-@pytest.mark.parametrize("weights", ["model.safetensors", "tf_model.h5"])
-def test_a_model_folder_has_one_file_of_weights_and_no_pickle(hub, tmp_path, weights):
+@pytest.mark.parametrize("weights", ["model.safetensors", "tf_model.h5", "pytorch_model.bin"])
+def test_a_model_folder_has_only_the_best_file_of_weights(hub, tmp_path, weights):
+    if weights == "pytorch_model.bin":
+        del hub.files["tf_model.h5"]
     hub.files[weights] = b"weights"
     assert hub.fetch("dutch").status == 0
     folder = tmp_path / "bert-base-dutch-cased"
@@ -182,7 +184,7 @@ def test_a_pinned_model_must_have_its_pinned_weights_and_the_rest_are_still_fetc
     ("fault", "message"),
     [
         (lambda hub: hub.checksums.update({"tf_model.h5": "0" * 64}), "wrong checksum"),
-        (lambda hub: hub.files.pop("tf_model.h5"), "no model.safetensors or tf_model.h5"),
+        (lambda hub: hub.files.pop("vocab.txt"), "no vocab.txt or tokenizer.json"),
         (lambda hub: hub.files.clear(), "could not be fetched"),
     ],
 )

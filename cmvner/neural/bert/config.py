@@ -4,11 +4,16 @@ from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from cmvner.base.console import warn
 from cmvner.corpus.tokenizers import ROBERTA_TYPES
 from cmvner.errors import InputError
+from cmvner.neural.bert.architectures import ARCHITECTURES, Architecture
 
 Shapes = dict[str, tuple[int, ...]]
 
+PIECES, SEGMENTS, POSITIONS = (
+    f"embeddings.{table}_embeddings.weight" for table in ("word", "token_type", "position")
+)
 TANH_GELU = "gelu_new"
 ACTIVATIONS = ("gelu", TANH_GELU, "gelu_pytorch_tanh", "relu")
 # keras-bert's value, which the original therefore used with every Google checkpoint.
@@ -19,7 +24,7 @@ MASKED = -10_000.0
 
 @dataclass(frozen=True)
 class EncoderConfig:
-    """Fields are named, and mean the same, as in a Hugging Face config.json."""
+    """Fields are named, and mean the same, as in the config.json of a Hugging Face BERT."""
 
     vocab_size: int
     hidden_size: int
@@ -34,31 +39,47 @@ class EncoderConfig:
 
     @classmethod
     def from_json(cls, stated: dict[str, Any], file: Path) -> "EncoderConfig":
-        supported = {
-            "model_type": ("bert", *ROBERTA_TYPES),
-            "hidden_act": ACTIVATIONS,
-            "position_embedding_type": ("absolute",),
-        }
-        for key, values in supported.items():
+        def require_one_of(key: str, values: tuple[str, ...]) -> None:
             if stated.get(key, values[0]) not in values:
                 raise InputError(
                     f'{file}: {key} "{stated[key]}" is not supported; '
                     f"choose a model with one of: {', '.join(values)}"
                 )
+
+        require_one_of("model_type", tuple(ARCHITECTURES))
+        architecture = ARCHITECTURES[stated.get("model_type", "bert")]
+        keys = {f.name: architecture.config_keys.get(f.name, f.name) for f in fields(cls)}
+        require_one_of(keys["hidden_act"], ACTIVATIONS)
+        require_one_of("position_embedding_type", ("absolute",))
+        stated = {**stated, **architecture.fixed}
         for field in fields(cls):
-            value = stated.get(field.name, field.default)
+            value = stated.get(keys[field.name], field.default)
             if value is MISSING or (field.type is int and not (type(value) is int and value > 0)):
                 raise InputError(
-                    f'{file}: needs a positive integer "{field.name}"; '
+                    f'{file}: needs a positive integer "{keys[field.name]}"; '
                     "give a BERT model's own configuration"
                 )
-        config = cls(**{f.name: stated[f.name] for f in fields(cls) if f.name in stated})
+        config = cls(**{name: stated[key] for name, key in keys.items() if key in stated})
         if config.hidden_size % config.num_attention_heads:
             raise InputError(
-                f"{file}: hidden_size is no multiple of num_attention_heads; "
+                f"{file}: {keys['hidden_size']} is no multiple of {keys['num_attention_heads']}; "
                 "give a BERT model's own configuration"
             )
+        if config.model_type == "electra" and stated.get("embedding_size") != config.hidden_size:
+            raise InputError(
+                f"{file}: an embedding_size other than hidden_size is not supported; "
+                "choose a base or large ELECTRA discriminator"
+            )
+        if config.is_roberta and stated.get("pad_token_id", 1) != 1:
+            warn(
+                f"{file}: pad_token_id is {stated['pad_token_id']}, but positions are numbered as "
+                "if it were 1, so results will differ from those of transformers"
+            )
         return config
+
+    @property
+    def architecture(self) -> Architecture:
+        return ARCHITECTURES[self.model_type]
 
     @property
     def is_roberta(self) -> bool:
@@ -90,9 +111,9 @@ def encoder_shapes(config: EncoderConfig) -> Shapes:
     """Every tensor of the encoder, under its name in transformers. Kernels are [inputs, units]."""
     hidden, inner = config.hidden_size, config.intermediate_size
     shapes: Shapes = {
-        "embeddings.word_embeddings.weight": (config.vocab_size, hidden),
-        "embeddings.token_type_embeddings.weight": (config.type_vocab_size, hidden),
-        "embeddings.position_embeddings.weight": (config.max_position_embeddings, hidden),
+        PIECES: (config.vocab_size, hidden),
+        SEGMENTS: (config.type_vocab_size, hidden),
+        POSITIONS: (config.max_position_embeddings, hidden),
         "embeddings.LayerNorm.weight": (hidden,),
         "embeddings.LayerNorm.bias": (hidden,),
     }

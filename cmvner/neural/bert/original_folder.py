@@ -2,10 +2,9 @@
 
 from cmvner.base.files import StrPath, atomic_folder, read_json, write_json
 from cmvner.errors import InputError
+from cmvner.neural.bert.config import PIECES, POSITIONS
 from cmvner.neural.bert.keras_bert_file import write_hdf5
 from cmvner.neural.bert.sources import ModelSource
-
-PIECES, POSITIONS = (f"embeddings.{table}_embeddings.weight" for table in ("word", "position"))
 
 
 def save_original(folder: StrPath, source: ModelSource) -> None:

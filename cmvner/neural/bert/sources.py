@@ -1,5 +1,6 @@
 """From a name, a folder or three checkpoint flags to one checked description of a model."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 
 from cmvner.base.console import notice
 from cmvner.base.files import StrPath, read_json, require_file, require_known_format
-from cmvner.base.hub import WEIGHT_FILES, model_folder
+from cmvner.base.hub import SHARD_INDEX, WEIGHT_FILES, model_folder
 from cmvner.corpus.tokenizers import Tokenizer, load_tokenizer
 from cmvner.errors import InputError
 from cmvner.neural.bert.config import (
@@ -20,19 +21,28 @@ from cmvner.neural.bert.config import (
     encoder_shapes,
     head_shapes,
 )
+from cmvner.neural.bert.labels import NOT_TAGS, head_labels, require_named
 from cmvner.neural.bert.saving import FORMAT_VERSION
 from cmvner.neural.bert.weights import (
     GoogleCheckpoint,
     KerasBertModel,
+    PyTorchModel,
     Safetensors,
+    ShardedSafetensors,
     TfModel,
     WeightFile,
 )
 from cmvner.settings import Settings
 
 DEFAULT_LENGTH = Settings.max_seq_length
-# keras-bert-ner trains these two as labels. They are no tags, so their outputs are dropped.
-NOT_TAGS = ("[SEP]", "[PAD]")
+# In order of preference. A Google checkpoint comes just before the last.
+READERS: dict[str, type[WeightFile]] = {
+    "model.safetensors": Safetensors,
+    SHARD_INDEX: ShardedSafetensors,
+    "tf_model.h5": TfModel,
+    "model.hdf5": KerasBertModel,
+    "pytorch_model.bin": PyTorchModel,
+}
 
 
 @dataclass(frozen=True)
@@ -62,6 +72,15 @@ class ModelSource:
             return
         self.weights.check(encoder_shapes(self.config))
         if self.head_labels:
+            outputs, listed = self.weights.shape("classifier.bias"), len(self.head_labels)
+            if (
+                outputs != (listed,)
+                and (file := self.weights.path.with_name("labels.txt")).exists()
+            ):
+                raise InputError(
+                    f"{file}: has {listed} labels, but the model has {math.prod(outputs)}; "
+                    "name each of them, on a line of its own"
+                )
             self.weights.check(head_shapes(self.config, len(self.head_labels), self.crf))
         layers = self.config.num_hidden_layers
         if self.weights.has(f"encoder.layer.{layers}.output.dense.bias"):
@@ -84,6 +103,7 @@ class ModelSource:
                 f"{self.name}: has no trained NER head; fine-tune it first, with --bert_model, "
                 "--train_data and --ner_model_dir"
             )
+        require_named(self.head_labels, self.name, self.weights.path.parent)
         if self.max_seq_length and max_seq_length not in (DEFAULT_LENGTH, self.max_seq_length):
             notice(f"{self.name}: using its own length, {self.max_seq_length}")
         if max_seq_length == DEFAULT_LENGTH:
@@ -111,6 +131,8 @@ class ModelSource:
         head = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
         if set(task.labels) == set(self.tags):
             columns = [self.head_labels.index(label) for label in task.labels]
+            if task.labels == self.tags:  # Two outputs may have one label.
+                columns = [i for i, label in enumerate(self.head_labels) if label not in NOT_TAGS]
             for name in ("classifier.weight", "classifier.bias"):
                 head[name] = self.weights.read(name)[..., columns]
             if task.crf and self.crf:
@@ -168,51 +190,33 @@ def open_model(name_or_folder: StrPath, do_lower_case: bool | None = None) -> Mo
     stated = read_json(config_file) if config_file.is_file() else {}
     require_known_format(config_file, stated.get("format_version", 1), FORMAT_VERSION)
 
-    weights: WeightFile
-    if (folder / "model.safetensors").is_file():
-        weights = Safetensors(folder / "model.safetensors")
-    elif (folder / "tf_model.h5").is_file():
-        weights = TfModel(folder / "tf_model.h5")
-    elif (folder / "model.hdf5").is_file():
-        weights = KerasBertModel(folder / "model.hdf5")
-        require_file(folder / "labels.txt", "the model folder")
-        stated |= weights.describe()
-    elif len(indexes := list(folder.glob("*.index"))) == 1:
+    file = next((folder / name for name in READERS if (folder / name).is_file()), None)
+    reader = READERS[file.name] if file else None
+    if reader in (None, PyTorchModel) and len(indexes := list(folder.glob("*.index"))) == 1:
         files = folder / "vocab.txt", folder / "bert_config.json", indexes[0].with_suffix("")
         return open_google_checkpoint(*files, do_lower_case)
-    else:
+    if file is None or reader is None:
         if "model_type" in stated:  # Another architecture is the more useful thing to hear.
             EncoderConfig.from_json(stated, config_file)
-        cure = "give a model's folder"
-        if stated:
-            cure = (
-                "a pytorch_model.bin is a pickle and is not read, so save it as safetensors first"
-            )
         raise InputError(
-            f"{name}: has no model.safetensors, tf_model.h5, model.hdf5 or Google checkpoint; "
-            + cure
+            f"{name}: has no {', '.join(READERS)} or Google checkpoint; give a model's folder"
         )
+    if reader is KerasBertModel:
+        require_file(folder / "labels.txt", "the model folder")
+        stated |= KerasBertModel(file).describe()
 
     require_file(config_file, "the model folder")
+    config = EncoderConfig.from_json(stated, config_file)
+    weights = reader(file, config.architecture)
     return ModelSource(
         name,
-        EncoderConfig.from_json(stated, config_file),
+        config,
         load_tokenizer(folder, do_lower_case),
         weights,
-        _head_labels(folder, stated),
+        head_labels(folder, stated, weights),
         stated.get("max_seq_length"),
         stated.get("nocontext", False),
         stated.get("crf", False),
-        stated.get("closing_sep", not isinstance(weights, KerasBertModel)),
+        stated.get("closing_sep", reader is not KerasBertModel),
         stated.get("trained_with", {}),
     )
-
-
-def _head_labels(folder: Path, stated: dict[str, Any]) -> tuple[str, ...]:
-    if (folder / "labels.txt").is_file():
-        lines = (folder / "labels.txt").read_text(encoding="utf-8-sig").split("\n")
-        return tuple(filter(None, map(str.strip, lines)))
-    if any("TokenClassification" in kind for kind in stated.get("architectures") or ()):
-        id2label = stated.get("id2label", {})
-        return tuple(id2label[key] for key in sorted(id2label, key=int))
-    return ()

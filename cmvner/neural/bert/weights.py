@@ -1,5 +1,6 @@
-"""Reading tensors from four kinds of file. Only arrays are read, and no code is ever run."""
+"""Reading tensors from each kind of file. Only arrays are read, and no code is ever run."""
 
+import hashlib
 import json
 import re
 from abc import ABC, abstractmethod
@@ -9,18 +10,20 @@ from functools import cached_property
 from pathlib import Path
 
 import h5py
+import ml_dtypes  # noqa: F401 (it teaches NumPy bfloat16, which safetensors asks for by name)
 import numpy as np
 from safetensors import safe_open
 
 from cmvner.base.files import sha256_of
+from cmvner.base.hub import shards_of
 from cmvner.errors import InputError
-from cmvner.neural.bert.config import TANH_GELU, Shapes, is_kernel
+from cmvner.neural.bert.architectures import ARCHITECTURES, Architecture, Renames, renamed
+from cmvner.neural.bert.config import PIECES, POSITIONS, SEGMENTS, TANH_GELU, Shapes, is_kernel
+from cmvner.neural.torch_file import read_torch_file
 
-# From our names, which are those of transformers, to each file's. Rules apply in order.
-Renames = list[tuple[str, str]]
 TO_TENSORFLOW: Renames = [
-    (r"LayerNorm\.weight", "LayerNorm.gamma"),
-    (r"LayerNorm\.bias", "LayerNorm.beta"),
+    (r"(?<=[Nn]orm)\.weight", ".gamma"),
+    (r"(?<=[Nn]orm)\.bias", ".beta"),
     (r"(?<!embeddings)\.weight", ".kernel"),
     (r"\.", "/"),
 ]
@@ -46,15 +49,9 @@ TO_KERAS_BERT: Renames = [
 ]
 
 
-def _renamed(name: str, renames: Renames) -> str:
-    for pattern, replacement in renames:
-        name = re.sub(pattern, replacement, name)
-    return name
-
-
 def keras_bert_name(name: str) -> str:
     name = re.sub(r"encoder\.layer\.(\d+)\.", lambda m: f"Encoder-{int(m[1]) + 1}-", name)
-    return _renamed(name, TO_KERAS_BERT)
+    return renamed(name, TO_KERAS_BERT)
 
 
 class WeightFile(ABC):
@@ -62,13 +59,15 @@ class WeightFile(ABC):
 
     needs_tensorflow = False
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, architecture: Architecture = ARCHITECTURES["bert"]) -> None:
+        self.path, self._architecture = path, architecture
 
     def has(self, name: str) -> bool:
-        return self._stored_name(name) in self._stored_shapes
+        return self._stands_in(name) or self._stored_name(name) in self._stored_shapes
 
     def shape(self, name: str) -> tuple[int, ...]:
+        if self._stands_in(name):
+            return 1, *self.shape(PIECES)[1:]
         stored = self._stored_name(name)
         if stored not in self._stored_shapes:
             raise InputError(
@@ -88,6 +87,8 @@ class WeightFile(ABC):
                 )
 
     def read(self, name: str) -> np.ndarray:
+        if self._stands_in(name):
+            return np.zeros(self.shape(name), np.float32)
         with self._readable():
             array = np.asarray(self._read(self._stored_name(name)), np.float32)
         return array.T if self._transposed(name) else array
@@ -104,10 +105,15 @@ class WeightFile(ABC):
     def _readable(self) -> Iterator[None]:
         try:
             yield
+        except InputError:
+            raise
         except Exception as error:  # Each library has its own errors for a damaged file.
             raise InputError(
                 f"{self.path}: damaged or incomplete ({error}); fetch or copy it again"
             ) from error
+
+    def _stands_in(self, name: str) -> bool:
+        return name == SEGMENTS and not self._architecture.has_segments
 
     def _transposed(self, name: str) -> bool:
         return False
@@ -122,22 +128,26 @@ class WeightFile(ABC):
     def _read(self, stored: str) -> np.ndarray: ...
 
 
-class Safetensors(WeightFile):
-    """model.safetensors, as PyTorch lays it out."""
+class PyTorchLayout(WeightFile):
+    """Tensors as the PyTorch models of transformers name them and lay them out."""
 
     def _stored_name(self, name: str) -> str:
-        if name.startswith(("embeddings.", "encoder.")):
-            name = self._prefix + name
+        if not name.startswith(("classifier.", "crf.")):
+            name = self._prefix + renamed(name, self._architecture.tensor_names)
         older = name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta")
         return older if older in self._stored_shapes else name
 
     @cached_property
     def _prefix(self) -> str:
         roots = {name.partition(".")[0] for name in self._stored_shapes}
-        return next((f"{root}." for root in ("bert", "roberta") if root in roots), "")
+        return next((f"{a.root}." for a in ARCHITECTURES.values() if a.root in roots), "")
 
     def _transposed(self, name: str) -> bool:
         return is_kernel(name)
+
+
+class Safetensors(PyTorchLayout):
+    """model.safetensors."""
 
     def _list(self) -> Shapes:
         with safe_open(self.path, "numpy") as file:
@@ -146,6 +156,47 @@ class Safetensors(WeightFile):
     def _read(self, stored: str) -> np.ndarray:
         with safe_open(self.path, "numpy") as file:
             return file.get_tensor(stored)
+
+
+class ShardedSafetensors(PyTorchLayout):
+    """model.safetensors.index.json, and the files beside it that it names."""
+
+    def digest(self) -> str:
+        return hashlib.sha256("".join(s.digest() for s in self._shards).encode()).hexdigest()
+
+    @cached_property
+    def _shards(self) -> list[Safetensors]:
+        for file in (files := shards_of(self.path)):
+            if not file.is_file():
+                raise InputError(f"{file}: this shard is missing; fetch or copy the model again")
+        return list(map(Safetensors, files))
+
+    def _list(self) -> Shapes:
+        return {name: shape for s in self._shards for name, shape in s._stored_shapes.items()}
+
+    def _read(self, stored: str) -> np.ndarray:
+        return next(s for s in self._shards[::-1] if stored in s._stored_shapes)._read(stored)
+
+
+class PyTorchModel(PyTorchLayout):
+    """pytorch_model.bin."""
+
+    @cached_property
+    def _tensors(self) -> dict[str, np.ndarray]:
+        saved = read_torch_file(self.path)
+        if not isinstance(saved, dict):
+            raise InputError(f"{self.path}: holds no named tensors; save the model's state_dict()")
+        return {
+            name: tensor
+            for name, tensor in saved.items()
+            if isinstance(name, str) and isinstance(tensor, np.ndarray)
+        }
+
+    def _list(self) -> Shapes:
+        return {name: tensor.shape for name, tensor in self._tensors.items()}
+
+    def _read(self, stored: str) -> np.ndarray:
+        return self._tensors[stored].astype(np.float32)
 
 
 class GoogleCheckpoint(WeightFile):
@@ -157,7 +208,7 @@ class GoogleCheckpoint(WeightFile):
         return sha256_of(f"{self.path}.index")  # It holds a checksum of every tensor.
 
     def _stored_name(self, name: str) -> str:
-        return _renamed(name, TO_GOOGLE)
+        return renamed(name, TO_GOOGLE)
 
     def _list(self) -> Shapes:
         from cmvner.neural.stack import tf
@@ -197,7 +248,7 @@ class TfModel(Hdf5File):
     """tf_model.h5, as the TensorFlow models of transformers 4 wrote it."""
 
     def _stored_name(self, name: str) -> str:
-        name = _renamed(name, TO_TF_MODEL)
+        name = renamed(name, [*self._architecture.tensor_names, *TO_TF_MODEL])
         return self._ending_in(name, name.replace("/weight", "/embeddings"))
 
 
@@ -217,15 +268,15 @@ class KerasBertModel(Hdf5File):
             activation = "gelu"  # An export spells the erf form out, in place of this layer.
             if "FeedForward" in kinds:
                 activation = "relu" if kinds["FeedForward"]["activation"] == "relu" else TANH_GELU
-        vocab_size, hidden_size = self.shape("embeddings.word_embeddings.weight")
+        vocab_size, hidden_size = self.shape(PIECES)
         return {
             "vocab_size": vocab_size,
             "hidden_size": hidden_size,
             "num_hidden_layers": len(heads),
             "num_attention_heads": head_count,
             "intermediate_size": self.shape("encoder.layer.0.intermediate.dense.bias")[0],
-            "max_position_embeddings": self.shape("embeddings.position_embeddings.weight")[0],
-            "type_vocab_size": self.shape("embeddings.token_type_embeddings.weight")[0],
+            "max_position_embeddings": self.shape(POSITIONS)[0],
+            "type_vocab_size": self.shape(SEGMENTS)[0],
             "hidden_act": activation,
             "layer_norm_eps": epsilon,
         }

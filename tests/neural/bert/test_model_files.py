@@ -144,7 +144,7 @@ def test_a_google_checkpoint_is_checked_too(tiny_bert):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"model_type": "distilbert"}, '"distilbert" is not supported'),
+        ({"model_type": "albert"}, '"albert" is not supported'),
         ({"hidden_act": "swish"}, '"swish" is not supported'),
         ({"position_embedding_type": "relative_key"}, '"relative_key" is not supported'),
         ({"num_hidden_layers": 1}, "has more than the 1 layers"),
@@ -169,9 +169,9 @@ def test_truncated_weights(saved, tmp_path, weights):
         ner.load(folder)
 
 
-def test_a_pickle_is_not_read(saved):
+def test_a_pytorch_file_that_is_none(saved):
     (saved / "model.safetensors").rename(saved / "pytorch_model.bin")
-    with pytest.raises(InputError, match="is a pickle and is not read"):
+    with pytest.raises(InputError, match=r"pytorch_model.bin: damaged, incomplete or not written"):
         ner.load(saved)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import DATA
 
 import common
 from cmvner.neural.bert.batches import lay_out, without_padding
@@ -69,6 +70,7 @@ def assert_same_pieces(tokenizer, theirs):
     "name",
     [
         "sentence-transformers/all-MiniLM-L6-v2",
+        pytest.param("distilbert/distilbert-base-uncased", marks=large),
         pytest.param("FacebookAI/roberta-base", marks=large),
         pytest.param("FacebookAI/xlm-roberta-base", marks=large),
     ],
@@ -114,11 +116,20 @@ def test_pytorch_loads_a_saved_roberta(tiny_roberta, pytorch):
     assert_same_predictions(classifier_of(source, source.trained_task()), tiny_roberta, pytorch)
 
 
-@large
-def test_a_trained_head_from_the_hub(pytorch):
-    source = open_model("dslim/bert-base-NER")
+@pytest.mark.parametrize("name", ["distilbert", "electra", "camembert"])
+def test_pytorch_loads_other_saved_encoders(name, tmp_path, pytorch):
+    source = open_model(DATA / "encoders" / name)
     classifier = classifier_of(source, source.trained_task(LENGTH))
-    assert_same_predictions(classifier, "dslim/bert-base-NER", pytorch)
+    common.BertTagger(classifier).save(tmp_path / "model")
+    assert_same_predictions(classifier, tmp_path / "model", pytorch)
+
+
+@large
+@pytest.mark.parametrize("name", ["dslim/bert-base-NER", "dslim/distilbert-NER"])
+def test_a_trained_head_from_the_hub(name, pytorch):
+    source = open_model(name)
+    classifier = classifier_of(source, source.trained_task(LENGTH))
+    assert_same_predictions(classifier, name, pytorch)
     tagger = common.BertTagger(classifier)
     for method in tagger.methods:
         found = [(entity.type, entity.text) for entity in tagger.tag("Ada Berg left Oslo.", method)]

@@ -1,0 +1,194 @@
+"""DistilBERT, ELECTRA and CamemBERT, from folders that transformers and PyTorch wrote."""
+
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import ml_dtypes
+import numpy as np
+import pytest
+from safetensors.numpy import load_file, save_file
+from support import DATA, REFERENCE, ROOT
+
+import ner
+from cmvner.errors import InputError
+from cmvner.neural.bert.classifier import classifier_of
+from cmvner.neural.bert.config import SEGMENTS
+from cmvner.neural.bert.saving import save_model
+from cmvner.neural.bert.sources import open_model
+from cmvner.neural.torch_file import read_torch_file
+
+ENCODERS = DATA / "encoders"
+NAMES = ["distilbert", "electra", "camembert"]
+INDEX = "model.safetensors.index.json"
+
+
+def copy_of(name, tmp_path, **changes):
+    folder = shutil.copytree(ENCODERS / name, tmp_path / name)
+    config = folder / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | changes))
+    return folder
+
+
+def probabilities(source, name):
+    token_ids = np.load(ENCODERS / name / "expected.npz")["token_ids"].astype(np.int32)
+    classifier = classifier_of(source, source.trained_task(token_ids.shape[1]))
+    [(_, _, found)] = classifier.predict(token_ids)
+    return found
+
+
+def saved_again(source, folder, segments=0.0, **task):
+    """With `segments` added to that table, as training adds to it."""
+    task = replace(source.trained_task(32), **task)
+    arrays = dict(source.tensors(task, 0))
+    arrays[SEGMENTS] = arrays[SEGMENTS] + np.float32(segments)
+    save_model(folder, source.config, task, source.tokenizer, arrays.items())
+    return open_model(folder)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_pieces_and_probabilities_are_those_of_transformers(name):
+    source, expected = open_model(ENCODERS / name), np.load(ENCODERS / name / "expected.npz")
+    source.check()
+    tokenizer = source.tokenizer
+    pieces = [piece for word in expected["words"].tolist() for piece in tokenizer.tokenize(word)]
+    window = [tokenizer.cls_token, *pieces, tokenizer.sep_token]
+    assert tokenizer.unk_token in window
+    assert tokenizer.convert_tokens_to_ids(window) == expected["token_ids"][0].tolist()
+    np.testing.assert_allclose(
+        probabilities(source, name), expected["probabilities"][0], atol=1e-5, rtol=0
+    )
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_saved_folder_has_the_tensors_and_settings_of_transformers(name, tmp_path):
+    source = open_model(ENCODERS / name)
+    again = saved_again(source, tmp_path / "model")
+    assert (again.config, again.tokenizer.vocab) == (source.config, source.tokenizer.vocab)
+
+    theirs = {}
+    for pattern, read in ("*.safetensors", load_file), ("*.bin", read_torch_file):
+        for file in (ENCODERS / name).glob(pattern):
+            theirs |= read(file)
+    np.testing.assert_equal(load_file(tmp_path / "model/model.safetensors"), theirs)
+
+    ours, theirs = (
+        json.loads((folder / "config.json").read_text())
+        for folder in (tmp_path / "model", ENCODERS / name)
+    )
+    for key in theirs.keys() - {"transformers_version", "dtype", "label2id"}:
+        assert ours[key] == theirs[key] or "dropout" in key, key
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_trained_model_predicts_the_same_once_saved(name, cli, small_corpus, tmp_path):
+    flags = "--test_data", small_corpus, "--max_seq_length", 32, "--nocontext"
+    flags += "--ner_model_dir", tmp_path / "model"
+    training = "--bert_model", ENCODERS / name, "--train_data", small_corpus
+    runs = {"trained": (*training, "--num_train_epochs", 1), "reloaded": ("--use_ner_model",)}
+    for run, own in runs.items():
+        status, _, err = cli(*flags, *own, "--output_dir", tmp_path / run)
+        assert status == 0, err
+    [trained], [reloaded] = ((tmp_path / run).glob("output/*.tsv") for run in runs)
+    assert trained.read_text() == reloaded.read_text()
+
+
+def test_what_distilbert_learns_in_its_stand_in_row_is_saved(tmp_path):
+    source, row = open_model(ENCODERS / "distilbert"), np.linspace(-1, 1, 8)
+    with_row = replace(source, config=replace(source.config, model_type="bert"))
+    as_bert = saved_again(with_row, tmp_path / "bert", row)
+    folded = saved_again(source, tmp_path / "distilbert", row)
+    found, expected, before = (
+        probabilities(replace(model, max_seq_length=None), "distilbert")
+        for model in (folded, as_bert, source)
+    )
+    np.testing.assert_allclose(found, expected, atol=1e-5, rtol=0)
+    assert np.abs(found - before).max() > 1e-2
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_export_for_the_original(name, cli, tmp_path):
+    source = saved_again(open_model(ENCODERS / name), tmp_path / "model", closing_sep=False)
+    flags = "--format", "original", "--output_dir", tmp_path / "export"
+    status, _, err = cli("export", "--ner_model_dir", tmp_path / "model", *flags)
+    if name == "camembert":
+        assert status == 2 and "the original runs only BERT" in err
+        return
+    exported = open_model(tmp_path / "export")
+    np.testing.assert_equal(
+        {n: array[:32] for n, array in exported.tensors(exported.trained_task(), 0)},
+        {n: array[:32] for n, array in source.tensors(source.trained_task(), 0)},
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "message"),
+    [
+        ("distilbert", {"dim": None}, 'needs a positive integer "dim"'),
+        ("distilbert", {"activation": "swish"}, 'activation "swish" is not supported'),
+        ("distilbert", {"n_layers": 1}, "has more than the 1 layers"),
+        ("distilbert", {"hidden_dim": 13}, "distilbert.transformer.layer.0.ffn.lin1.weight has"),
+        ("electra", {"embedding_size": 4}, "embedding_size other than hidden_size"),
+    ],
+)
+def test_faults_are_told_in_the_model_s_own_words(name, changes, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        open_model(copy_of(name, tmp_path, **changes)).check()
+
+
+def test_padding_that_would_move_the_positions_is_announced(tmp_path, capsys):
+    open_model(copy_of("camembert", tmp_path, pad_token_id=0))
+    assert "pad_token_id is 0" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("shard", ["../a.safetensors", "/a.safetensors", "*.safetensors", "a", 3])
+def test_shards_must_be_in_the_folder(shard, tmp_path):
+    folder = copy_of("distilbert", tmp_path)
+    (folder / INDEX).write_text(json.dumps({"weight_map": {"classifier.bias": shard}}))
+    with pytest.raises(InputError, match="in its own folder"):
+        open_model(folder).check()
+
+
+def test_every_shard_counts(tmp_path):
+    folder = copy_of("distilbert", tmp_path)
+    digest, last = open_model(folder).weights.digest(), max(folder.glob("*.safetensors"))
+    last.write_bytes(last.read_bytes()[:-9])
+    assert open_model(folder).weights.digest() != digest
+    with pytest.raises(InputError, match=f"{last.name}: damaged or incomplete"):
+        open_model(folder).check()
+    last.unlink()
+    with pytest.raises(InputError, match=f"{last.name}: this shard is missing"):
+        open_model(folder).check()
+
+
+@pytest.mark.parametrize("better", [DATA / "formats/bert-model-1", REFERENCE / "tiny-bert"])
+def test_a_pickle_is_read_only_where_there_is_nothing_better(better, tmp_path):
+    folder = shutil.copytree(better, tmp_path / "model")
+    (folder / "pytorch_model.bin").write_bytes(b"not read")
+    assert open_model(folder).weights.path.name == open_model(better).weights.path.name
+
+
+def test_a_pickle_of_something_else(tmp_path):
+    folder = copy_of("electra", tmp_path)
+    shutil.copy(DATA / "torch/zip-2.pt", folder / "pytorch_model.bin")
+    with pytest.raises(InputError, match=r"word_embeddings.weight is missing"):
+        ner.load(folder)
+
+
+def test_opening_and_reading_need_neither_tensorflow_nor_transformers(tmp_path):
+    halved = shutil.copytree(DATA / "formats/bert-model-1", tmp_path / "bfloat16")
+    tensors = load_file(halved / "model.safetensors")
+    tensors = {name: tensor.astype(ml_dtypes.bfloat16) for name, tensor in tensors.items()}
+    save_file(tensors, halved / "model.safetensors")
+    program = """
+import sys
+from cmvner.neural.bert.sources import open_model
+for source in map(open_model, sys.argv[1:]):
+    source.check()
+    dict(source.tensors(source.trained_task(), 0))
+print({"tensorflow", "transformers", "huggingface_hub"} & set(sys.modules))
+"""
+    command = [sys.executable, "-c", program, halved, *(ENCODERS / name for name in NAMES)]
+    assert subprocess.check_output(command, cwd=ROOT, text=True) == "set()\n"

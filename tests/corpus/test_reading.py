@@ -6,24 +6,11 @@ import pytest
 
 from cmvner.corpus.formats.columns.layout import SAMPLE_LINES
 from cmvner.corpus.limits import MAX_ROW_CHARACTERS, MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
-from cmvner.corpus.reading import ReadOptions, read_corpus
 from cmvner.errors import InputError
 
 USUAL = "Ada/B-PER sang/O | Oslo/B-LOC"
 CLEAN = "Ada\tB-PER\nsang\tO\n\nOslo\tB-LOC\n"
 RECORD = '{"tokens": ["Ada", "sang"], "ner_tags": ["B-PER", "O"]}\n'
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read_text(text, **options):
-        (tmp_path / "file").write_bytes(text.encode())
-        corpus = read_corpus(tmp_path / "file", ReadOptions(**options))
-        sentences = zip(corpus.words, corpus.tags, strict=True)
-        return " | ".join(" ".join(map("{}/{}".format, *sentence)) for sentence in sentences)
-
-    return read_text
-
 
 SAME_AS_CLEAN = {
     "CR CR LF": CLEAN.replace("\n", "\r\r\n"),
@@ -62,6 +49,12 @@ SAME_AS_CLEAN = {
     "contraction": "1\tAda\tB-PER\n2-3\tx\t_\n2\tsang\tO\n\n1\tOslo\tB-LOC\n",
     "tag spellings": "Ada\tb_PER\nsang\to\n\nOslo\tLOC-B\n",
     "no prefixes": "Ada\tPER\nsang\tO\n\nOslo\tLOC\n",
+    "numbered morphemes": "1\tAda\tB-PER\n1\tsang\tO\n\n1\tOslo\tB-LOC\n",
+    "sentence numbers, empty row": "1,Ada,B-PER\n1,sang,O\n,,\n2,Oslo,B-LOC\n",
+    "language prefixes": "en:Ada\tB-PER\nen:sang\tO\n\nzh-min-nan:Oslo\tB-LOC\n",
+    "links": "Ada\tB-PER\tQ1\tB-52\ta pilot\nsang\tO\n\nOslo\tB-LOC\tQ2\tOslo\ta town, old\n",
+    "end marks": "Ada\tB-PER\t_\nsang\tO\tNoSpaceAfter|EndOfSentence\nOslo\tB-LOC\t_\n",
+    "JSON array": f'[\n{RECORD},\n{{"tokens":\n["Oslo"], "ner_tags": ["B-LOC"]}}]',
     "JSON Lines": '// ours\n{"words": ["Ada", "sang"], "pos": ["N", "V"], "labels": ["U-PER", "O"]}'
     '\n\n{"words": [], "labels": []}\n{"words": ["Oslo"], "labels": ["U-LOC"]}',
 }
@@ -136,6 +129,8 @@ def test_a_new_document_id_gives_a_marker(read, text):
         ("B-X M-X E-X", {}, "B-X I-X I-X"),
         ("PER PER O LOC", {}, "B-PER I-PER O B-LOC"),
         ("B I O", {}, "B-ENTITY I-ENTITY O"),
+        ("X_B I I O B-Y I", {}, "B-X I-X I-X O B-Y I-Y"),
+        ("B-X I E O I", {}, "B-X I-X I-X O O"),
         ("B-X O I-X I-Y", {}, "B-X O I-X I-Y"),
         ("B-X O I-X", {"tag_scheme": "iob1"}, "B-X O B-X"),
         ("I-X O", {"tag_scheme": "iob2"}, "I-X O"),
@@ -170,7 +165,63 @@ def test_entities_after_the_sample_settle_the_column(read):
     assert read("a\tO\tB-X\n" + filler + "b\tB-X\tB-X\n").endswith("b/B-X")
 
 
+def test_an_end_mark_does_not_cut_an_entity(read):
+    assert read("M.\tB-PER\tEndOfSentence\nVell\tI-PER\t_\n") == "M./B-PER Vell/I-PER"
+
+
+def test_a_colon_in_some_words_is_no_language_prefix(read):
+    assert read("re:a\tO\nre:b\tO\nc\tO\n") == "re:a/O re:b/O c/O"
+
+
+def test_label_studios_columns_keep_a_type_whole(read):
+    rows = "-DOCSTART- -X- O\na -X- _ B-date of birth\nb -X- _ B-Address 2\n"
+    assert read(rows) == "-DOCSTART-/O a/B-date of birth b/B-Address_2"
+
+
+def conllu(*rows):
+    return "".join("{}\t{}\t_\tX\t_\t_\t0\tdep\t_\t{}\n".format(*row.split()) for row in rows)
+
+
+@pytest.mark.parametrize("key", ["name", "NE", "ner", "NER"])
+def test_tags_in_misc_may_leave_out_o(read, key):
+    rows = f"1 Ada Case=No|{key}=B-PER", "2 sang SpaceAfter=No", "2.1 it _", "3 . _"
+    assert read(conllu(*rows)) == "Ada/B-PER sang/O ./O"
+
+
+def test_the_words_of_a_contraction_share_its_tag(read):
+    rows = "1 Bar ner=B-ORG", "2-3 du ner=E-ORG", "2 de _", "3 le _", "4 . ner=O"
+    assert read(conllu(*rows)) == "Bar/B-ORG de/I-ORG le/I-ORG ./O"
+
+
+@pytest.mark.parametrize(
+    ("text", "cure", "expected"),
+    [
+        ("Nimi\tLaji\n" + CLEAN, {"skip_lines": 1}, USUAL),
+        ("Ours\nNimi\tLaji\n" + CLEAN, {"skip_lines": 2}, USUAL),
+        ("Our corpus\n" + RECORD, {"skip_lines": 1}, "Ada/B-PER sang/O"),
+        ("Ada\tPer\nsang\tLoc\n", {"tag_scheme": "io"}, "Ada/B-Per sang/B-Loc"),
+        (conllu("1 Ada NE=B-X|ner=B-Y"), {"tag_column": "ner"}, "Ada/B-Y"),
+        (conllu("1 Ada Ours=B-X", "2 sang _"), {"tag_column": "Ours"}, "Ada/B-X sang/O"),
+        ('{"w": ["Ada"], "tags": ["B-X"]}', {"word_column": "w"}, "Ada/B-X"),
+    ],
+)
+def test_the_flag_that_a_refusal_names_cures_it(read, text, cure, expected):
+    [(flag, value)] = cure.items()
+    with pytest.raises(InputError, match=f"--{flag}" + f" {value}" * ("column" not in flag)):
+        read(text)
+    assert read(text, **cure) == expected
+
+
+@pytest.mark.parametrize("text", ["Ada\nsang\n", "Ada\t0\nsang\t0\n", CLEAN + "a\tPER\n"])
+def test_a_refusal_names_no_flag_that_cannot_help(read, text):
+    with pytest.raises(InputError) as refusal:
+        read(text)
+    assert not re.search("--skip_lines|--tag_column|--tag_scheme", str(refusal.value))
+
+
 REFUSALS = [
+    ("en:a\tO\nen:b\tO\n\n" * SAMPLE_LINES + "c\tO\n", '"c" lacks the language prefix'),
+    ("a\tB-X\tQ1\nb\tO\nc\tB-X\td\tO\n", "file:3: the row has 4 columns"),
     ("", "file: has no words"),
     ("word\ttag\n", "file: has no words"),
     ("Ada\nsang\n", 'file:1: "Ada" has no tag'),

@@ -127,7 +127,8 @@ def _with_links_cut(table: list[list[str]]) -> tuple[list[list[str]], bool]:
     """MultiNERD has an entity's links after its tag, so only the rows tagged O show the width."""
     width = usual_width(cells for cells in table if trimmed(cells)[-1] == "O")
     cut = [_without_links(cells, width) for cells in table]
-    return (cut, True) if cut != table and usual_width(cut) == width else (table, False)
+    fitting = sum(len(trimmed(cells)) == width for cells in cut)
+    return (cut, True) if cut != table and 2 * fitting > len(cut) else (table, False)
 
 
 def _without_links(cells: list[str], width: int) -> list[str]:

@@ -80,7 +80,8 @@ class OffsetCounter:
     ) -> tuple[str, list[Mention]]:
         """Counted in the wrong unit, entities begin and end inside words or on spaces."""
         ragged = {unit: _ragged_edges(text, moved) for unit, moved in readings.items()}
-        is_tie = len(set(ragged.values())) == 1
+        # A small difference is chance, above all in a script without spaces.
+        is_tie = 3 * min(ragged.values()) >= max(ragged.values())
         unit = self._shown_by_earlier_texts if is_tie else min(ragged, key=ragged.__getitem__)
         if unit is None:
             one, other = next((a, b) for a, b in zip(*readings.values(), strict=True) if a != b)

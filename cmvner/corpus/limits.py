@@ -11,5 +11,5 @@ MAX_WORD_CHARACTERS = 10_000
 MAX_SENTENCE_WORDS = 100_000
 MAX_COLUMNS = 100
 # Parquet is unpacked by groups of rows. Hugging Face's have a thousand rows, or at most 100 MB.
-MAX_ROW_GROUP_WORDS = 20_000_000
+MAX_ROW_GROUP_WORDS = 10_000_000
 MAX_ROW_GROUP_BYTES = 200_000_000

@@ -23,6 +23,7 @@ EXTRAS = {
     "engine": ["openvino>=2025", "onnx>=1.16"],
     # Later releases do not import beside NumPy 1, though their metadata does not say so.
     "parquet": ["pyarrow>=15,<26"],
+    "vectors": ["gensim>=4.3"],
     "lint": ["ruff", "mypy"],
 }
 EXTRAS["test"] = [

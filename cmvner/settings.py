@@ -145,6 +145,10 @@ class Settings:
     precision: str = _devices("float32", PRECISIONS, "of hidden states, not of weights", _METHOD)
     char_lm: Sequence[str] = _bilstm((), "PATH", "from `ner.py lm`, or Flair's", _SOURCE | _SCORE)
     pooling: str | None = _bilstm(None, POOLINGS, "of a word's vectors", _LEARNING, needs="char_lm")
+    word_vectors: Sequence[str] = _bilstm((), "FILE", "word2vec, GloVe, fastText", _SOURCE | _SCORE)
+    frozen_bert: str | None = _bilstm(None, "MODEL", "a hub name or folder", _SOURCE | _SCORE)
+    frozen_only: bool = _bilstm(False, None, "learn no words or characters", _LEARNING)
+    flair_recipe: bool = _bilstm(False, None, "Flair's network, SGD and annealing", _LEARNING)
 
     def __post_init__(self) -> None:
         """--mixed_precision and --precision float16 are one setting."""

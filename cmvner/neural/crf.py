@@ -34,17 +34,26 @@ def log_likelihood(logits: Tensor, label_ids: Tensor, mask: Tensor, transitions:
     gold_score = tf.reduce_sum(labels * logits, [1, 2]) + tf.einsum(
         "wti,ij,wtj->w", labels[:, :-1], transitions, labels[:, 1:]
     )
+    return gold_score - _log_partition(logits, mask, transitions)
 
-    def advance(forward: Tensor, step: tuple[Tensor, Tensor]) -> Tensor:
-        emitted, present = step
-        advanced = tf.reduce_logsumexp(forward[:, :, None] + transitions, 1) + emitted
-        return tf.where(present[:, None] > 0, advanced, forward)
+
+def _log_partition(logits: Tensor, mask: Tensor, transitions: Tensor) -> Tensor:
+    """The forward algorithm on odds, so that a step is one product. float64 has room for them."""
+    from cmvner.neural.stack import tf
 
     # tf.scan fails on nothing, so even an empty chain gets a first position and one more.
     logits, mask = tf.pad(logits, [(0, 0), (0, 2), (0, 0)]), tf.pad(mask, [(0, 0), (0, 2)])
-    by_time = (tf.transpose(logits, [1, 0, 2])[1:], tf.transpose(mask)[1:])
-    forward = tf.scan(advance, by_time, logits[:, 0])[-1]
-    return gold_score - tf.reduce_logsumexp(forward, 1) * mask[:, 0]
+    by_time = tf.cast(tf.transpose(logits, [1, 0, 2]), tf.float64)
+    peaks = tf.stop_gradient(tf.reduce_max(by_time, 2, keepdims=True))
+    emitted, moves = tf.exp(by_time - peaks), tf.exp(tf.cast(transitions, tf.float64))
+
+    def advance(forward: Tensor, odds: Tensor) -> Tensor:
+        return (forward / tf.reduce_sum(forward, 1, keepdims=True)) @ moves * odds
+
+    # Each step starts from odds that add up to 1, so the steps' totals multiply.
+    forward = tf.concat([emitted[:1], tf.scan(advance, emitted[1:], emitted[0])], 0)
+    gains = tf.math.log(tf.reduce_sum(forward, 2)) + peaks[..., 0]
+    return tf.cast(tf.reduce_sum(gains * tf.cast(tf.transpose(mask), tf.float64), 0), tf.float32)
 
 
 def best_paths(logits: Sequence[np.ndarray], transitions: np.ndarray) -> list[np.ndarray]:

@@ -5,10 +5,13 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 import numpy as np
+
+# Examples are sorted within so many batches, which leaves each epoch batches of its own.
+POOLED_BATCHES = 8
 
 
 class Examples(NamedTuple):
@@ -57,3 +60,23 @@ class Schedule:
             order = epoch.start + np.random.default_rng([seed, number]).permutation(len(epoch))
             for start in range(0, len(order), self.batch_size):
                 yield order[start : start + self.batch_size]
+
+
+@dataclass(frozen=True)
+class ScheduleByLength(Schedule):
+    """Batches of like length, in which a recurrent network takes fewer steps."""
+
+    lengths: np.ndarray  # of the examples
+
+    def batches(self, seed: int) -> Iterator[np.ndarray]:
+        shuffled, size = super().batches(seed), self.batch_size
+        for number, epoch in enumerate(self.epochs):
+            batches = list(islice(shuffled, math.ceil(len(epoch) / size)))
+            for first in range(0, len(batches), POOLED_BATCHES):
+                pool = np.concatenate(batches[first : first + POOLED_BATCHES])
+                pool = pool[np.argsort(self.lengths[pool], kind="stable")]
+                batches[first : first + POOLED_BATCHES] = np.split(
+                    pool, range(size, len(pool), size)
+                )
+            order = np.random.default_rng([seed, number, 2]).permutation(len(batches))
+            yield from (batches[index] for index in order)

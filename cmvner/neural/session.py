@@ -111,10 +111,16 @@ class Session:
         """This is the model that will predict."""
         self._model, model.show_progress = model, self.is_chief
 
-    def describe(self, schedule: Schedule, identity: Identity) -> Iterator[str]:
+    def require_checkpoint_of(self, identity: Identity) -> None:
+        """Refuse another run's checkpoint now, as `fit` would."""
+        self._resumable(identity)
+
+    def describe(
+        self, schedule: Schedule, identity: Identity, unit: str = "windows"
+    ) -> Iterator[str]:
         """What `fit` would do."""
         steps, warmup = schedule.steps, schedule.warmup_steps
-        yield f"steps: {steps:,} of {schedule.batch_size} windows, of which {warmup:,} warm up"
+        yield f"steps: {steps:,} of {schedule.batch_size} {unit}, of which {warmup:,} warm up"
         if not (resumable := self._resumable(identity)):
             return
         checkpoint, state = resumable.checkpoint, "none yet"

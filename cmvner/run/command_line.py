@@ -70,7 +70,7 @@ def parse_settings(
     given = {name: getattr(flags, name) for name in FLAGS if name in flags}
     if given.get("mixed_precision") and given.get("precision", "float16") != "float16":
         raise InputError("--mixed_precision means float16, and contradicts --precision; drop one")
-    defaults = KINDS[given.get("tagger", Settings.tagger)].defaults
+    defaults = KINDS[given.get("tagger", Settings.tagger)].defaults_for(given)
     settings = Settings(**{**defaults, **given}, reading=read_options(flags))
 
     kind = kind_of(settings)

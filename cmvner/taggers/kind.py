@@ -70,6 +70,10 @@ class Kind:
     def require_flags(self, settings: Settings) -> None:
         """Refuse settings that lack something to train from."""
 
+    def defaults_for(self, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        """For a kind whose defaults follow from the flags that are given."""
+        return self.defaults
+
     def takes(self, flag: str) -> bool:
         return FLAGS[flag].family in (None, *self.flag_families)
 

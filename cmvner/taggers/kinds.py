@@ -5,13 +5,14 @@ from pathlib import Path
 from cmvner.base.files import StrPath, read_json, recover_folder
 from cmvner.errors import InputError
 from cmvner.settings import ENGINES, PRECISIONS, Settings
-from cmvner.taggers import bert, perceptron
+from cmvner.taggers import bert, bilstm, perceptron
 from cmvner.taggers.kind import Kind
 from cmvner.taggers.tagger import Tagger
 
 KINDS: dict[str, Kind] = {
     "bert": bert.BertKind(),  # ner.py completes it with the thesis's method.
     "perceptron": perceptron.PerceptronKind(),
+    "bilstm": bilstm.BiLstmKind(),
 }
 METHOD = "|".join(kind.method_pattern for kind in KINDS.values())
 # What follows NAME- in the name of a prediction file.

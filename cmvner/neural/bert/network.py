@@ -156,6 +156,11 @@ class Encoder(keras.layers.Layer):
         self.built = True
 
     def call(self, rows: tuple[tf.Tensor, ...], seeds: tf.Tensor | None = None) -> tf.Tensor:
+        *_, last = self.hidden_states(rows, seeds)
+        return tf.cast(last, tf.float32)
+
+    def hidden_states(self, rows: Any, seeds: tf.Tensor | None) -> Iterator[tf.Tensor]:
+        """Those of each block in turn."""
         token_ids, positions, owners = rows
         same_window = tf.equal(owners[:, :, None], owners[:, None, :])
         visible = same_window & tf.not_equal(token_ids, self.source.pad_id)[:, None, :]
@@ -167,7 +172,7 @@ class Encoder(keras.layers.Layer):
         for index, block in enumerate(self.blocks):
             block_seeds = None if seeds is None else seeds[1 + 2 * index : 3 + 2 * index]
             hidden = block(hidden, bias, seeds=block_seeds)
-        return tf.cast(hidden, tf.float32)
+            yield hidden
 
     def named_weights(self) -> NamedWeights:
         """Every weight, under the names of `config.encoder_shapes`."""

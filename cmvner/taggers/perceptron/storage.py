@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from cmvner.base import files
-from cmvner.base.files import StrPath, read_json, sha256_of
+from cmvner.base.files import DAMAGED_MODEL_CURE, StrPath, read_json
 from cmvner.errors import InputError
 from cmvner.taggers.perceptron.chain import Chain
 from cmvner.taggers.perceptron.lexicons import Clusters, Gazetteer, Lexicons
 
 FORMAT_VERSION = 1
 PARTS = ("labels.txt", "features.json", "weights.npz", "lexicons.json")
-CURE = "copy the model folder again, or train it again"
 
 
 def write_model(folder: StrPath, chain: Chain, lexicons: Lexicons, config: dict[str, Any]) -> None:
@@ -30,7 +29,7 @@ def write_model(folder: StrPath, chain: Chain, lexicons: Lexicons, config: dict[
             draft / "weights.npz", weights=chain.weights, transitions=chain.transitions
         )
         header = {"tagger": "perceptron", "format_version": FORMAT_VERSION}
-        digests = {part: sha256_of(draft / part) for part in PARTS}
+        digests = files.checksums_in(draft)
         files.write_json(draft / "config.json", header | config | {"sha256": digests})
 
 
@@ -38,8 +37,7 @@ def read_model(folder: StrPath) -> tuple[Chain, Lexicons, dict[str, Any]]:
     files.recover_folder(folder)
     folder = Path(folder)
     config = _read_config(folder / "config.json")
-    for part in PARTS:
-        _require_intact(folder / part, config["sha256"].get(part))
+    files.require_intact(folder, config.get("sha256"), PARTS)
     labels = (folder / "labels.txt").read_bytes().decode().split("\n")[:-1]
     features = json.loads((folder / "features.json").read_bytes())
     rows = {feature: row for row, feature in enumerate(features)}
@@ -55,18 +53,7 @@ def _read_config(path: Path) -> dict[str, Any]:
     if config.get("tagger") != "perceptron":
         raise InputError(f"{path}: not a perceptron model; train one with --tagger perceptron")
     files.require_known_format(path, config.get("format_version"), FORMAT_VERSION)
-    temperature, digests = config.get("temperature"), config.get("sha256")
+    temperature = config.get("temperature")
     if not isinstance(temperature, int | float) or not 0 < temperature < np.inf:
-        raise InputError(f'{path}: "temperature" is not a positive number; {CURE}')
-    if not isinstance(digests, dict):
-        raise InputError(f'{path}: "sha256" does not list the files of the model; {CURE}')
+        raise InputError(f'{path}: "temperature" is not a positive number; {DAMAGED_MODEL_CURE}')
     return config
-
-
-def _require_intact(path: Path, digest: str | None) -> None:
-    try:
-        intact = sha256_of(path) == digest
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}; {CURE}") from error
-    if not intact:
-        raise InputError(f"{path}: damaged, as its checksum is not the one in config.json; {CURE}")

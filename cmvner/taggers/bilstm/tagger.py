@@ -1,0 +1,76 @@
+"""Tagging with a BiLSTM-CRF."""
+
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from cmvner.base.files import StrPath
+from cmvner.neural.stack import tf
+from cmvner.taggers.bilstm.inputs import EncodedText, Stretches, passages_in
+from cmvner.taggers.bilstm.network import WORDS_SIGNATURE, BiLstmCrf
+from cmvner.taggers.bilstm.storage import Design, StoredModel, write_model
+from cmvner.taggers.tagger import Prediction, Predictions, Tagger, Text, require_sentences
+
+# Enough for the recurrent products to run at full speed, and few enough to stay in the cache.
+BATCH_WORDS = 2048
+
+
+class BiLstmTagger(Tagger):
+    methods = ("BiLSTM",)
+
+    def __init__(self, design: Design, arrays: Mapping[str, np.ndarray]) -> None:
+        self.design, self.labels = design, design.bioes.tags
+        self.network = BiLstmCrf(design.shape, arrays)
+        self._scores = tf.function(
+            lambda words: self.network.call(words), [WORDS_SIGNATURE], autograph=False
+        )
+        self._turn = threading.Lock()  # It keeps tracing to one thread.
+        self._evaluated: tuple[Text, EncodedText] | None = None
+
+    def save(self, folder: StrPath) -> None:
+        arrays = {name: weight.numpy() for name, weight in self.network.named.items()}
+        write_model(folder, StoredModel(self.design, arrays, self.trained_with))
+
+    def tag_document(self, sentences: Text, method: str | None = None) -> Predictions:
+        return BiLstmTagger.tag_documents(self, [sentences], method)[0]
+
+    def tag_documents(
+        self, documents: Iterable[Text], method: str | None = None
+    ) -> list[Predictions]:
+        self.choose_method(method)
+        documents = list(documents)
+        for sentences in documents:
+            require_sentences(sentences)
+        return self._tag(documents, self._encode(documents))
+
+    def evaluate(self, corpus: Text) -> Predictions:
+        """As `tag_document`, but the same corpus is not embedded again after each epoch."""
+        if not self._evaluated or self._evaluated[0] is not corpus:
+            self._evaluated = corpus, self._encode([corpus])
+        return self._tag([corpus], self._evaluated[1])[0]
+
+    def _encode(self, documents: Sequence[Text]) -> EncodedText:
+        passages = [passage for document in documents for passage in passages_in(document)]
+        return EncodedText(passages, self.design.vocabulary, self.design.embeddings)
+
+    def _tag(self, documents: Sequence[Text], text: EncodedText) -> list[Predictions]:
+        starts, lengths = text.sentences
+        scores: dict[int, np.ndarray] = {}
+        for members in _batches(lengths):
+            words, _ = text.batch(Stretches(starts[members], lengths[members]))
+            with self._turn:
+                padded = self._scores(words).numpy()
+            scores |= {n: rows[: lengths[n]] for n, rows in zip(members, padded, strict=True)}
+        transitions = self.network.named["crf.transitions"].numpy()
+        chains = [scores[number] for number in range(len(lengths))]
+        tagged: Iterator[list[Prediction]] = iter(self.design.bioes.decode(chains, transitions))
+        return [[next(tagged) if words else [] for words in document] for document in documents]
+
+
+def _batches(lengths: np.ndarray) -> Iterator[np.ndarray]:
+    """The numbers of sentences of like length, which end together."""
+    waiting = np.argsort(-lengths, kind="stable")
+    while len(waiting):
+        members, waiting = np.split(waiting, [max(1, BATCH_WORDS // lengths[waiting[0]])])
+        yield members

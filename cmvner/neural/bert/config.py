@@ -48,27 +48,23 @@ class EncoderConfig:
 
         require_one_of("model_type", tuple(ARCHITECTURES))
         architecture = ARCHITECTURES[stated.get("model_type", "bert")]
-        keys = {f.name: architecture.config_keys.get(f.name, f.name) for f in fields(cls)}
+        kind = ElectraConfig if stated.get("model_type") == "electra" else cls
+        keys = {f.name: architecture.config_keys.get(f.name, f.name) for f in fields(kind)}
         require_one_of(keys["hidden_act"], ACTIVATIONS)
         require_one_of("position_embedding_type", ("absolute",))
         stated = {**stated, **architecture.fixed}
-        for field in fields(cls):
+        for field in fields(kind):
             value = stated.get(keys[field.name], field.default)
             if value is MISSING or (field.type is int and not (type(value) is int and value > 0)):
                 raise InputError(
                     f'{file}: needs a positive integer "{keys[field.name]}"; '
                     "give a BERT model's own configuration"
                 )
-        config = cls(**{name: stated[key] for name, key in keys.items() if key in stated})
+        config = kind(**{name: stated[key] for name, key in keys.items() if key in stated})
         if config.hidden_size % config.num_attention_heads:
             raise InputError(
                 f"{file}: {keys['hidden_size']} is no multiple of {keys['num_attention_heads']}; "
                 "give a BERT model's own configuration"
-            )
-        if config.model_type == "electra" and stated.get("embedding_size") != config.hidden_size:
-            raise InputError(
-                f"{file}: an embedding_size other than hidden_size is not supported; "
-                "choose a base or large ELECTRA discriminator"
             )
         if config.is_roberta and stated.get("pad_token_id", 1) != 1:
             warn(
@@ -80,6 +76,14 @@ class EncoderConfig:
     @property
     def architecture(self) -> Architecture:
         return ARCHITECTURES[self.model_type]
+
+    @property
+    def embedding_width(self) -> int:
+        return self.hidden_size
+
+    @property
+    def projects_embeddings(self) -> bool:
+        return self.embedding_width != self.hidden_size
 
     @property
     def is_roberta(self) -> bool:
@@ -96,6 +100,17 @@ class EncoderConfig:
 
 
 @dataclass(frozen=True)
+class ElectraConfig(EncoderConfig):
+    """Its embeddings may be narrower than its layers, and a dense layer then widens them."""
+
+    embedding_size: int = 128
+
+    @property
+    def embedding_width(self) -> int:
+        return self.embedding_size
+
+
+@dataclass(frozen=True)
 class Task:
     """What a head predicts, and from which windows it has learnt to."""
 
@@ -109,14 +124,17 @@ class Task:
 
 def encoder_shapes(config: EncoderConfig) -> Shapes:
     """Every tensor of the encoder, under its name in transformers. Kernels are [inputs, units]."""
-    hidden, inner = config.hidden_size, config.intermediate_size
+    width, hidden, inner = config.embedding_width, config.hidden_size, config.intermediate_size
     shapes: Shapes = {
-        PIECES: (config.vocab_size, hidden),
-        SEGMENTS: (config.type_vocab_size, hidden),
-        POSITIONS: (config.max_position_embeddings, hidden),
-        "embeddings.LayerNorm.weight": (hidden,),
-        "embeddings.LayerNorm.bias": (hidden,),
+        PIECES: (config.vocab_size, width),
+        SEGMENTS: (config.type_vocab_size, width),
+        POSITIONS: (config.max_position_embeddings, width),
+        "embeddings.LayerNorm.weight": (width,),
+        "embeddings.LayerNorm.bias": (width,),
     }
+    if config.projects_embeddings:
+        shapes["embeddings_project.weight"] = (width, hidden)
+        shapes["embeddings_project.bias"] = (hidden,)
     block = {
         "attention.self.query": (hidden, hidden),
         "attention.self.key": (hidden, hidden),

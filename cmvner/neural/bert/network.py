@@ -59,14 +59,14 @@ class Embeddings(keras.layers.Layer):
         super().__init__(dtype="float32")
         self.used = used
         self.pieces, self.segments, self.positions = (
-            self.add_weight(name=name, shape=(rows, config.hidden_size), initializer="zeros")
+            self.add_weight(name=name, shape=(rows, config.embedding_width), initializer="zeros")
             for name, rows in [
                 ("pieces", config.vocab_size),
                 ("segments", config.type_vocab_size),
                 ("positions", config.max_position_embeddings),
             ]
         )
-        self.norm = ResidualNorm(config.hidden_size, kernels)
+        self.norm = ResidualNorm(config.embedding_width, kernels)
         self.built = True
 
     def call(self, token_ids: tf.Tensor, positions: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
@@ -147,8 +147,13 @@ class Encoder(keras.layers.Layer):
         self.kernels, self.frozen = Kernels(config, dropout), frozen
         used = None
         if training_ids is not None and not frozen:
-            used = UsedRows(training_ids, source.pad_id, (config.vocab_size, self.width))
+            used = UsedRows(
+                training_ids, source.pad_id, (config.vocab_size, config.embedding_width)
+            )
         self.embeddings = Embeddings(config, self.kernels, used)
+        self.projection = None
+        if config.projects_embeddings:
+            self.projection = dense(config.embedding_width, self.width, "float32")
         policy = precision if precision == "float32" else f"mixed_{precision}"
         self.blocks = [
             TransformerBlock(config, self.kernels, policy) for _ in range(config.num_hidden_layers)
@@ -168,6 +173,8 @@ class Encoder(keras.layers.Layer):
 
         positions += self.source.config.first_position
         hidden = self.embeddings(token_ids, positions, seed=None if seeds is None else seeds[0])
+        if self.projection is not None:
+            hidden = self.projection(hidden)
         hidden = tf.cast(hidden, self.precision)
         for index, block in enumerate(self.blocks):
             block_seeds = None if seeds is None else seeds[1 + 2 * index : 3 + 2 * index]
@@ -178,6 +185,8 @@ class Encoder(keras.layers.Layer):
         """Every weight, under the names of `config.encoder_shapes`."""
         for name, weight in self.embeddings.named_weights():
             yield f"embeddings.{name}", weight
+        if self.projection is not None:
+            yield from named_weights_of({"embeddings_project": self.projection})
         for index, block in enumerate(self.blocks):
             for name, weight in block.named_weights():
                 yield f"encoder.layer.{index}.{name}", weight

@@ -77,7 +77,9 @@ class OnnxGraph:
                 ("position", positions),
             ]
         )
-        return self._add_and_norm("embeddings", self._node("Add", pieces, segment), places)
+        normed = self._add_and_norm("embeddings", self._node("Add", pieces, segment), places)
+        projects = self._config.projects_embeddings
+        return self._dense("embeddings_project", normed) if projects else normed
 
     def _block(self, name: str, hidden: str, bias: str) -> str:
         context = self._attention(f"{name}.attention.self", hidden, bias)

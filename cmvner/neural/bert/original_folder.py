@@ -40,6 +40,10 @@ def _require_expressible(source: ModelSource) -> None:
     accents, chinese = stated.get("strip_accents"), stated.get("tokenize_chinese_chars", True)
     obstacles = [
         (source.config.is_roberta, "is a RoBERTa, and the original runs only BERT; train a BERT"),
+        (
+            source.config.projects_embeddings,
+            "has a layer that widens its embeddings, and the original has none; train a BERT",
+        ),
         (source.crf, "has a CRF, and the original has none; train it without --crf"),
         (
             accents not in (None, source.tokenizer.do_lower_case),

@@ -66,7 +66,5 @@ def _pytorch_tensors(
 
 def _their_settings(config: EncoderConfig) -> dict[str, Any]:
     ours = asdict(config) | {"attention_probs_dropout_prob": 0.0, "classifier_dropout": 0.0}
-    if config.model_type == "electra":
-        ours["embedding_size"] = config.hidden_size
     keys, fixed = config.architecture.config_keys, config.architecture.fixed
     return {keys.get(name, name): value for name, value in ours.items() if name not in fixed}

@@ -48,6 +48,7 @@ cased = {"vocab": vocab, "do_lower_case": False}
 write("distilbert", transformers.DistilBertTokenizer(**cased), vocab_size=len(vocab), hidden_dim=12)
 electra = {"vocab_size": len(vocab), "intermediate_size": 12}
 write("electra", transformers.BertTokenizer(**cased), embedding_size=8, **electra)
+write("electra-small", transformers.BertTokenizer(**cased), embedding_size=6, **electra)
 write(
     "camembert",
     transformers.CamembertTokenizer(vocab=sentence_pieces),

@@ -9,6 +9,7 @@ from dataclasses import replace
 import ml_dtypes
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
 from safetensors.numpy import load_file, save_file
 from support import DATA, REFERENCE, ROOT
 
@@ -16,12 +17,13 @@ import ner
 from cmvner.errors import InputError
 from cmvner.neural.bert.classifier import classifier_of
 from cmvner.neural.bert.config import SEGMENTS
+from cmvner.neural.bert.onnx_graph import OnnxGraph
 from cmvner.neural.bert.saving import save_model
 from cmvner.neural.bert.sources import open_model
 from cmvner.neural.torch_file import read_torch_file
 
 ENCODERS = DATA / "encoders"
-NAMES = ["distilbert", "electra", "camembert"]
+NAMES = ["distilbert", "electra", "electra-small", "camembert"]
 INDEX = "model.safetensors.index.json"
 
 
@@ -62,6 +64,17 @@ def test_pieces_and_probabilities_are_those_of_transformers(name):
     )
 
 
+@pytest.mark.parametrize("name", ["distilbert", "electra-small"])
+def test_the_onnx_graph_agrees_too(name, tmp_path):
+    source, expected = open_model(ENCODERS / name), np.load(ENCODERS / name / "expected.npz")
+    OnnxGraph(source, source.trained_task()).save_for_padded_windows(tmp_path / "model.onnx")
+    token_ids = expected["token_ids"]
+    inputs = {"input_ids": token_ids, "attention_mask": np.ones_like(token_ids)}
+    [logits] = ReferenceEvaluator(str(tmp_path / "model.onnx")).run(None, inputs)
+    found = np.exp(logits) / np.exp(logits).sum(-1, keepdims=True)
+    np.testing.assert_allclose(found, expected["probabilities"], atol=1e-5, rtol=0)
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_a_saved_folder_has_the_tensors_and_settings_of_transformers(name, tmp_path):
     source = open_model(ENCODERS / name)
@@ -82,7 +95,7 @@ def test_a_saved_folder_has_the_tensors_and_settings_of_transformers(name, tmp_p
         assert ours[key] == theirs[key] or "dropout" in key, key
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", ["distilbert", "electra-small"])
 def test_a_trained_model_predicts_the_same_once_saved(name, cli, small_corpus, tmp_path):
     flags = "--test_data", small_corpus, "--max_seq_length", 32, "--nocontext"
     flags += "--ner_model_dir", tmp_path / "model"
@@ -113,8 +126,8 @@ def test_export_for_the_original(name, cli, tmp_path):
     source = saved_again(open_model(ENCODERS / name), tmp_path / "model", closing_sep=False)
     flags = "--format", "original", "--output_dir", tmp_path / "export"
     status, _, err = cli("export", "--ner_model_dir", tmp_path / "model", *flags)
-    if name == "camembert":
-        assert status == 2 and "the original runs only BERT" in err
+    if name in ("camembert", "electra-small"):
+        assert status == 2 and "train a BERT" in err
         return
     exported = open_model(tmp_path / "export")
     np.testing.assert_equal(
@@ -130,7 +143,7 @@ def test_export_for_the_original(name, cli, tmp_path):
         ("distilbert", {"activation": "swish"}, 'activation "swish" is not supported'),
         ("distilbert", {"n_layers": 1}, "has more than the 1 layers"),
         ("distilbert", {"hidden_dim": 13}, "distilbert.transformer.layer.0.ffn.lin1.weight has"),
-        ("electra", {"embedding_size": 4}, "embedding_size other than hidden_size"),
+        ("electra", {"embedding_size": 4}, "word_embeddings.weight has the shape"),
     ],
 )
 def test_faults_are_told_in_the_model_s_own_words(name, changes, message, tmp_path):

@@ -116,7 +116,7 @@ def test_pytorch_loads_a_saved_roberta(tiny_roberta, pytorch):
     assert_same_predictions(classifier_of(source, source.trained_task()), tiny_roberta, pytorch)
 
 
-@pytest.mark.parametrize("name", ["distilbert", "electra", "camembert"])
+@pytest.mark.parametrize("name", ["distilbert", "electra-small", "camembert"])
 def test_pytorch_loads_other_saved_encoders(name, tmp_path, pytorch):
     source = open_model(DATA / "encoders" / name)
     classifier = classifier_of(source, source.trained_task(LENGTH))

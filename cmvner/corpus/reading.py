@@ -148,10 +148,7 @@ def _begin(
             notes = [f"CoNLL-U with {shown(key)} in MISC"]
             head = list(conllu.with_tags_for_misc(head, key))
             rest = conllu.with_tags_for_misc(rest, key)
-            word_column = options.word_column or conllu.WORD_COLUMN
-            options = replace(
-                options, word_column=str(word_column), tag_column=str(conllu.MISC_COLUMN)
-            )
+            options = conllu.column_options(options)
         reader = ColumnCorpusReader(head, name, options, tags)
     except LineError as error:
         raise InputError(f"{name}: {error}") from None

@@ -45,10 +45,8 @@ def is_bare_type(text: str) -> bool:
 
 def writable_type(name: str) -> str:
     """An annotation tool's label, with _ for whatever a file of columns could not hold."""
-    name = " ".join(name.split())
-    if re.fullmatch(_TYPE, name) and name.isprintable():
-        return name
-    return re.sub(r"\W+", "_", name).strip("_")[:100] or UNNAMED_TYPE
+    name = "".join(c if c.isprintable() else "_" for c in " ".join(name.split()))
+    return name if re.fullmatch(_TYPE, name) else re.sub(r'[ ,;"]+|^(?!\w)', "_", name)[:100]
 
 
 class Scheme(NamedTuple):

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cmvner.corpus.reading import read_corpus, stream_sentences
+from cmvner.corpus.schemes import standard_tag, writable_type
 from cmvner.corpus.sources import corpus_digest
 from cmvner.corpus.spans import spans_of
 from cmvner.errors import InputError
@@ -97,7 +98,12 @@ def test_spacys_old_training_json(read):
             "a/B-X b/I-X c/O",
             "overlapping entities left out: 1",
         ),
-        ("a b", [[0, 1, "Work of art"], [2, 3, "R & D"]], "a/B-Work of art b/B-R_D", "as R_D: 1"),
+        (
+            "a b",
+            [[0, 1, "Work of art"], [2, 3, "R & D"]],
+            "a/B-Work of art b/B-R_&_D",
+            "as R_&_D: 1",
+        ),
     ],
 )
 def test_no_word_or_sentence_cuts_an_entity(read, text, triples, expected, note):
@@ -122,6 +128,13 @@ def test_tags_cover_exactly_the_entities(tmp_path_factory, text, edges):
     assert "".join(map("".join, corpus.words[1:])) == "".join(text.split())
 
 
+@settings(max_examples=100)
+@given(st.text(min_size=1).filter(str.strip))
+def test_any_label_becomes_a_type_that_columns_can_hold(label):
+    tag = f"B-{writable_type(label)}"
+    assert standard_tag(tag) == tag
+
+
 def test_text_is_split_by_the_rules_of_its_language(read):
     text = doccano("Er kam bzw. Ada kam.")
     assert read(text, language="de") == START + "Er/O kam/O bzw./O Ada/O kam/O ./O"
@@ -133,7 +146,8 @@ def test_prodigys_rejections_are_counted(read):
     spans = [*SPANS, {"start": 9, "end": 13, "label": "X", "answer": "reject"}]
     records += [{"text": "Hi", "answer": "accept"}, {"text": TEXT, "spans": spans}]
     assert read(lines(*records)) == f"{START}Hi/O | {USUAL}"
-    assert "rejected or ignored records left out: 2, rejected entities left out: 1" in read.notes
+    assert "rejected or ignored records left out: 2" in read.notes
+    assert "rejected entities left out: 1" in read.notes
 
 
 def test_label_studio_gives_one_annotation_of_a_task(read):
@@ -193,9 +207,13 @@ REFUSALS = [
     (doccano("A\0a", [0, 3, "X"]), "file:1: the word"),
     (lines([TASK, TASK | {"data": {"text": "I " + TEXT}}]), "file:1: record 2: the offsets 0 to 8"),
     (lines([TASK | {"data": {"text": "I " + TEXT}}]), 'cover "I Ada Be", not "Ada Berg"'),
-    (lines({"text": "a", "answer": "reject"}), "has no words (rejected or ignored records left"),
+    (
+        lines({"text": "a", "spans": [], "answer": "reject"}),
+        "has no words (rejected or ignored records left",
+    ),
     (lines({"text": "a b", "tokens": ["a", "b"], "spans": [[0, 1, "X"]]}), "no list of tags"),
     (ANN, "give it as NAME.ann, with NAME.txt beside it"),
+    (lines({"text": "a", "label": "GOOD", "answer": "accept"}), "its texts have no entities"),
     ("[]", "has no words"),
 ]
 

@@ -49,6 +49,7 @@ SAME_AS_CLEAN = {
     "contraction": "1\tAda\tB-PER\n2-3\tx\t_\n2\tsang\tO\n\n1\tOslo\tB-LOC\n",
     "tag spellings": "Ada\tb_PER\nsang\to\n\nOslo\tLOC-B\n",
     "no prefixes": "Ada\tPER\nsang\tO\n\nOslo\tLOC\n",
+    "index with exponents": "1E+00\tAda\tB-PER\n2E+00\tsang\tO\n\n1E+00\tOslo\tB-LOC\n",
     "numbered morphemes": "1\tAda\tB-PER\n1\tsang\tO\n\n1\tOslo\tB-LOC\n",
     "sentence numbers, empty row": "1,Ada,B-PER\n1,sang,O\n,,\n2,Oslo,B-LOC\n",
     "language prefixes": "en:Ada\tB-PER\nen:sang\tO\n\nzh-min-nan:Oslo\tB-LOC\n",
@@ -221,7 +222,7 @@ def test_a_refusal_names_no_flag_that_cannot_help(read, text):
 
 REFUSALS = [
     ("en:a\tO\nen:b\tO\n\n" * SAMPLE_LINES + "c\tO\n", '"c" lacks the language prefix'),
-    ("a\tB-X\tQ1\nb\tO\nc\tB-X\td\tO\n", "file:3: the row has 4 columns"),
+    ("a\tB-X\tQ1\nb\tO\nb\tO\nc\tB-X\td\tO\n", "file:4: the row has 4 columns"),
     ("", "file: has no words"),
     ("word\ttag\n", "file: has no words"),
     ("Ada\nsang\n", 'file:1: "Ada" has no tag'),

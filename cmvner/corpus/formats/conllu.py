@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from cmvner.corpus import field_names
 from cmvner.corpus.lines import LineError, shown
+from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.schemes import standard_tag
 
-WORD_COLUMN, MISC_COLUMN = 2, 10
+_COLUMNS = 10
 # NorNE and DaNE write "name", spaCy "NE", Stanza "ner" and the Slovene treebank "NER".
 _KEYS = ("name|namedentity|" + "|".join(field_names.TAG[:2]),)
 # A word is 3; a contraction of the words after it, 3-4; an omitted word, 8.1.
@@ -49,6 +51,12 @@ def with_tags_for_misc(lines: Iterable[str], key: str) -> Iterator[str]:
         yield "\t".join([*cells[:-1], tag]) + "\n"
 
 
+def column_options(options: ReadOptions) -> ReadOptions:
+    """How to read the lines of `with_tags_for_misc`."""
+    words = options.word_column or "2"
+    return replace(options, separator="tab", word_column=words, tag_column=str(_COLUMNS))
+
+
 def _spread(tag: str, words: int) -> list[str]:
     prefix, _, kind = (standard_tag(tag) or tag).partition("-")
     if not kind or not 1 < words < 100:
@@ -59,9 +67,9 @@ def _spread(tag: str, words: int) -> list[str]:
 
 
 def _cells(line: str) -> list[str]:
-    """None unless the line is a row of CoNLL-U."""
-    cells = line.strip().split("\t", MISC_COLUMN)
-    return cells if len(cells) == MISC_COLUMN and _ID.fullmatch(cells[0]) else []
+    """Empty unless the line is a row of CoNLL-U."""
+    cells = line.strip().split("\t", _COLUMNS)
+    return cells if len(cells) == _COLUMNS and _ID.fullmatch(cells[0]) else []
 
 
 def _misc(cells: list[str]) -> dict[str, str]:

@@ -68,7 +68,8 @@ class JsonLinesReader:
                     raise LineError("not a JSON object; mend or remove it")
                 tool = next((tool for tool in _TOOLS if tool.knows(record, options)), None)
                 if tool:
-                    is_any_known = True
+                    # Prodigy has an answer in every kind of task, with entities or without.
+                    is_any_known |= tool is not prodigy or (options.tag_column or "spans") in record
                     if label_studio.repeats_task(record, tasks, counts):
                         continue
                     if text := tool.annotated_text(record, place, options, counts):

@@ -12,8 +12,8 @@ from cmvner.corpus.formats.columns.tag_column import Column, Content, choose_tag
 from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.read_options import ReadOptions
 
-# 12, the 3-4 and 8.1 of CoNLL-U, s12, "Sentence: 12"
-_IDENTIFIER = re.compile(r"(?:[^\W\d]+[-:# ]*)?\d+(?:[-._:][a-z]*\d+)*")
+# 12, the 3-4 and 8.1 of CoNLL-U, s12, "Sentence: 12", and a spreadsheet's 1.2E+01
+_IDENTIFIER = re.compile(r"(?:[^\W\d]+[-:# ]*)?\d+(?:[-._:][a-z]*\d+)*(?:E\+\d+)?")
 
 # Among the flags in HIPE's MISC column, of 2022 and of 2020.
 END_MARK = re.compile(r"(?:^|\|)(?:EndOfSentence|PySBDSegment)(?:$|\|)")
@@ -104,9 +104,7 @@ def assign_roles(layout: Layout, options: ReadOptions, *, labelled: bool) -> Col
         sentence=tuple(numbering) if sentence is None else (sentence,),
         is_sentence_named=sentence is not None,
         document=document,
-        end_mark=next(
-            (i for i in free if i > word and any(map(END_MARK.search, columns[i]))), None
-        ),
+        end_mark=next((i for i in free if any(map(END_MARK.search, columns[i]))), None),
     )
 
 

@@ -17,7 +17,7 @@ def text_in(record: Fields, options: ReadOptions) -> str:
     for key in keys:
         if isinstance(record.get(key), str):
             return record[key]
-    raise LineError(f'the record has no text in "{keys[0]}"; name its key with --word_column')
+    raise LineError(f'the record has no text in "{keys[0]}"; add it, or give --word_column')
 
 
 def list_in(record: Fields, key: str) -> list[Any]:

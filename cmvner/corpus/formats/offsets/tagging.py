@@ -47,6 +47,7 @@ class OffsetReader:
             text = text.replace(BOM, " ")
             self.counts["empty texts left out"] += not text.strip()
             entities = self._outermost(self._unbroken(text, mentions))
+            self.counts["texts without entities"] += bool(text.strip() and not entities)
             split = sentences_of_text(text, f"{place}: text", self._language)
             try:
                 for count, sentence in enumerate(self._tagged(text, split, entities)):

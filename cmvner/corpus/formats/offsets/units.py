@@ -8,6 +8,7 @@ import re
 from array import array
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+from unicodedata import normalize
 
 import regex
 
@@ -142,7 +143,7 @@ def _covered(text: str, mention: Mention) -> str:
 
 def _bare(text: str) -> str:
     """Tools trim their quotes, and write a line break in them as a space or as \\n."""
-    return "".join(text.replace("\\n", "").replace(BOM, "").split())
+    return "".join(normalize("NFC", text).replace("\\n", "").replace(BOM, "").split())
 
 
 def _ragged_edges(text: str, mentions: Sequence[Mention]) -> int:

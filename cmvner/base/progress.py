@@ -22,13 +22,19 @@ _watcher: ContextVar[Callable[[float], None] | None] = ContextVar("watcher", def
 def watched_by(watcher: Callable[[float], None]) -> Iterator[None]:
     """Tell `watcher` the share done whenever a Progress of this thread advances, shown or not.
 
-    It may raise an exception to stop the work.
+    It may raise an exception to stop the work. A share of 0 says nothing of progress.
     """
     before = _watcher.set(watcher)
     try:
         yield
     finally:
         _watcher.reset(before)
+
+
+def heed_watcher() -> None:
+    """Let the watcher stop this thread's work now, as before a costly step that had to wait."""
+    if watcher := _watcher.get():
+        watcher(0)
 
 
 class Progress:

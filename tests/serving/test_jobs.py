@@ -135,7 +135,7 @@ def test_a_tagger_that_reports_no_progress_stops_between_batches():
     assert len(tagger.document_sizes) == BATCH_PASSAGES
 
 
-def test_bert_stops_within_one_document_and_then_tags_as_before():
+def test_bert_stops_within_one_document_and_then_tags_as_before(monkeypatch):
     bert = ner.load(REFERENCE / "ner-model")
     words = [sentence for sentence in read_corpus(TEST).words if sentence != ["-DOCSTART-"]]
     document = list(sentences_of_words(words))
@@ -145,3 +145,8 @@ def test_bert_stops_within_one_document_and_then_tags_as_before():
     assert job.done < 0.05
     [tagged] = Job(None, lambda: False).tag(bert, [document], "CMV")
     assert [each.predictions for each in tagged] == bert.tag_document(words, "CMV")
+
+    # A client that left while its job waited for the device gets not even one batch.
+    monkeypatch.setattr(bert.classifier, "_compute", lambda _: pytest.fail("a batch was computed"))
+    with pytest.raises(ClientDisconnected):
+        Job(None, lambda: True).tag(bert, [document], "CMV")

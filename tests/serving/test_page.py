@@ -82,11 +82,22 @@ def test_entities_are_marked_by_type_even_after_emoji(page):
     assert colours[0] == colours[1] != colours[2]
 
 
+def test_a_long_result_is_drawn_in_blocks_that_lose_nothing(page):
+    text = "so " * 499 + "Ada\nLovelace left\n\n" + "so " * 2100 + "Jordan\n"
+    submit(page, text)
+    assert page.text_content("#result") == text
+    assert page.locator("#result > div").count() == 3
+    assert marked(page) == [["Ada\nLovelace", "PER"], ["Jordan", "PER"]]
+    press(page, "Next change")
+    expect(page.locator("#result .changed")).to_be_in_viewport()
+    expect(page.locator("#votes")).to_be_in_viewport()
+
+
 def test_markup_in_the_text_stays_text(page):
     text = '<b>Ada</b> &amp; <img src="x"> </div><script>document.title = 1</script> {{ 1 + 1 }}'
     submit(page, text)
     assert page.text_content("#result") == text
-    assert page.locator("#result :not(span, mark)").count() == 0
+    assert page.locator("#result > div :not(span, mark)").count() == 0
 
 
 def test_a_click_shows_the_votes_and_they_follow_the_method(page):

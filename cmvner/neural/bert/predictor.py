@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cmvner.base.progress import Progress
+from cmvner.base.progress import Progress, heed_watcher
 from cmvner.neural import crf
 from cmvner.neural.bert import batches
 from cmvner.neural.bert.batches import Batch, round_up
@@ -71,6 +71,7 @@ class Predictor(ABC):
 
     def _logits_of(self, batch: Batch) -> np.ndarray:
         with self._turn:
+            heed_watcher()
             journal = self.journal
             return journal.logits(batch, self._compute) if journal else self._compute(batch)
 

@@ -2,6 +2,9 @@
 
 export const BASELINE = "Single";
 const HUES = { PER: 212, ORG: 28, LOC: 145, MISC: 285 };
+// A browser is slow at one long block of words, and skips short ones that are out of view. So a
+// block ends at the first line break past this many words, or else at four times as many.
+const BLOCK_WORDS = 500;
 const STEPS = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity };
 
 export const byId = (id) => document.getElementById(id);
@@ -59,16 +62,23 @@ function drawText(text, { words = [], entities = [] }) {
   // The server counts characters, but a JavaScript string counts an emoji as two.
   const characters = Array.from(text);
   const entityAt = new Map(entities.map((entity) => [entity.start, entity]));
-  const page = document.createDocumentFragment();
-  let parent = page;
+  const blocks = [element("div")];
+  let parent = null;
+  let blockStart = 0;
   let position = 0;
   let entityEnd = 0;
   wordElements = words.map((word, index) => {
-    if (word.start >= entityEnd) parent = page;
-    parent.append(characters.slice(position, word.start).join(""));
+    const inEntity = word.start < entityEnd;
+    const gap = characters.slice(position, word.start).join("");
+    if (!inEntity) parent = blocks.at(-1);
+    parent.append(gap);
+    if (!inEntity && index - blockStart >= BLOCK_WORDS * (gap.includes("\n") ? 1 : 4)) {
+      blocks.push((parent = element("div", "later")));
+      blockStart = index;
+    }
     const entity = entityAt.get(word.start);
     if (entity) {
-      parent = page.appendChild(coloured(element("mark"), entity.type));
+      parent = parent.appendChild(coloured(element("mark"), entity.type));
       parent.dataset.type = entity.type;
       entityEnd = entity.end;
     }
@@ -78,8 +88,8 @@ function drawText(text, { words = [], entities = [] }) {
     position = word.end;
     return parent.appendChild(made);
   });
-  page.append(characters.slice(position).join(""));
-  byId("result").replaceChildren(page);
+  blocks.at(-1).append(characters.slice(position).join(""));
+  byId("result").replaceChildren(...blocks);
 }
 
 function markChanges(words, alone = words) {

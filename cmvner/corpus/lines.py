@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain, islice
@@ -131,15 +131,16 @@ class Lines:
         """Give a line that is over the limit in pieces, to a reader with a limit of its own."""
         self._cuts_long_lines = True
 
-    def announced(self) -> Iterator[str]:
+    def announced(self, tell: Callable[[str], None] | None = None) -> Iterator[str]:
         """The lines, with a notice of their encoding as soon as it is known."""
+        tell = tell or (lambda note: notice(f"{self.name}: {note}"))
         for line in self:
             if self._settled:
-                notice(f"{self.name}: {self.encoding}; if letters look wrong, give --encoding")
+                tell(f"{self.encoding}; if letters look wrong, give --encoding")
                 yield from chain([line], self)
                 return
             yield line
-        notice(f"{self.name}: {self.encoding}")
+        tell(self.encoding)
 
     def _decoded(self) -> Iterator[str]:
         limit = MAX_LINE_CHARACTERS

@@ -13,6 +13,19 @@ MAX_PASSAGE_WORDS = 20_000
 BATCH_WORDS, BATCH_PASSAGES = 4_000, 128
 
 
+class Origin(NamedTuple):
+    """The file and the record that a sentence is from, where it has them."""
+
+    file: str | None = None
+    id: object = None
+    # The sentence begins a record's text, or one of several files.
+    is_first: bool = False
+
+    @property
+    def name(self) -> object:
+        return self.file if self.id is None else self.id
+
+
 class Sentence(NamedTuple):
     """A sentence of document number `document`, which stands at `start` in the user's text.
 
@@ -28,6 +41,7 @@ class Sentence(NamedTuple):
     is_last: bool = False
     # The words of raw text with their accents composed (NFC), as corpora and vocabularies are.
     composed: Sequence[str] = ()
+    origin: Origin = Origin()
 
     @property
     def spellings(self) -> Sequence[str]:

@@ -31,7 +31,7 @@ def add_tagging_flags(parser: argparse.ArgumentParser) -> None:
     add("--precision", "of hidden states (default: float32)", choices=PRECISIONS)
     engines = "openvino starts sooner and is faster on a CPU (default: tensorflow)"
     add("--engine", engines, choices=ENGINES)
-    language = "whose rules split raw text into sentences, such as de or fi"
+    language = "whose rules split raw text into sentences and words, such as fi or fr"
     add("--language CODE", language, DEFAULT_LANGUAGE)
 
 

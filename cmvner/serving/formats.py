@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from cmvner.corpus.passages import Origin
 from cmvner.taggers.tagger import TaggedSentence
 
 FORMAT_VERSION = 1
@@ -19,10 +20,25 @@ def as_columns(tagged: TaggedSentence, confidences: bool = False) -> str:
     )
 
 
+def as_block(tagged: TaggedSentence, confidences: bool = False) -> str:
+    """A sentence of a column file. A record or one of several files begins as in CoNLL-U."""
+    origin, heading = tagged.sentence.origin, ""
+    if origin.is_first:
+        name = origin.name
+        is_plain = isinstance(name, str) and name.isprintable() and name == name.strip(' "') != ""
+        heading = (
+            "# newdoc\n"
+            if name is None
+            else f"# newdoc id = {name if is_plain else _one_line(name)}\n"
+        )
+    return f"{heading}{as_columns(tagged, confidences)}\n"
+
+
 def as_json_line(tagged: TaggedSentence, confidences: bool = False) -> str:
     sentence = tagged.sentence
     record: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
+        **_origin_fields(sentence.origin),
         "document": sentence.document,
         "text": sentence.text,
         "start": sentence.start,
@@ -33,11 +49,7 @@ def as_json_line(tagged: TaggedSentence, confidences: bool = False) -> str:
     }
     if confidences:
         record["confidences"] = [_rounded(word.confidence) for word in tagged.predictions]
-    line = json.dumps(record, ensure_ascii=False)
-    # JSON allows these line ends inside a string, but readers of lines would break at them.
-    for line_end in "\x85\u2028\u2029":
-        line = line.replace(line_end, f"\\u{ord(line_end):04x}")
-    return line + "\n"
+    return _one_line(record) + "\n"
 
 
 def entity_records(tagged: TaggedSentence) -> list[dict[str, Any]]:
@@ -61,6 +73,20 @@ def word_records(tagged: TaggedSentence) -> list[dict[str, Any]]:
         }
         for index, (tag, prediction) in enumerate(zip(tagged.tags, tagged.predictions, strict=True))
     ]
+
+
+def _origin_fields(origin: Origin) -> dict[str, object]:
+    """Records of two files may have the same id, so they tell their file too."""
+    fields = {"id": origin.name, "file": None if origin.id is None else origin.file}
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def _one_line(value: object) -> str:
+    line = json.dumps(value, ensure_ascii=False)
+    # JSON allows these line ends inside a string, but readers of lines would break at them.
+    for line_end in "\x85\u2028\u2029":
+        line = line.replace(line_end, f"\\u{ord(line_end):04x}")
+    return line
 
 
 def _rounded(fraction: float) -> float:

@@ -1,3 +1,4 @@
+import gc
 import gzip
 import io
 import json
@@ -59,9 +60,12 @@ def test_confidences_are_a_last_column(run):
     assert run("Ada Lovelace", "--confidences") == "Ada\tB-PER\t0.9000\nLovelace\tI-PER\t0.5000\n\n"
 
 
-def test_json_lines_keep_their_format(run):
+def test_json_lines_keep_their_format(run, monkeypatch, tmp_path):
     expected = (DATA / "predict-v1.jsonl").read_text(encoding="utf-8")
-    assert run(TEXT, "--format", "jsonl", "--confidences") == expected
+    pipe(monkeypatch, TEXT)
+    assert run("", "--test_data", "-", "--format", "jsonl", "--confidences") == expected
+    of_file = records(run(TEXT, "--format", "jsonl", "--confidences"))
+    assert of_file == [line | {"id": str(tmp_path / "input")} for line in records(expected)]
 
 
 @pytest.mark.parametrize(
@@ -215,6 +219,19 @@ def test_a_pipe_is_answered_before_more_is_awaited(monkeypatch, capsys, unit, en
     assert batches == [2, 1]
 
 
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ['{"id": "a", "text": "Ada"}\n', '{"id": "b", "text": "Oslo"}\n'],
+        ["id,text\n", "a,Ada\n", "b,Oslo\n"],
+    ],
+)
+def test_a_pipe_of_records_is_answered_record_by_record(monkeypatch, capsys, parts):
+    _, heard = converse(monkeypatch, capsys, parts)
+    answers = ["# newdoc id = a\nAda\tB-PER\n\n", "# newdoc id = b\nOslo\tB-LOC\n\n"]
+    assert heard[len(parts) - 2 : len(parts)] == answers
+
+
 def test_a_file_shows_progress_on_a_terminal(run, monkeypatch):
     class Terminal(io.StringIO):
         def isatty(self):
@@ -239,6 +256,9 @@ def test_ten_times_the_input_takes_little_more_memory(monkeypatch, tmp_path):
         pipe(monkeypatch, "Ada left the extraordinarily uncharacteristic neighbourhood.\n" * lines)
         with (tmp_path / "output").open("w") as output:
             monkeypatch.setattr(sys, "stdout", output)
+            # Python keeps 2,000 spare tuples of each size. Filling up would look like growth.
+            gc.collect()
+            assert [(0,) * size for size in range(1, 21) for _ in range(2_000)]
             tracemalloc.start()
             try:
                 predict.main(["--ner_model_dir", "model", "--format", "jsonl"], load_rules)

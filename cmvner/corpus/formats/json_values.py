@@ -10,8 +10,13 @@ from cmvner.errors import InputError
 
 # Files joined with cat have a byte order mark at each join.
 _FILLER = re.compile(r"(?:[\s\ufeff,]+|(?:#|//).*){0,100}")
-# Numbers stay as they are written, so that the word 1.50 does not become 1.5.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str)
+
+
+class JsonNumber(str):
+    """A number as it is written, so that the word 1.50 does not become 1.5."""
+
+
+_DECODER = json.JSONDecoder(parse_int=JsonNumber, parse_float=JsonNumber)
 
 
 class Record(NamedTuple):

@@ -1,0 +1,73 @@
+"""What --no_repeat does to F1 and to CPU time, on a corpus that is cut into short documents.
+
+    python benchmarks/short_documents.py --ner_model_dir MODEL --dev_data esp.testa
+
+Documents are runs of sentences, spread evenly over the corpus. The interval is a paired bootstrap
+over those documents.
+"""
+
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+import common
+import ner
+from cmvner.base.console import Parser, flag_adder
+from cmvner.corpus.spans import spans_of
+from cmvner.serving.flags import add_tagging_flags, load_tagger
+from cmvner.taggers.tagger import Predictions, Text
+
+
+def counts_of(gold: Text, predictions: Predictions) -> tuple[int, int]:
+    """The numerator and the denominator of one document's F1."""
+    right = total = 0
+    for tags, predicted in zip(gold, predictions, strict=True):
+        wanted, found = set(spans_of(tags)), set(spans_of([word.tag for word in predicted]))
+        right, total = right + 2 * len(wanted & found), total + len(wanted) + len(found)
+    return right, total
+
+
+def f1(counts: np.ndarray) -> np.ndarray:
+    """`counts` is [..., documents, 2]."""
+    sums = counts.sum(axis=-2)
+    return 100 * sums[..., 0] / sums[..., 1]
+
+
+def main(arguments: Sequence[str]) -> None:
+    parser = Parser(description=__doc__)
+    add_tagging_flags(parser)
+    add = flag_adder(parser)
+    add("--dev_data FILE", "labelled sentences in their natural order", required=True)
+    add("--sentences N", "how many of them to use", 240, type=int)
+    add("--lengths N", "sentences in a document", [1, 3], type=int, nargs="+")
+    flags = parser.parse_args(arguments)
+    words, tags = common.read_conll(flags.dev_data)
+    tagger = load_tagger(flags, ner.load)
+    tagger.tag_document(words[:1])  # Compiling is not timed.
+
+    for length in flags.lengths:
+        starts = np.linspace(0, len(words) - length, flags.sentences // length).astype(int)
+        documents = [words[start : start + length] for start in starts]
+        gold = [tags[start : start + length] for start in starts]
+        print(f"{len(documents)} documents of {length}")
+        counts = []
+        for name, no_repeat in (("repeated", False), ("one pass", True)):
+            tagger.no_repeat = no_repeat
+            began = time.process_time()
+            predictions = tagger.tag_documents(documents, flags.method)
+            seconds = time.process_time() - began
+            counts.append(np.array(list(map(counts_of, gold, predictions))))
+            print(f"  {name}: F1 {f1(counts[-1]):.2f}, {seconds:.1f} CPU seconds", flush=True)
+        draws = np.random.default_rng(0).integers(len(documents), size=(2000, len(documents)))
+        low, high = np.percentile(f1(counts[1][draws]) - f1(counts[0][draws]), [2.5, 97.5])
+        difference = f1(counts[1]) - f1(counts[0])
+        print(f"  difference {difference:+.2f}, 95% interval {low:+.2f} to {high:+.2f}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,1 @@
+"""What `predict` tags: files and folders of raw text, split words, or records with ids."""

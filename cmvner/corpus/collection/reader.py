@@ -1,0 +1,157 @@
+"""One file or pipe of a collection: which form it has, and its sentences."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, islice
+
+from cmvner.corpus.collection.json_records import JsonRecords
+from cmvner.corpus.collection.paths import suffix_of
+from cmvner.corpus.collection.records import TextRecord
+from cmvner.corpus.collection.table_records import TableRecords, find_records, tables_of
+from cmvner.corpus.formats.jsonl import is_json
+from cmvner.corpus.lines import shown
+from cmvner.corpus.passages import Origin, Sentence, sentences_of_words
+from cmvner.corpus.read_options import ReadOptions
+from cmvner.corpus.reading import looks_like_columns, sentences_from_lines
+from cmvner.corpus.text import DEFAULT_LANGUAGE, sentences_of_lines, sentences_of_text
+from cmvner.errors import InputError
+
+FORMS = {"text": "raw text", "columns": "columns", "records": "records"}
+_SAMPLE_LINES = 200
+_SAMPLE_CHARACTERS = 100_000
+
+
+@dataclass(frozen=True)
+class InputOptions:
+    """`forms` are those that the user's flags leave open."""
+
+    forms: frozenset[str] = frozenset(FORMS)
+    document_per: str = "text"
+    language: str = DEFAULT_LANGUAGE
+    text_column: str | None = None
+    id_column: str | None = None
+    reading: ReadOptions = field(default_factory=ReadOptions)
+
+
+class InputReader:
+    """`tell` gets each note on what was worked out. Messages call the input `name`."""
+
+    def __init__(self, name: str, options: InputOptions, tell: Callable[[str], None]) -> None:
+        self._name, self._options, self._tell = name, options, tell
+        self._skipped = options.reading.skip_lines or 0
+
+    def sentences(self, lines: Iterator[str], may_wait: Callable[[], bool]) -> Iterator[Sentence]:
+        """Those of a record have it as their origin. Documents count from 0."""
+        options, forms = self._options, self._options.forms
+        if forms == {"text"}:
+            return sentences_of_lines(lines, self._name, options.language, options.document_per)
+        skipped = list(islice(lines, self._skipped))
+        head = self._head(lines, may_wait)
+        lines = chain(head, lines)
+        if not head:
+            return iter(())
+
+        if is_json(head):
+            return self._json(lines)
+        if table := self._table(head):
+            return self._documents(table.records(lines, self._skipped + 1), table.note)
+        if "text" not in forms:
+            return self._columns(chain(skipped, lines))
+        if looks_like_columns(head):
+            self._tell("read as columns; if that is wrong, give --input_format text")
+            return self._columns(lines)
+        self._tell("read as raw text; if that is wrong, give --input_format columns")
+        return sentences_of_lines(lines, self._name, options.language)
+
+    def _head(self, lines: Iterator[str], may_wait: Callable[[], bool]) -> list[str]:
+        """Enough lines to tell the form. A pipe of records is not kept waiting for more."""
+        head: list[str] = []
+        size = 0
+        for line in lines:
+            head.append(line)
+            size += len(line)
+            if len(head) == _SAMPLE_LINES or size >= _SAMPLE_CHARACTERS:
+                break
+            if may_wait() and self._shows_records(head):
+                break
+        return head
+
+    def _shows_records(self, head: list[str]) -> bool:
+        if is_json(head):
+            return True
+        table = self._found_table(head)
+        return bool(table and table.body)
+
+    def _found_table(self, head: list[str]) -> TableRecords | None:
+        options = self._options
+        if "records" not in options.forms:
+            return None
+        tables = tables_of(head, self._name, options.reading)
+        found = find_records(tables, options.text_column, options.id_column)
+        if not found or self._must_be_records:
+            return found
+        # Prose may have a heading "Text", or a "comment" between two commas.
+        is_table = self._is_named_table or (len(found.header) > 1 and found.is_regular)
+        is_words = not found.holds_texts or (found.has_word_column and looks_like_columns(head))
+        return found if is_table and not is_words else None
+
+    def _table(self, head: list[str]) -> TableRecords | None:
+        """Refuses a table whose texts cannot be found, rather than tag it as prose."""
+        if found := self._found_table(head):
+            return found
+        options, likeliest = self._options, tables_of(head, self._name, self._options.reading)[0]
+        is_table = "text" in options.forms and self._is_named_table and likeliest.is_regular
+        if self._must_be_records or (is_table and not looks_like_columns(head)):
+            cells = ", ".join(map(shown, next(filter(None, likeliest.rows), [])[:10]))
+            wanted = shown(options.text_column) if options.text_column else "of texts"
+            raise InputError(
+                f"{self._name}: found no column {wanted} among {cells}; give --text_column its "
+                f"name or number{'' if self._must_be_records else ', or give --input_format text'}"
+            )
+        return None
+
+    @property
+    def _must_be_records(self) -> bool:
+        """Columns have no ids, so with --id_column only JSON can be split words."""
+        return self._options.forms == {"records"} or bool(self._options.id_column)
+
+    @property
+    def _is_named_table(self) -> bool:
+        return suffix_of(self._name) in (".csv", ".tsv")
+
+    def _columns(self, lines: Iterable[str]) -> Iterator[Sentence]:
+        def describe(notes: list[str]) -> None:
+            self._tell(", ".join(notes))
+
+        return sentences_of_words(
+            sentences_from_lines(lines, self._name, self._options.reading, describe)
+        )
+
+    def _json(self, lines: Iterable[str]) -> Iterator[Sentence]:
+        options, forms = self._options, self._options.forms
+        numbered = enumerate(lines, self._skipped + 1)
+        records = JsonRecords(numbered, self._name, options.text_column, options.id_column)
+        if "records" not in forms or (records.has_words and "columns" in forms):
+            yield from records.sentences(options.reading)
+            self._tell(records.note)
+        else:
+            yield from self._documents(records.texts(), lambda: records.note)
+
+    def _documents(
+        self, records: Iterable[TextRecord], note: Callable[[], str]
+    ) -> Iterator[Sentence]:
+        """A record without words is a sentence without words, so that its id still comes out."""
+        first_document = 0
+        for record in records:
+            if not first_document:
+                self._tell(note())
+            name = f"{record.place}: text"
+            sentences = list(sentences_of_text(record.text, name, self._options.language))
+            sentences = sentences or [Sentence(0, "", 0, [], [])]
+            for sentence in sentences:
+                yield sentence._replace(
+                    document=first_document + sentence.document,
+                    is_last=sentence.is_last or sentence is sentences[-1],
+                    origin=Origin(id=record.id, is_first=sentence is sentences[0]),
+                )
+            first_document += sentences[-1].document + 1

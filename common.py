@@ -501,6 +501,8 @@ class BertTagger(Tagger):
         unread = self.classifier.task.crf and not (summing or self.gives_confidences)
         predict = self.classifier.predict
         predict = partial(predict, marginals=False) if unread else predict
-        for index, label_ids, probabilities in predict(np.concatenate(rows)):
+        for done, (index, label_ids, probabilities) in enumerate(predict(np.concatenate(rows)), 1):
             ballots, window = voters[index]
             ballots.count(window, label_ids, probabilities)
+            if self.on_progress:
+                self.on_progress(done / len(voters))

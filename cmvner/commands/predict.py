@@ -24,7 +24,7 @@ from cmvner.corpus.text import DOCUMENT_UNITS
 from cmvner.errors import InputError
 from cmvner.serving.flags import Load, add_tagging_flags, load_tagger
 from cmvner.serving.formats import as_block, as_json_line
-from cmvner.taggers.tagger import TaggedSentence
+from cmvner.taggers.tagger import Tagger
 
 _FORMATS = {"conll": as_block, "jsonl": as_json_line}
 # The forms of input that a flag is for. Giving it rules out the others.
@@ -46,8 +46,7 @@ def main(arguments: Sequence[str], load: Load) -> None:
 
     def answer() -> None:
         if waiting:
-            tagged = tagger.tag_sentences(chain.from_iterable(waiting), flags.method)
-            _print(list(tagged), flags, progress)
+            _tag_and_print(list(chain.from_iterable(waiting)), tagger, flags, progress)
             waiting.clear()
 
     # Loading takes seconds and tagging may take hours, so faults in the input come first. A file
@@ -68,12 +67,23 @@ def main(arguments: Sequence[str], load: Load) -> None:
         answer()
 
 
-def _print(batch: list[TaggedSentence], flags: argparse.Namespace, progress: Progress) -> None:
+def _tag_and_print(
+    sentences: list[Sentence], tagger: Tagger, flags: argparse.Namespace, progress: Progress
+) -> None:
+    counted = 0
+
+    def keep_up(share: float) -> None:
+        nonlocal counted
+        while counted < int(share * len(sentences)):
+            progress.advance()
+            counted += 1
+
+    tagger.on_progress = keep_up
+    batch = list(tagger.tag_sentences(sentences, flags.method))
+    keep_up(1)
     with tqdm.external_write_mode(nolock=True):  # The bar may be on the same terminal.
         for tagged in batch:
             print(_FORMATS[flags.format](tagged, flags.confidences), end="", flush=True)
-    for _ in batch:
-        progress.advance()
 
 
 def _parser() -> Parser:

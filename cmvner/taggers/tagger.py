@@ -1,7 +1,7 @@
 """What every kind of tagger offers: sentences in, tags with confidences out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from itertools import chain, islice, repeat, starmap, tee
 from typing import Any, NamedTuple
@@ -93,6 +93,8 @@ class Tagger(ABC):
     trained_with: Mapping[str, Any] = {}
     # For a tagger with windows: read a short document once, rather than fill a window with it.
     no_repeat = False
+    # A slow tagger tells this what share of its batch is done, for a passage can take minutes.
+    on_progress: Callable[[float], None] | None = None
     # A class whose confidences cost time sets this again, and may give NaN where it is false.
     gives_confidences = True
 

@@ -48,6 +48,13 @@ def test_no_repeat_reads_a_short_document_once(classifier, calls):
     assert tagger.tag_document(long) == common.BertTagger(classifier).tag_document(long)
 
 
+def test_progress_is_told_within_a_document(classifier):
+    tagger, shares = common.BertTagger(classifier), []
+    tagger.on_progress = shares.append
+    tagger.tag_document([["The"], ["the"]])
+    assert shares == [0.5, 1]
+
+
 def test_tag_many_keeps_texts_apart_and_in_order():
     texts = ["Ada left.", "", "Jordan came.", "Ada met\n-DOCSTART-\nJordan", " "] * 60
     found = RuleTagger().tag_many(iter(texts))

@@ -23,7 +23,7 @@ _NUMBER = re.compile("-?[0-9]{1,9}")
 
 
 @dataclass(frozen=True)
-class Table:
+class DividedHead:
     """The beginning of a file, as one separator divides it."""
 
     name: str
@@ -58,7 +58,7 @@ class Table:
 
 @dataclass(frozen=True)
 class TableRecords:
-    table: Table
+    table: DividedHead
     header_row: int | None
     text: int
     id: int | None
@@ -128,7 +128,7 @@ class TableRecords:
         return 0 if self.header_row is None else self.header_row + 1
 
 
-def tables_of(head: Sequence[str], name: str, options: ReadOptions) -> list[Table]:
+def tables_of(head: Sequence[str], name: str, options: ReadOptions) -> list[DividedHead]:
     """The ways to divide these lines, the likeliest first."""
     csv.field_size_limit(MAX_LINE_CHARACTERS)
     usual = ["tab", "comma"] if suffix_of(name) == ".tsv" else ["comma", "tab"]
@@ -138,7 +138,7 @@ def tables_of(head: Sequence[str], name: str, options: ReadOptions) -> list[Tabl
 
 
 def find_records(
-    tables: Sequence[Table], text_column: str | None, id_column: str | None
+    tables: Sequence[DividedHead], text_column: str | None, id_column: str | None
 ) -> TableRecords | None:
     """By the first row that names the column of texts, or else by that column's number."""
     headers = [
@@ -160,7 +160,7 @@ def find_records(
     return _with_id(table, 0 if is_header and len(names) > text else None, text, id_column)
 
 
-def _table(head: Sequence[str], name: str, separator: str, quoting: str | None) -> Table:
+def _table(head: Sequence[str], name: str, separator: str, quoting: str | None) -> DividedHead:
     delimiter = SEPARATORS[separator]
     first = next((line for line in head if delimiter in line), "")
     dialect: dict[str, Any] = {"delimiter": delimiter}
@@ -168,7 +168,7 @@ def _table(head: Sequence[str], name: str, separator: str, quoting: str | None) 
     dialect["skipinitialspace"] = 0 < first.count(delimiter) == first.count(f"{delimiter} ")
     if quoting == "none" or (not quoting and separator == "tab" and _has_bare_quotes(head)):
         dialect["quoting"] = csv.QUOTE_NONE
-    return Table(name, separator, dialect, list(csv.reader(head, **dialect)))
+    return DividedHead(name, separator, dialect, list(csv.reader(head, **dialect)))
 
 
 def _has_bare_quotes(head: Sequence[str]) -> bool:
@@ -189,7 +189,9 @@ def _place_in(names: Sequence[str], column: str) -> int | None:
     return folded.index(column.casefold()) if column.casefold() in folded else None
 
 
-def _numbered(column: str, flag: str, table: Table, width: int, names: Sequence[str] = ()) -> int:
+def _numbered(
+    column: str, flag: str, table: DividedHead, width: int, names: Sequence[str] = ()
+) -> int:
     if _NUMBER.fullmatch(column) and 1 <= abs(number := int(column)) <= width:
         return number - 1 if number > 0 else width + number
     choices = f", or one of {', '.join(map(shown, names[:20]))}" if names else ""
@@ -199,7 +201,7 @@ def _numbered(column: str, flag: str, table: Table, width: int, names: Sequence[
     )
 
 
-def _with_id(table: Table, row: int | None, text: int, id_column: str | None) -> TableRecords:
+def _with_id(table: DividedHead, row: int | None, text: int, id_column: str | None) -> TableRecords:
     names = [] if row is None else _names(table.rows[row])
     place = _place_in(names, id_column) if id_column else id_field(names)
     if id_column and place is None:

@@ -1,5 +1,6 @@
 """The step that all tools share: from a text and its entities' offsets to words and tags."""
 
+import unicodedata
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,7 +27,7 @@ class AnnotatedText(NamedTuple):
 
 
 class OffsetReader:
-    """Each text is a document, split as `predict` splits it, but never through an entity's edge."""
+    """Each text is a document, in `predict`'s words, but never split through an entity's edge."""
 
     def __init__(self, form: str, options: ReadOptions, tags: TagReader | None) -> None:
         self._form = form
@@ -101,7 +102,7 @@ class OffsetReader:
                     entity = entities[number]
                     tag = f"{'B' if start == entity.start else 'I'}-{entity.type}"
                 check_word(text[start:end])
-                tagged.words.append(text[start:end])
+                tagged.words.append(unicodedata.normalize("NFC", text[start:end]))
                 tagged.tags.append(self._tags.read(tag, 0) if self._tags else tag)
             check_sentence_length(len(tagged.words), "shorten the entity that spans it")
             passed = bisect_left(edges, sentence.end)

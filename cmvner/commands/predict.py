@@ -58,6 +58,8 @@ def main(arguments: Sequence[str], load: Load) -> None:
         return
 
     tagger = load_tagger(flags, load)
+    if flags.format == "conll" and not flags.confidences:
+        tagger = tagger.without_confidences()
     has_bar = sys.stderr.isatty() and not inputs.has_pipe
     with Progress("tagging", total, "sentences", shown=has_bar) as progress:
         for passage in passages_of(chain([first], sentences)):

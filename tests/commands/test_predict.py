@@ -242,6 +242,23 @@ def test_a_file_shows_progress_on_a_terminal(run, monkeypatch):
     assert "2/2" in sys.stderr.getvalue()
 
 
+@pytest.mark.parametrize(
+    ("flags", "wanted"), [([], False), (["--confidences"], True), (["--format", "jsonl"], True)]
+)
+def test_confidences_are_asked_for_only_where_they_are_printed(run, flags, wanted):
+    asked = []
+
+    class Thrifty(RuleTagger):
+        gives_confidences = True
+
+        def tag_document(self, sentences, method=None):
+            asked.append(self.gives_confidences)
+            return super().tag_document(sentences, method)
+
+    run("Ada left.", *flags, load=lambda model, votes: Thrifty())
+    assert asked == [wanted]
+
+
 def test_no_repeat_goes_to_load(run):
     calls = []
     run("Ada", "--no_repeat", load=lambda *_, **given: calls.append(given) or RuleTagger())

@@ -16,17 +16,16 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from cmvner.base.files import StrPath, require_file
 from cmvner.errors import InputError
 
 STORAGE_TYPES = {
-    "torch.FloatStorage": np.dtype("<f4"),
-    "torch.HalfStorage": np.dtype("<f2"),
-    "torch.BFloat16Storage": np.dtype(ml_dtypes.bfloat16),
-    "torch.LongStorage": np.dtype("<i8"),
+    "torch.FloatStorage": "float32",
+    "torch.HalfStorage": "float16",
+    "torch.BFloat16Storage": "bfloat16",
+    "torch.LongStorage": "int64",
 }
 LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 # A large BERT takes about 20,000, and Flair's dictionary a dozen for each character.
@@ -74,6 +73,12 @@ def read_torch_file(path: StrPath) -> Any:
             f"{path}: damaged, incomplete or not written by torch.save ({error!s:.100}); "
             "fetch or copy it again"
         ) from error
+
+
+def dtype_named(name: str) -> np.dtype:
+    if name == "bfloat16":
+        import ml_dtypes  # noqa: F401 (it teaches NumPy that name, and takes half a second)
+    return np.dtype(name)
 
 
 def _read_zip(archive: zipfile.ZipFile, mapped: mmap.mmap) -> Any:
@@ -214,10 +219,11 @@ class Unpickler:
         return self._names[dotted]
 
     def _storage(
-        self, _tag: str, dtype: Any, key: Any, _device: str, _length: int, view: Any = None
+        self, _tag: str, kind: Any, key: Any, _device: str, _length: int, view: Any = None
     ) -> Storage:
-        if not isinstance(dtype, np.dtype) or view is not None:
+        if kind not in STORAGE_TYPES.values() or view is not None:
             raise ValueError("a storage is of no known kind")
+        dtype = dtype_named(kind)
         return Storage(self._find_storage(_as_key(key), dtype), dtype)
 
     def _bytes(self, text: str, _encoding: str) -> bytes:

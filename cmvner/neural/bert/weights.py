@@ -10,7 +10,6 @@ from functools import cached_property
 from pathlib import Path
 
 import h5py
-import ml_dtypes  # noqa: F401 (it teaches NumPy bfloat16, which safetensors asks for by name)
 import numpy as np
 from safetensors import safe_open
 
@@ -19,7 +18,7 @@ from cmvner.base.hub import shards_of
 from cmvner.errors import InputError
 from cmvner.neural.bert.architectures import ARCHITECTURES, Architecture, Renames, renamed
 from cmvner.neural.bert.config import PIECES, POSITIONS, SEGMENTS, TANH_GELU, Shapes, is_kernel
-from cmvner.neural.torch_file import read_torch_file
+from cmvner.neural.torch_file import dtype_named, read_torch_file
 
 TO_TENSORFLOW: Renames = [
     (r"(?<=[Nn]orm)\.weight", ".gamma"),
@@ -155,6 +154,8 @@ class Safetensors(PyTorchLayout):
 
     def _read(self, stored: str) -> np.ndarray:
         with safe_open(self.path, "numpy") as file:
+            if file.get_slice(stored).get_dtype() == "BF16":
+                dtype_named("bfloat16")  # safetensors asks NumPy for it by that name.
             return file.get_tensor(stored)
 
 

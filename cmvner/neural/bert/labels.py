@@ -54,7 +54,8 @@ def require_named(labels: Sequence[str], name: str, folder: Path) -> None:
 def _stated_labels(folder: Path, stated: dict[str, Any], weights: WeightFile) -> list[str]:
     if (folder / "labels.txt").is_file():
         with open_lines(folder / "labels.txt") as lines:
-            return list(filter(None, map(str.strip, lines)))
+            if listed := list(filter(None, map(str.strip, lines))):
+                return listed
     if not any("TokenClassification" in kind for kind in stated.get("architectures") or ()):
         return []
     if id2label := stated.get("id2label"):

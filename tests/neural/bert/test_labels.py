@@ -87,6 +87,12 @@ def test_the_cure_works_for_a_hub_model(labelled, tmp_path, monkeypatch):
     assert open_model(mine / "FOLDER").trained_task().labels == NAMED
 
 
+def test_an_empty_list_names_nothing(labelled):
+    folder = labelled(NAMED)
+    (folder / "labels.txt").touch()
+    assert open_model(folder).tags == NAMED
+
+
 def test_too_few_names(labelled):
     folder = labelled(["LABEL_0", "LABEL_1", "LABEL_2"])
     (folder / "labels.txt").write_text("O\nB-PER\n")

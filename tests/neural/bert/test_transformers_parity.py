@@ -125,12 +125,19 @@ def test_pytorch_loads_other_saved_encoders(name, tmp_path, pytorch):
 
 
 @large
-@pytest.mark.parametrize("name", ["dslim/bert-base-NER", "dslim/distilbert-NER"])
-def test_a_trained_head_from_the_hub(name, pytorch):
+@pytest.mark.parametrize(
+    ("name", "methods"),
+    [
+        ("dslim/bert-base-NER", None),
+        # On PyTorch too, it calls Ada Berg an ORG wherever a window repeats the sentence.
+        ("dslim/distilbert-NER", ["First", "Single"]),
+    ],
+)
+def test_a_trained_head_from_the_hub(name, methods, pytorch):
     source = open_model(name)
     classifier = classifier_of(source, source.trained_task(LENGTH))
     assert_same_predictions(classifier, name, pytorch)
     tagger = common.BertTagger(classifier)
-    for method in tagger.methods:
+    for method in methods or tagger.methods:
         found = [(entity.type, entity.text) for entity in tagger.tag("Ada Berg left Oslo.", method)]
         assert found == [("PER", "Ada Berg"), ("LOC", "Oslo")], method

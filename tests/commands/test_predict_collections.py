@@ -82,6 +82,11 @@ def test_each_record_is_a_document_with_its_id(run, name):
     assert summary(run({name: content}, *flags)) == APART
 
 
+def test_short_answers_are_records_too(run):
+    content = "id,text\n1,Hi\n2,Ada left\n3,ok\n4,yes\n5,no\n"
+    assert [line["id"] for line in lines(run({"a.csv": content}))] == list("12345")
+
+
 def test_ids_come_out_unchanged(run):
     ids = [0, 2**70, "007", " é\n", "", ["a", 1.5], 0]
     found = lines(run({"a.jsonl": jsonl(*({"id": each, "text": A} for each in ids))}))
@@ -161,6 +166,8 @@ def test_columns_name_each_document_and_read_back(run):
         ({"a.jsonl": jsonl({"text": A, "id": "\ud83d"})}, [], "a.jsonl:1: U.D83D is half"),
         ({"a.jsonl": jsonl({"text": A})}, ["--id_column=k"], 'a.jsonl:1: the record has no "k"'),
         ({"a.txt": A}, ["b.txt"], "b.txt: No such file"),
+        ({"a.txt": A}, [""], "No such file"),
+        ({"a.txt": A}, ["b" * 300], "File name too long"),
         ({"a.txt": A, "b.txt": b"PK\3\4\0\0\0"}, [], "b.txt:1: .* not text"),
         ({"in/a.pdf": A}, ["--test_data", "in"], "in: has no .txt"),
         ({"a.txt": A}, ["--text_column=1", "--document_per=line"], "leave one out"),

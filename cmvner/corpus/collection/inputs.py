@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
 
 from cmvner.base.console import notice
-from cmvner.corpus.collection.paths import files_of, is_file, is_folder
+from cmvner.corpus.collection.paths import files_of, is_file, is_folder, require_path
 from cmvner.corpus.collection.reader import InputOptions, InputReader
 from cmvner.corpus.lines import open_lines, source_name
 from cmvner.corpus.passages import Origin, Sentence
-from cmvner.errors import InputError
 
 
 class Inputs:
@@ -28,8 +26,8 @@ class Inputs:
                 count += sum(1 for _ in self._read(file, notes.append))
                 for note in notes:
                     told.setdefault(note, []).append(file)
-            elif file != "-" and not Path(file).exists():
-                raise InputError(f"{file}: No such file or directory; check the path")
+            elif file != "-":
+                require_path(file)
         for note, (first, *others) in told.items():
             notice(f"{first}{f' and {len(others):,} more' if others else ''}: {note}")
         return count

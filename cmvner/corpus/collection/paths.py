@@ -34,16 +34,24 @@ def files_of(paths: Sequence[str]) -> list[str]:
 
 
 def is_folder(path: str) -> bool:
-    return path != "-" and Path(path).is_dir()
+    return path != "-" and os.path.isdir(path)  # noqa: PTH112  Path would take "" for "."
 
 
 def is_file(path: str) -> bool:
     """Whether it can be read twice, as a pipe cannot."""
-    return path != "-" and Path(path).is_file()
+    return path != "-" and os.path.isfile(path)  # noqa: PTH113  Path may raise
 
 
 def suffix_of(path: str) -> str:
     return Path(path.lower().removesuffix(".gz")).suffix
+
+
+def require_path(path: str) -> None:
+    """Without opening it, which for a named pipe would wait for its writer."""
+    try:
+        os.stat(path)  # noqa: PTH116
+    except OSError as error:
+        _refuse(error)
 
 
 def _texts_in(folder: str) -> list[str]:

@@ -58,7 +58,7 @@ class InputReader:
         if "text" not in forms:
             return self._columns(chain(skipped, lines))
         if looks_like_columns(head):
-            self._tell("read as columns; if that is wrong, give --input_format text")
+            self._tell("read as columns; if that is wrong, give --input_format text or records")
             return self._columns(lines)
         self._tell("read as raw text; if that is wrong, give --input_format columns")
         return sentences_of_lines(lines, self._name, options.language)

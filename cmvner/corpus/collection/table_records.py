@@ -80,11 +80,12 @@ class TableRecords:
     def holds_texts(self) -> bool:
         """A file with a word in each row may head its words "text" too."""
         texts = [text for row in self.body if (text := cell_at(row, self.text))]
-        if len(self.header) == 2 and self.id is not None:
-            ids = [cell_at(row, self.id) for row in self.body]
-            if len(set(ids)) == len(ids) and not any(map(str.isdecimal, ids)):
-                return True
-        return 4 * sum(bool(_SEVERAL_WORDS.search(text)) for text in texts) >= len(texts)
+        several = sum(bool(_SEVERAL_WORDS.search(text)) for text in texts)
+        ids = [cell_at(row, self.id) for row in self.body]
+        if len(self.header) == 2 and all(ids) and len(set(ids)) == len(ids):
+            # With only an id beside them, they are words if they look it and are numbered.
+            return several > 0 or not any(map(str.isdecimal, ids)) or not texts
+        return 4 * several >= len(texts)
 
     @property
     def has_word_column(self) -> bool:
@@ -119,7 +120,8 @@ class TableRecords:
             if len(trimmed(row)) > width or len(row) <= max(self.text, self.id or 0):
                 raise InputError(
                     f"{place}: the row's cells number {len(row)}, not {width}; "
-                    f"put a text that has a {self.table.separator} or a line break in quotes"
+                    f"put a text that has a {self.table.separator} or a line break in quotes, "
+                    "and leave no cell out"
                 )
             yield TextRecord(place, row[self.text], None if self.id is None else row[self.id])
 

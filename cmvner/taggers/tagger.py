@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from itertools import chain, islice, repeat, starmap, tee
+from itertools import chain, islice, repeat, tee
 from typing import Any, NamedTuple
 
 from cmvner.base.files import StrPath
@@ -160,9 +160,12 @@ class Tagger(ABC):
         """Tag a stream of any length, holding one batch of passages at a time."""
         method = self.choose_method(method)
         for batch in batches_of(passages_of(sentences)):
-            documents = [[sentence.spellings for sentence in passage] for passage in batch]
-            for passage, predictions in zip(batch, self._tag_batch(documents, method), strict=True):
-                yield from starmap(TaggedSentence, zip(passage, predictions, strict=True))
+            # An empty record or file is a sentence without words, which no tagger need handle.
+            documents = [[each.spellings for each in passage if each.words] for passage in batch]
+            documents = list(filter(None, documents))
+            tagged = chain.from_iterable(self._tag_batch(documents, method) if documents else [])
+            for sentence in chain.from_iterable(batch):
+                yield TaggedSentence(sentence, next(tagged) if sentence.words else [])
 
     def _tag_batch(self, documents: Sequence[Text], method: str) -> list[Predictions]:
         """A subclass that overrides only `tag_document` must not be bypassed by its parent."""

@@ -49,8 +49,8 @@ def peer_python(peer: str, flags: argparse.Namespace) -> Path:
         sys.exit(
             f"{python} could not make {folder}; see --python37, or leave {peer} out of --peers"
         )
-    # keras-bert's own build needs wheel to be there already, and Python 3.7's pip is too old.
-    for wanted in (["--upgrade", "pip", "wheel"], ["--requirement", str(PEERS / f"{peer}.txt")]):
+    # keras-bert's own build needs wheel to be there already, in a version for Python 3.7.
+    for wanted in (["wheel<0.43"], ["--requirement", str(PEERS / f"{peer}.txt")]):
         subprocess.run([folder / "bin" / "pip", "install", "--quiet", *wanted], check=True)
     return folder / "bin" / "python"
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from cmvner.neural import crf
+from cmvner.neural.lstm import packed_lstm
 from cmvner.neural.stack import keras, tf, tf_variable
 from cmvner.taggers.bilstm.inputs import CHARACTER_WINDOW, PackedWords
 from cmvner.taggers.bilstm.packing import Packing
-from cmvner.taggers.bilstm.recurrence import packed_lstm
 from cmvner.taggers.bilstm.shape import CHARACTER_WIDTH, NetworkShape
 
 IDS, ID_ROWS = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, None], tf.int32)
@@ -64,7 +64,7 @@ class BiLstmCrf(keras.layers.Layer):
 
     def _lstm(self, direction: str, inputs: tf.Tensor, packing: Packing) -> tf.Tensor:
         kernel = self._tensor(f"{direction}.recurrent")
-        return packed_lstm(self._dense(direction, inputs), kernel, packing.bounds)
+        return packed_lstm(self._dense(direction, inputs), kernel, packing.bounds)[0]
 
     def _dense(self, name: str, inputs: tf.Tensor) -> tf.Tensor:
         return tf.nn.bias_add(inputs @ self._tensor(f"{name}.kernel"), self._tensor(f"{name}.bias"))

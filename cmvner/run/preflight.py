@@ -80,7 +80,7 @@ def _check_model_destination(settings: Settings, folder: str) -> None:
         raise InputError(f"{target}: this path is not UTF-8; choose another --ner_model_dir")
     if target.is_mount():
         raise InputError(f"{folder}: is a mount point; give --ner_model_dir a folder inside it")
-    for flag in ("output_dir", "checkpoint_dir", "bert_model"):
+    for flag in ("output_dir", "checkpoint_dir", "bert_model", "frozen_bert"):
         other = getattr(settings, flag)
         if other and Path(other).resolve().is_relative_to(target):
             raise InputError(

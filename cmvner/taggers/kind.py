@@ -77,6 +77,10 @@ class Kind:
     def takes(self, flag: str) -> bool:
         return FLAGS[flag].family in (None, *self.flag_families)
 
+    def search_values(self, settings: Settings) -> Mapping[str, list[Any]]:
+        """What a grid tries by default, for the flags where the thesis's values would not do."""
+        return {}
+
     def variant(self, settings: Settings) -> tuple[str, Mapping[str, str]]:
         """A grid's name for this way of training, and those of `methods` that it yields."""
         return self.name, self.methods

@@ -124,3 +124,12 @@ def test_against_addons(case):
         crf.viterbi(logits[0], transitions).tolist()
         == tfa.text.viterbi_decode(logits[0], transitions)[0]
     )
+
+
+def test_likelihood_of_a_long_chain_with_sharp_scores():
+    """Its odds are far past the range of any float."""
+    logits = np.random.default_rng(0).normal(0, 300, (1, 500, LABELS)).astype(np.float32)
+    chain = tf.constant(logits), logits.argmax(axis=2).astype(np.int32), tf.ones([1, 500])
+    expected = (logits.max(axis=2) - np.logaddexp.reduce(np.float64(logits), axis=2)).sum()
+    found = crf.log_likelihood(*chain, tf.zeros([LABELS, LABELS])).numpy()
+    assert found == pytest.approx(expected, abs=0.05)  # float32's steps, at a score of 100,000

@@ -14,7 +14,9 @@ BERT = ["--max_seq_length", 32, "--batch_size", 16, "--num_train_epochs", 2]
 FAST = ["--learning_rate", "5e-3", "--documentwise"]
 
 
-@pytest.mark.parametrize("kind", ["bert", "crf", "float16", "packed", "roberta", "perceptron"])
+@pytest.mark.parametrize(
+    "kind", ["bert", "crf", "float16", "packed", "roberta", "perceptron", "bilstm"]
+)
 def test_train_save_load_predict(kind, cli, tmp_path, request):
     flags = {
         "bert": [*TINY_BERT_FLAGS, *BERT, *FAST],
@@ -23,6 +25,7 @@ def test_train_save_load_predict(kind, cli, tmp_path, request):
         "packed": [*TINY_BERT_FLAGS, *BERT, *FAST, "--packed", "--num_train_epochs", 3],
         "roberta": [*BERT, *FAST, "--learning_rate", "2e-2"],
         "perceptron": ["--tagger", "perceptron"],
+        "bilstm": ["--tagger", "bilstm", "--num_train_epochs", 2],
     }[kind]
     if kind == "roberta":
         flags += ["--bert_model", request.getfixturevalue("tiny_roberta")]
@@ -35,7 +38,9 @@ def test_train_save_load_predict(kind, cli, tmp_path, request):
     assert min(score["f1"] for score in scores.values()) > 0.5
 
     tagger, words = ner.load(tmp_path / "model", votes=0), common.read_conll(TEST)[0]
-    files = {"AP": "AP"} if kind == "perceptron" else {"CMV": "D-CMV", "First": "D-F"}
+    files = {"perceptron": {"AP": "AP"}, "bilstm": {"BiLSTM": "BiLSTM"}}.get(
+        kind, {"CMV": "D-CMV", "First": "D-F"}
+    )
     for method, name in files.items():
         predictions = [word for sentence in tagger.tag_document(words, method) for word in sentence]
         rows = (tmp_path / f"output/output-{name}.tsv").read_text(encoding="utf-8").split("\n")

@@ -193,7 +193,7 @@ def _check_model(settings: Settings, recipes: list[Recipe], may_download: bool) 
 
 
 def _values(request: Request, settings: Settings) -> list[list[Any]]:
-    values = THESIS_VALUES | request.values
+    values = {**THESIS_VALUES, **KINDS[settings.tagger].search_values(settings), **request.values}
     for name in THESIS_VALUES:
         if not KINDS[settings.tagger].takes(name):
             if name in request.values:

@@ -54,7 +54,7 @@ class Price:
                     self.rows.append((arm.name, title, _total(costs)))
                     kinds += [run for run, _ in alike]
         if not scale.has_windows:
-            self.notes.append(f"{arm.kind.title} has no steps, and its hours are not measured")
+            self.notes.append(f"the steps and hours of {arm.kind.title} are not measured")
             return
         self.checkpoint_bytes = max(self.checkpoint_bytes, scale.checkpoint_bytes)
         if not scale.model:

@@ -57,7 +57,7 @@ class BiLstmKind(Kind):
         return {**self.defaults, **recipe, "dev_each_epoch": chooses_epoch}
 
     def takes(self, flag: str) -> bool:
-        return flag != "crf" and super().takes(flag)  # It always has one.
+        return flag not in ("crf", "xla") and super().takes(flag)  # Both are choices of BERT's.
 
     def prepare(self, settings: Settings, words: Text, tags: Text, seed: int) -> Plan:
         if not (lengths := [len(sentence) for sentence in words if sentence]):
@@ -81,7 +81,7 @@ class BiLstmKind(Kind):
         schedule = _schedule(settings, lengths)
         lesson = Lesson(Design(bioes, vocabulary, embeddings, shape), words, label_ids, schedule)
         hashes = {f"embedding_{n}": each.digest() for n, each in enumerate(embeddings)}
-        return Plan(bioes.tags, lesson, {"crf": True}, hashes)
+        return Plan(bioes.tags, lesson, hashes=hashes)
 
     def train(self, plan: Plan, settings: Settings, session: Session) -> Tagger:
         from cmvner.neural.sgd import SGD  # These import TensorFlow.
@@ -128,7 +128,7 @@ class BiLstmKind(Kind):
 
     def reopen(self, settings: Settings) -> Plan:
         stored = read_model(str(settings.ner_model_dir))
-        return Plan(stored.design.bioes.tags, stored, {"crf": True})
+        return Plan(stored.design.bioes.tags, stored)
 
     def restore(self, plan: Plan, settings: Settings, session: Session) -> Tagger:
         return _started(plan.inputs, settings.precision)
@@ -148,6 +148,25 @@ class BiLstmKind(Kind):
         self, tagger: Any, words: Text, settings: Settings
     ) -> Iterable[tuple[str, Predictions]]:
         return [(tagger.methods[0], tagger.evaluate(words))]
+
+    def search_values(self, settings: Settings) -> Mapping[str, list[Any]]:
+        rate = settings.learning_rate
+        return {
+            "num_train_epochs": [settings.num_train_epochs],
+            "batch_size": [settings.batch_size],
+            "learning_rate": [rate / 2, rate, 2 * rate],
+        }
+
+    def variant(self, settings: Settings) -> tuple[str, Mapping[str, str]]:
+        marks = {
+            "vectors": settings.word_vectors,
+            "lm": settings.char_lm,
+            str(settings.pooling): settings.pooling,
+            "bert": settings.frozen_bert,
+            "only": settings.frozen_only,
+            "flair": settings.flair_recipe,
+        }
+        return "-".join([self.name, *filter(marks.get, marks)]), self.methods
 
 
 def _schedule(settings: Settings, lengths: list[int]) -> Schedule:

@@ -103,10 +103,6 @@ class EncodedText:
             embed = embedding.embed_training if training else embedding.embed
             self._vectors.append(embed(documents if embedding.contextual else [[list(numbers)]]))
 
-    @property
-    def size(self) -> int:
-        return len(self._forms)
-
     def frozen(self, positions: np.ndarray) -> list[np.ndarray]:
         """Each embedding's vectors for the words at these positions."""
         return [

@@ -11,6 +11,7 @@ from cmvner.base.console import notice
 from cmvner.errors import InputError, import_extra
 
 Vectors = dict[str, np.ndarray]  # by word
+_CURE = "--vectors takes a .vec file, and --text takes plain text"
 
 
 def learn_vectors(
@@ -31,22 +32,26 @@ def learn_vectors(
     return dict(zip(model.wv.index_to_key, model.wv.vectors, strict=True))
 
 
-def read_vectors(lines: Iterable[str], name: str, max_words: int) -> Vectors:
+def read_vectors(lines: Iterable[str], name: str, max_words: int, cure: str = _CURE) -> Vectors:
     """The first words of a text file of word2vec or fastText, or of GloVe, which has no header."""
     by_word: Vectors = {}
     promised = dimensions = found = 0
-    rows = ((number, line.rstrip()) for number, line in enumerate(lines, 1) if line.strip())
+    rows = (
+        (number, line.replace("\t", " ").rstrip())
+        for number, line in enumerate(lines, 1)
+        if line.strip()
+    )
     for number, line in rows:
         if not dimensions and (header := re.fullmatch(r"\s*(\d+)\s+(\d+)", line)):
             promised, dimensions = map(int, header.groups())
             continue
         dimensions = dimensions or line.count(" ")
-        word, vector = _parse_vector(line, dimensions, f"{name}:{number}")
+        word, vector = _parse_vector(line, dimensions, f"{name}:{number}", cure)
         by_word.setdefault(word, vector)
         if (found := found + 1) == max_words:
             break
     if not found:
-        raise InputError(f"{name}: has no vectors; check --vectors")
+        raise InputError(f"{name}: has no vectors; {cure}")
     if found < min(promised, max_words):
         raise InputError(
             f"{name}: ends after {found:,} of the {promised:,} words that its first line promises; "
@@ -71,13 +76,16 @@ def classes_of(vectors: Vectors, classes: int, seed: int) -> dict[str, int]:
     return dict(zip(vectors, numbers.tolist(), strict=True))
 
 
-def _parse_vector(line: str, dimensions: int, place: str) -> tuple[str, np.ndarray]:
-    word, *numbers = line.split(" ")
+def _parse_vector(line: str, dimensions: int, place: str, cure: str) -> tuple[str, np.ndarray]:
+    word, *numbers = line.rsplit(" ", dimensions)
+    # GloVe's largest file has words such as ". . .", but one that ends in a number is a longer row.
+    if " " in word and re.search(r" [-+.]*\d[-+.\deE]*$|^ | $", word):
+        word = ""
     with suppress(ValueError), np.errstate(over="ignore"):
         vector = np.array(numbers, dtype=np.float32)
         if word and 0 < dimensions == len(vector) and np.isfinite(vector).all():
             return word, vector
     raise InputError(
         f"{place}: expected a word and {dimensions or 'its'} numbers with spaces between them, "
-        f"not {line[:60]!r}; --vectors takes a .vec file, and --text takes plain text"
+        f"not {line[:60]!r}; {cure}"
     )

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from cmvner.base.files import read_json, sha256_of
+from cmvner.corpus.lines import shown
 from cmvner.errors import InputError, import_extra
 from cmvner.settings import Settings
 from cmvner.taggers.bilstm.embeddings import Embedding
-from cmvner.taggers.bilstm.embeddings.vector_files import read_keyed_vectors
+from cmvner.taggers.bilstm.embeddings.vector_files import read_vector_file
 from cmvner.taggers.coverage import report_coverage
 from cmvner.taggers.tagger import Text
 
@@ -44,19 +45,17 @@ class WordVectors(Embedding):
 
     @classmethod
     def read(cls, path: str) -> "WordVectors":
-        keyed = read_keyed_vectors(path)
-        buckets = getattr(keyed, "vectors_ngrams", keyed.vectors[:0])
-        ngrams = (keyed.min_n, keyed.max_n) if len(buckets) else ()
+        words, vectors, buckets, ngrams = read_vector_file(path)
         # A pruned table, such as spaCy's, gives many words the same vector.
         numbers: dict[bytes, int] = {}
-        rows = [numbers.setdefault(hashlib.sha256(v).digest(), len(numbers)) for v in keyed.vectors]
+        rows = [numbers.setdefault(hashlib.sha256(v).digest(), len(numbers)) for v in vectors]
         firsts = np.unique(rows, return_index=True)[1]
-        vectors = keyed.vectors if len(firsts) == len(rows) else keyed.vectors[firsts]
-        if len(broken := np.flatnonzero(~np.isfinite(vectors.sum(axis=1)))):
-            word = keyed.index_to_key[firsts[broken[0]]]
-            raise InputError(f'{path}: the vector of "{word}" is not finite; remove that word')
-        by_word = {word: rows[index] for word, index in keyed.key_to_index.items()}
-        return cls(by_word, vectors, buckets, ngrams, sha256_of(path))
+        distinct = np.asarray(vectors if len(firsts) == len(rows) else [vectors[n] for n in firsts])
+        if len(broken := firsts[~np.isfinite(distinct).all(axis=1)]):
+            raise InputError(
+                f"{path}: the vector of {shown(words[broken[0]])} is not finite; remove that word"
+            )
+        return cls(dict(zip(words, rows, strict=True)), distinct, buckets, ngrams, sha256_of(path))
 
     def covers(self, word: str) -> bool:
         return self._row(word) is not None

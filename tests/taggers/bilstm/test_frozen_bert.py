@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from support import TEST
+
+import common
+from cmvner.neural.bert.network import Encoder
+from cmvner.taggers.bilstm.embeddings.frozen_bert import FrozenBert
+
+
+@pytest.fixture(scope="module")
+def bert(tiny_bert):
+    return FrozenBert(tiny_bert)
+
+
+@pytest.fixture(scope="module")
+def text():
+    return common.read_conll(TEST)[0][1:120]
+
+
+def test_each_word_is_read_once_with_context_in_about_one_pass(bert, tiny_bert, text):
+    tokenizer, length = tiny_bert.tokenizer, min(256, tiny_bert.config.longest_window)
+    words = [word for sentence in text for word in sentence] + ["-" * 900, "\u200b", "end"]
+    pieces = [tokenizer.convert_tokens_to_ids(tokenizer.tokenize(word)) for word in words]
+    readings = list(bert.readings([[], [words], [[]]]))
+    assert [n for each in readings for n in range(len(words))[each.words]] == [*range(len(words))]
+    assert [id_ for r in readings for id_ in r.token_ids[r.offsets]] == [own[0] for own in pieces]
+    assert {len(each.token_ids) for each in readings} == {length}
+    assert len(readings) * length < 1.25 * sum(map(len, pieces))
+    for each in readings[1:-1]:
+        assert length // 16 < each.offsets.min() <= each.offsets.max() < length - 1 - length // 16
+
+
+def test_context_crosses_sentences_but_never_documents(bert, text):
+    documents = [text[:1], [], text[1:], [[], ["Lagos"]]]
+    together = bert.embed(documents)
+    alone = np.concatenate([bert.embed([document]) for document in documents])
+    np.testing.assert_allclose(together, alone, atol=4e-3)  # One step of float16.
+    assert np.abs(bert.embed([text[:2]])[: len(text[0])] - together[: len(text[0])]).max() > 8e-3
+
+
+def test_a_vector_is_the_mean_of_the_last_layers_at_the_first_piece(bert, text):
+    [reading] = bert.readings([text[:1]])
+    ids = reading.token_ids[None]
+    rows = ids, np.arange(ids.size, dtype=np.int32)[None], np.zeros_like(ids)
+    layers = list(Encoder.hidden_states(bert._reader.encoder, rows, None))
+    expected = np.mean(layers[-4:], axis=0)[reading.offsets]
+    np.testing.assert_allclose(bert.embed([text[:1]]), expected, atol=4e-3)

@@ -147,7 +147,7 @@ class Settings:
     pooling: str | None = _bilstm(None, POOLINGS, "of a word's vectors", _LEARNING, needs="char_lm")
     word_vectors: Sequence[str] = _bilstm((), "FILE", "word2vec, GloVe, fastText", _SOURCE | _SCORE)
     frozen_bert: str | None = _bilstm(None, "MODEL", "a hub name or folder", _SOURCE | _SCORE)
-    frozen_only: bool = _bilstm(False, None, "learn no words or characters", _LEARNING)
+    frozen_only: bool = _bilstm(False, None, "learn no characters", _LEARNING)
     flair_recipe: bool = _bilstm(False, None, "Flair's network, SGD and annealing", _LEARNING)
 
     def __post_init__(self) -> None:

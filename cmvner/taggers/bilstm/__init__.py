@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from cmvner.neural.session import Session
 from cmvner.neural.supervisor import Supervisor
 from cmvner.settings import BILSTM, ENGINES, NETWORK, PRECISIONS, Settings
 from cmvner.taggers.bilstm.embeddings.table import EMBEDDINGS
-from cmvner.taggers.bilstm.inputs import FIRST_ID, EncodedText, Vocabulary, passages_in
+from cmvner.taggers.bilstm.inputs import FIRST_ID, EncodedText, Stretches, Vocabulary, passages_in
 from cmvner.taggers.bilstm.labels import Bioes
 from cmvner.taggers.bilstm.shape import PROJECTION, NetworkShape, standardizing
 from cmvner.taggers.bilstm.storage import MODEL_FILES, Design, StoredModel, read_model
@@ -24,12 +25,17 @@ from cmvner.taggers.kind import Kind, Plan
 from cmvner.taggers.tagger import Predictions, Tagger, Text
 
 FLAIR_DEFAULTS = {"learning_rate": 0.1, "num_train_epochs": 100, "dropout": 0.5}
+# Flair's limit is for a whole batch, and clips every step. Ours is for each sentence, since a batch
+# of short ones must not weigh as much as a batch of long ones.
+CLIP_NORM = 5.0
+LONGEST_TRAINED = 2000  # A longer sentence is learned in parts, which bounds a batch's memory.
 SAMPLE_WORDS = 10_000  # from which the frozen embeddings' means and variances are taken
 
 
 class Lesson(NamedTuple):
     design: Design
     words: Text
+    sentences: Stretches
     label_ids: np.ndarray  # [words]
     schedule: Schedule
 
@@ -48,7 +54,7 @@ class BiLstmKind(Kind):
     methods = {"BiLSTM": "BiLSTM-CRF"}
     model_files = MODEL_FILES
     flag_families = (NETWORK, BILSTM)
-    defaults = {"learning_rate": 4e-3, "num_train_epochs": 12, "batch_size": 32, "dropout": 0.4}
+    defaults = {"learning_rate": 3e-3, "num_train_epochs": 12, "batch_size": 32, "dropout": 0.4}
 
     def defaults_for(self, given: Mapping[str, Any]) -> Mapping[str, Any]:
         trains = not given.get("use_ner_model")
@@ -60,7 +66,8 @@ class BiLstmKind(Kind):
         return flag not in ("crf", "xla") and super().takes(flag)  # Both are choices of BERT's.
 
     def prepare(self, settings: Settings, words: Text, tags: Text, seed: int) -> Plan:
-        if not (lengths := [len(sentence) for sentence in words if sentence]):
+        sentences = Stretches.of(words, LONGEST_TRAINED)
+        if not len(sentences.lengths):
             raise InputError("the training data has no words; check --train_data")
         embeddings = [e for cls in EMBEDDINGS.values() for e in cls.from_settings(settings, words)]
         if settings.frozen_only and not embeddings:
@@ -70,16 +77,18 @@ class BiLstmKind(Kind):
             )
         bioes = Bioes(sorted({span.type for sentence in tags for span in spans_of(sentence)}))
         vocabulary = Vocabulary([], []) if settings.frozen_only else Vocabulary.of(words)
+        if embeddings:  # Beside them, a table of words only learns the training text by heart.
+            vocabulary = replace(vocabulary, words=[])
         shape = NetworkShape(
             len(bioes.labels),
             sum(embedding.width for embedding in embeddings),
-            words=0 if settings.frozen_only else FIRST_ID + len(vocabulary.words),
-            characters=FIRST_ID + len(vocabulary.characters),
+            words=0 if embeddings else FIRST_ID + len(vocabulary.words),
+            characters=0 if settings.frozen_only else FIRST_ID + len(vocabulary.characters),
             projection=None if settings.flair_recipe else PROJECTION,
         )
         label_ids = np.fromiter((id_ for row in tags for id_ in bioes.encode(row)), np.int32)
-        schedule = _schedule(settings, lengths)
-        lesson = Lesson(Design(bioes, vocabulary, embeddings, shape), words, label_ids, schedule)
+        design = Design(bioes, vocabulary, embeddings, shape)
+        lesson = Lesson(design, words, sentences, label_ids, _schedule(settings, sentences.lengths))
         hashes = {f"embedding_{n}": each.digest() for n, each in enumerate(embeddings)}
         return Plan(bioes.tags, lesson, hashes=hashes)
 
@@ -89,7 +98,7 @@ class BiLstmKind(Kind):
         from cmvner.taggers.bilstm.learner import Learner
         from cmvner.taggers.bilstm.tagger import BiLstmTagger
 
-        design, words, label_ids, schedule = lesson = plan.inputs
+        design, words, sentences, label_ids, schedule = lesson = plan.inputs
         identity, as_flair = lesson.identity(session), settings.flair_recipe
         session.require_checkpoint_of(lambda: identity)  # Embedding the text can take long.
         if design.embeddings and session.is_chief:
@@ -106,11 +115,10 @@ class BiLstmKind(Kind):
         with session.strategy.scope():
             tagger = BiLstmTagger(design, arrays)
             model = Learner(tagger.network, session.devices, text, label_ids, settings.dropout)
+            model.global_clip_norm = CLIP_NORM * (1 if as_flair else settings.batch_size)
             supervisor = Supervisor(model.trainable, schedule, anneals=as_flair)
             optimizer = (SGD if as_flair else AdamW)(model.trainable.values(), supervisor.rate)
-        session.fit(
-            model, optimizer, text.sentences, schedule, lambda: identity, tagger, supervisor
-        )
+        session.fit(model, optimizer, sentences, schedule, lambda: identity, tagger, supervisor)
         return tagger
 
     def load(self, folder: StrPath, votes: int = 0) -> Tagger:
@@ -137,7 +145,7 @@ class BiLstmKind(Kind):
         yield from super().describe(plan, session)
         if not isinstance(lesson := plan.inputs, Lesson):
             return
-        if lesson.design.shape.words:
+        if lesson.design.shape.characters:
             words, characters = lesson.design.vocabulary.words, lesson.design.vocabulary.characters
             yield f"learned: {len(words):,} words and {len(characters):,} characters"
         for embedding in lesson.design.embeddings:
@@ -169,12 +177,12 @@ class BiLstmKind(Kind):
         return "-".join([self.name, *filter(marks.get, marks)]), self.methods
 
 
-def _schedule(settings: Settings, lengths: list[int]) -> Schedule:
+def _schedule(settings: Settings, lengths: np.ndarray) -> Schedule:
     epochs = [range(len(lengths))] * settings.num_train_epochs
     course = epochs, settings.batch_size, settings.learning_rate
     if settings.flair_recipe:
         return Schedule(*course, warmup_proportion=0)
-    return ScheduleByLength(*course, settings.warmup_proportion, np.array(lengths))
+    return ScheduleByLength(*course, settings.warmup_proportion, lengths)
 
 
 def _started(stored: StoredModel, precision: str) -> Tagger:

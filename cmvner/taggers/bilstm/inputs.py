@@ -1,6 +1,7 @@
 """Text as the arrays that the network reads. Frozen embeddings are computed here, once."""
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -70,6 +71,14 @@ class Stretches(NamedTuple):
     starts: np.ndarray
     lengths: np.ndarray
 
+    @classmethod
+    def of(cls, sentences: Text, longest: int = sys.maxsize) -> "Stretches":
+        """Empty sentences are left out, and longer ones are cut."""
+        sizes = map(len, sentences)
+        parts = [min(longest, size - cut) for size in sizes for cut in range(0, size, longest)]
+        lengths = np.array(parts, np.int64)
+        return cls(lengths.cumsum() - lengths, lengths)
+
 
 class PackedWords(NamedTuple):
     packing: Packing
@@ -90,9 +99,8 @@ class EncodedText:
         embeddings: Sequence[Embedding],
         training: bool = False,
     ) -> None:
-        sentences = [sentence for document in documents for sentence in document if sentence]
-        lengths = np.array([len(sentence) for sentence in sentences], np.int64)
-        self.sentences = Stretches(lengths.cumsum() - lengths, lengths)
+        sentences = list(chain.from_iterable(documents))
+        self.sentences = Stretches.of(sentences)
         numbers: dict[str, int] = {}
         words = chain.from_iterable(sentences)
         self._forms = np.fromiter((numbers.setdefault(w, len(numbers)) for w in words), np.int32)

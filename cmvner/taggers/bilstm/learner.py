@@ -27,7 +27,6 @@ class Learner(Model):
     share_signature = TaggedShare(
         WORDS_SIGNATURE, ID_ROWS, FLOAT_ROWS, FLOAT_ROWS, FLOAT_ROWS, tf.TensorSpec([], tf.float32)
     )
-    global_clip_norm = 5.0
 
     def __init__(
         self,

@@ -53,14 +53,14 @@ class BiLstmCrf(keras.layers.Layer):
 
     def _embed(self, words: PackedWords) -> tf.Tensor:
         frozen = (words.frozen + self._tensor("frozen.shift")) * self._tensor("frozen.scale")
-        if not self.sizes.words:
-            return frozen
-        # A convolution over each distinct word's characters, and each filter's highest response.
-        windows = tf.gather(self._tensor("characters"), words.windows)
-        windows = tf.reshape(windows, [-1, CHARACTER_WINDOW * CHARACTER_WIDTH])
-        spelling = tf.math.segment_max(self._dense("filters", windows), words.window_forms)
-        learned = tf.concat([tf.gather(self._tensor("words"), words.word_ids), spelling], axis=1)
-        return tf.concat([frozen, tf.gather(learned, words.forms)], axis=1)
+        learned = []  # for each distinct word
+        if self.sizes.words:
+            learned.append(tf.gather(self._tensor("words"), words.word_ids))
+        if self.sizes.characters:  # A convolution, and each filter's highest response.
+            windows = tf.gather(self._tensor("characters"), words.windows)
+            windows = tf.reshape(windows, [-1, CHARACTER_WINDOW * CHARACTER_WIDTH])
+            learned.append(tf.math.segment_max(self._dense("filters", windows), words.window_forms))
+        return tf.concat([frozen, *(tf.gather(each, words.forms) for each in learned)], axis=1)
 
     def _lstm(self, direction: str, inputs: tf.Tensor, packing: Packing) -> tf.Tensor:
         kernel = self._tensor(f"{direction}.recurrent")

@@ -9,13 +9,15 @@ from cmvner.taggers.bilstm.inputs import CHARACTER_WINDOW
 
 UNITS, PROJECTION = 256, 256
 WORD_WIDTH, CHARACTER_WIDTH, FILTERS = 64, 32, 128
+# Of an embedding's vectors. Much longer ones saturate the gates.
+FROZEN_LENGTH = 6.0
 
 
 @dataclass(frozen=True)
 class NetworkShape:
     labels: int
     frozen_width: int
-    # The rows of the two learned tables. With no words, the frozen embeddings are the whole input.
+    # The rows of the two learned tables. A table without rows is left out.
     words: int = 0
     characters: int = 0
     projection: int | None = PROJECTION  # None is as wide as the input, as in Flair.
@@ -23,13 +25,12 @@ class NetworkShape:
 
     @property
     def input_width(self) -> int:
-        return self.frozen_width + (WORD_WIDTH + FILTERS if self.words else 0)
+        return self.frozen_width + WORD_WIDTH * bool(self.words) + FILTERS * bool(self.characters)
 
     def tensors(self) -> dict[str, tuple[int, ...]]:
         """Kernels are [inputs, outputs], and `crf.transitions` is [from, to]."""
         projection, gates = self.projection or self.input_width, 4 * self.units
-        learned = {
-            "words": (self.words, WORD_WIDTH),
+        spelling = {
             "characters": (self.characters, CHARACTER_WIDTH),
             "filters.kernel": (CHARACTER_WINDOW * CHARACTER_WIDTH, FILTERS),
             "filters.bias": (FILTERS,),
@@ -38,7 +39,8 @@ class NetworkShape:
         return {
             "frozen.shift": (self.frozen_width,),
             "frozen.scale": (self.frozen_width,),
-            **(learned if self.words else {}),
+            **({"words": (self.words, WORD_WIDTH)} if self.words else {}),
+            **(spelling if self.characters else {}),
             "projection.kernel": (self.input_width, projection),
             "projection.bias": (projection,),
             **{f"{way}.{name}": lstm[name] for way in ("forward", "backward") for name in lstm},
@@ -54,7 +56,7 @@ class NetworkShape:
         random, weights = np.random.default_rng(seed), {}
         for name, shape in self.tensors().items():
             if name in ("words", "characters"):
-                weights[name] = random.normal(0, 0.1 if name == "words" else 0.5, shape)
+                weights[name] = random.normal(0, 0.1 if name == "words" else 0.3, shape)
             elif name.startswith("crf."):
                 weights[name] = random.normal(0, float(as_flair), shape)
             elif len(shape) == 2:
@@ -68,11 +70,11 @@ class NetworkShape:
 
 
 def standardizing(samples: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
-    """The weights that give each embedding, of which these are vectors, mean 0 and variance 1."""
+    """The weights that give each embedding, of which these are vectors, mean 0 and a usual length."""
     shifts, scales = [], []
     for sample in samples:
         shifts += [*-sample.mean(axis=0, dtype=np.float64)]
-        deviation = sample.var(axis=0, dtype=np.float64).mean() ** 0.5
-        scales += [1 / deviation if deviation > 1e-6 else 1] * sample.shape[1]
+        length, width = sample.var(axis=0, dtype=np.float64).sum() ** 0.5, sample.shape[1]
+        scales += [min(FROZEN_LENGTH, width**0.5) / length if length > 1e-6 else 1] * width
     shift, scale = np.array([shifts, scales], np.float32)
     return {"frozen.shift": shift, "frozen.scale": scale}

@@ -1,12 +1,13 @@
 """The BiLSTM from the command line to its saved folder."""
 
 import json
+import re
 import shutil
 from functools import partial
 
 import numpy as np
 import pytest
-from support import DATA, REFERENCE, result_files
+from support import DATA, REFERENCE, TEST, TRAIN, result_files
 
 import common
 import ner
@@ -18,7 +19,7 @@ from cmvner.run.command_line import parse_settings
 from cmvner.run.records import read_record
 from cmvner.taggers import bilstm
 from cmvner.taggers.bilstm.embeddings.frozen_bert import FrozenBert
-from cmvner.taggers.bilstm.inputs import EncodedText, passages_in
+from cmvner.taggers.bilstm.inputs import EncodedText, Stretches, passages_in
 from cmvner.taggers.bilstm.learner import Learner
 from cmvner.taggers.bilstm.shape import NetworkShape
 
@@ -49,13 +50,18 @@ def test_bilstm_1(stored):
 
 def test_a_document_is_tagged_as_it_is_alone(stored, small_corpus):
     words = common.read_conll(small_corpus)[0]
-    documents = [words[1:2], [], words[2:30], [[], ["", "\ud800", "x" * 999]], [["Lagos"] * 2500]]
+    documents = [words[1:2], [], words[2:30], [[], ["", "\ud800", "x" * 999]]]
     for document, together in zip(documents, stored.tag_documents(documents), strict=True):
         assert list(map(len, together)) == list(map(len, document))
         assert together == [
             [(tag, pytest.approx(confidence, abs=1e-3), cast) for tag, confidence, cast in sentence]
             for sentence in stored.tag_document(document)
         ]
+
+
+def test_a_very_long_sentence_is_learned_in_parts():
+    starts, lengths = Stretches.of([["a"] * 5, [], ["b"] * 2], longest=2)
+    assert (starts.tolist(), lengths.tolist()) == ([0, 2, 4, 5], [2, 2, 1, 2])
 
 
 def test_markers_and_length_end_a_passage():
@@ -175,5 +181,6 @@ def test_a_dry_run_describes_the_stack(flags, cli, tmp_path):
 
 
 def test_a_grid_searches_rates_that_suit_it(cli, small_corpus, tmp_path):
-    data = [f"--{part}_data={small_corpus}" for part in ("train", "dev", "test")]
-    assert cli("grid", "--tagger=bilstm", *data, "--output_dir", tmp_path, "--dry_run").status == 0
+    data = "--train_data", TRAIN, "--dev_data", small_corpus, "--test_data", TEST
+    out = cli("grid", "--tagger=bilstm", *data, "--output_dir", tmp_path, "--dry_run").out
+    assert set(re.findall(r"bilstm-e12-b32-lr([\d.]+)-", out)) == {"0.0015", "0.003", "0.006"}

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from support import TEST
+from support import DATA, TEST
 
 import common
 from cmvner.neural.bert.network import Encoder
+from cmvner.neural.bert.sources import open_model
 from cmvner.taggers.bilstm.embeddings.frozen_bert import FrozenBert
 
 
@@ -45,3 +46,12 @@ def test_a_vector_is_the_mean_of_the_last_layers_at_the_first_piece(bert, text):
     layers = list(Encoder.hidden_states(bert._reader.encoder, rows, None))
     expected = np.mean(layers[-4:], axis=0)[reading.offsets]
     np.testing.assert_allclose(bert.embed([text[:1]]), expected, atol=4e-3)
+
+
+@pytest.mark.parametrize("name", ["distilbert", "camembert", "electra-small"])
+def test_other_encoders_give_the_same_vectors_once_saved(name, text, tmp_path):
+    encoder = FrozenBert(open_model(DATA / "encoders" / name))
+    encoder.save(tmp_path)
+    found = encoder.embed([text[:9]])
+    np.testing.assert_array_equal(FrozenBert.load(tmp_path).embed([text[:9]]), found)
+    assert found.shape == (sum(map(len, text[:9])), encoder.width) and found.std() > 0

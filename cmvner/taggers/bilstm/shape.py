@@ -70,7 +70,7 @@ class NetworkShape:
 
 
 def standardizing(samples: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
-    """The weights that give each embedding, of which these are vectors, mean 0 and a usual length."""
+    """From a sample of each embedding, the weights that give it mean 0 and a usual length."""
     shifts, scales = [], []
     for sample in samples:
         shifts += [*-sample.mean(axis=0, dtype=np.float64)]

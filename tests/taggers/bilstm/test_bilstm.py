@@ -139,7 +139,8 @@ def test_annealing_and_the_best_epoch_survive_a_stop(flags, cli, tmp_path, monke
         return cli(*flags(folder, *more, "--checkpoint_dir", folder / "checkpoints")).status
 
     monkeypatch.setattr(Run, "_f1_by_method", score)
-    assert run(whole := tmp_path / "whole") == 0
+    whole = tmp_path / "whole"
+    assert run(whole) == 0
     assert rates == [3e-4] * 6 + [1.5e-4] * 4
     with np.load(whole / "model/weights.npz") as saved:
         assert [(saved["output.kernel"] == each).all() for each in weights] == [0, 1, *[0] * 8]

@@ -39,8 +39,9 @@ _FORMS_OF_FLAGS = {
 
 def main(arguments: Sequence[str], load: Load) -> None:
     flags = _parser().parse_args(arguments)
-    inputs = Inputs(flags.test_data, _input_options(flags))
-    if "-" in flags.test_data and sys.stdin.isatty():
+    paths = flags.test_data or ["-"]
+    inputs = Inputs(paths, _input_options(flags))
+    if "-" in paths and sys.stdin.isatty():
         notice("reading standard input; end it with Ctrl-D, or name a file with --test_data")
     waiting: list[list[Sentence]] = []
 
@@ -54,7 +55,7 @@ def main(arguments: Sequence[str], load: Load) -> None:
     total = inputs.check()
     sentences = inputs.sentences(before_waiting=answer)
     if (first := next(sentences, None)) is None:
-        warn(f"{source_name(flags.test_data[0])}: there are no words to tag")
+        warn(f"{source_name(paths[0])}: there are no words to tag")
         return
 
     tagger = load_tagger(flags, load)
@@ -92,7 +93,8 @@ def _parser() -> Parser:
     parser = Parser(prog="ner.py predict", description=__doc__)
     add_tagging_flags(parser)
     add = flag_adder(parser)
-    add("--test_data PATH", "files and folders to tag (default: standard input)", ["-"], nargs="+")
+    paths = "files and folders to tag (default: standard input)"
+    add("--test_data PATH", paths, nargs="+", action="extend")
     inputs = "raw text, words already split, or texts in CSV or JSON Lines (default: worked out)"
     add("--input_format", inputs, choices=list(FORMS))
     add("--text_column COLUMN", "where a record's text is (default: by a name such as text)")

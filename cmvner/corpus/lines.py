@@ -99,8 +99,9 @@ class Lines:
             stream = io.BufferedReader(self._source, _HEAD_BYTES)
         if stream.peek().startswith(PARQUET_MAGIC):
             raise InputError(
-                f"{name}: is Parquet, which is read only as a corpus, and not through a pipe or "
-                "gzip; `ner.py convert` prints the plain file as columns"
+                f"{name}: is Parquet, which is read only as a labelled corpus, and not through a "
+                "pipe or gzip; save it as JSON Lines, as pandas does with "
+                'to_json(PATH, orient="records", lines=True)'
             )
         # An annotation tool may write its whole export on one line.
         self.is_json_array = bool(_JSON_ARRAY.match(stream.peek()))

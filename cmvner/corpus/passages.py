@@ -20,10 +20,12 @@ class Origin(NamedTuple):
     id: object = None
     # The sentence begins a record's text, or one of several files.
     is_first: bool = False
+    # A record is named by its id alone, even if that is None.
+    is_record: bool = False
 
     @property
     def name(self) -> object:
-        return self.file if self.id is None else self.id
+        return self.id if self.is_record else self.file
 
 
 class Sentence(NamedTuple):

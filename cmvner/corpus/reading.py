@@ -77,7 +77,7 @@ def read_corpus(path: StrPath, options: ReadOptions = _WORK_IT_OUT) -> Corpus:
                 reading, tags, name, lambda: ["gzip"] * source.compressed + [source.encoding]
             )
 
-        with _titles_suspected(head, options, read):
+        with _brat_suspected(path), _titles_suspected(head, options, read):
             return read(head, options, rest)
 
 
@@ -181,6 +181,22 @@ def _words_of(
     yield from (sentence.words for sentence in chain(first, reading.sentences))
     if describe and (later := [note for note in reading.notes() if note not in layout]):
         describe(later)
+
+
+@contextmanager
+def _brat_suspected(path: StrPath) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        if (
+            Path(path).suffix == ".txt"
+            and (annotations := Path(path).with_suffix(".ann")).is_file()
+        ):
+            raise InputError(
+                f"{path}: is a text whose entities are in BRAT's {annotations}; name that file, "
+                "or its folder"
+            ) from None
+        raise
 
 
 @contextmanager

@@ -35,3 +35,9 @@ def tags_of(spans: Sequence[Span], length: int) -> list[str]:
     for kind, start, stop in spans:
         tags[start:stop] = [f"B-{kind}"] + [f"I-{kind}"] * (stop - start - 1)
     return tags
+
+
+def without_end_marks(tags: list[str]) -> list[str]:
+    """IOBES or BILOU tags as IOB2, with the same entities. Other tags stay as they are."""
+    has_marks = any(tag.startswith(("E-", "S-", "L-", "U-")) for tag in tags)
+    return tags_of(spans_of(tags), len(tags)) if has_marks else tags

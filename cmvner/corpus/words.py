@@ -62,8 +62,7 @@ def words_of(sentence: str, language: str) -> list[str]:
 
 @lru_cache(maxsize=64)
 def _glue(language: str) -> regex.Pattern:
-    """The rules of "fr" serve "fr-CA" too."""
-    own = _LANGUAGE_RULES.get(regex.split("[-_]", language.lower())[0], (_COLON,))
+    own = _LANGUAGE_RULES.get(language, (_COLON,))
     return regex.compile(f"({'|'.join([_LOST_SPACE, _EMPHASIS, *own])})", regex.VERBOSE)
 
 

@@ -3,7 +3,9 @@
 import json
 from typing import Any
 
+from cmvner.corpus.formats.json_values import as_written
 from cmvner.corpus.passages import Origin
+from cmvner.corpus.spans import without_end_marks
 from cmvner.taggers.tagger import TaggedSentence
 
 FORMAT_VERSION = 1
@@ -12,10 +14,11 @@ _DECIMALS = 4
 
 def as_columns(tagged: TaggedSentence, confidences: bool = False) -> str:
     """A `word<TAB>tag` line for each word, without the blank line that ends a sentence."""
+    tags = without_end_marks([prediction.tag for prediction in tagged.predictions])
     return "".join(
         f"{word}\t{tag}\t{confidence:.{_DECIMALS}f}\n" if confidences else f"{word}\t{tag}\n"
-        for word, (tag, confidence, _) in zip(
-            tagged.sentence.words, tagged.predictions, strict=True
+        for word, tag, (_, confidence, _) in zip(
+            tagged.sentence.words, tags, tagged.predictions, strict=True
         )
     )
 
@@ -29,7 +32,7 @@ def as_block(tagged: TaggedSentence, confidences: bool = False) -> str:
         heading = (
             "# newdoc\n"
             if name is None
-            else f"# newdoc id = {name if is_plain else _one_line(name)}\n"
+            else f"# newdoc id = {name if is_plain else _one_line(as_written(name))}\n"
         )
     return f"{heading}{as_columns(tagged, confidences)}\n"
 
@@ -45,11 +48,15 @@ def as_json_line(tagged: TaggedSentence, confidences: bool = False) -> str:
         "end": sentence.end,
         "entities": entity_records(tagged),
         "tokens": list(sentence.words),
-        "tags": tagged.tags,
+        "tags": without_end_marks(tagged.tags),
     }
     if confidences:
         record["confidences"] = [_rounded(word.confidence) for word in tagged.predictions]
-    return _one_line(record) + "\n"
+    fields = (
+        f'"{key}": {as_written(value) if key == "id" else json.dumps(value, ensure_ascii=False)}'
+        for key, value in record.items()
+    )
+    return _one_line(f"{{{', '.join(fields)}}}") + "\n"
 
 
 def entity_records(tagged: TaggedSentence) -> list[dict[str, Any]]:
@@ -77,12 +84,12 @@ def word_records(tagged: TaggedSentence) -> list[dict[str, Any]]:
 
 def _origin_fields(origin: Origin) -> dict[str, object]:
     """Records of two files may have the same id, so they tell their file too."""
-    fields = {"id": origin.name, "file": None if origin.id is None else origin.file}
-    return {key: value for key, value in fields.items() if value is not None}
+    if origin.is_record:
+        return {"id": origin.id} | ({"file": origin.file} if origin.file else {})
+    return {"id": origin.file} if origin.file else {}
 
 
-def _one_line(value: object) -> str:
-    line = json.dumps(value, ensure_ascii=False)
+def _one_line(line: str) -> str:
     # JSON allows these line ends inside a string, but readers of lines would break at them.
     for line_end in "\x85\u2028\u2029":
         line = line.replace(line_end, f"\\u{ord(line_end):04x}")

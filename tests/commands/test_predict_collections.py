@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from rule_tagger import RuleTagger
+from rule_tagger import TAGS, RuleTagger
 
 from cmvner.commands import predict
 from cmvner.corpus.reading import read_corpus
@@ -26,7 +26,8 @@ def run(tmp_path, monkeypatch, capsys):
         for name, content in files.items():
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        arguments = ["--ner_model_dir", "m", "--format", "jsonl", "--test_data", *files, *flags]
+        paths = [] if "--test_data" in flags else ["--test_data", *files]
+        arguments = ["--ner_model_dir", "m", "--format", "jsonl", *paths, *flags]
         predict.main(arguments, load)
         return capsys.readouterr()
 
@@ -48,6 +49,7 @@ def jsonl(*records):
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
+TASKS = json.dumps([{"id": "a17", "data": {"text": A}}, {"id": "b42", "data": {"text": B}}])
 RECORDS = {
     "plain.csv": (f'id,text\na17,"{A}"\nb42,{B}\n',),
     "no-suffix": (f'id,text\na17,"{A}"\nb42,{B}',),
@@ -69,6 +71,9 @@ RECORDS = {
     "prodigy.jsonl": (
         jsonl({"_id": "a17", "text": A, "tokens": [{"id": 0}]}, {"_id": "b42", "text": B}),
     ),
+    "label-studio.json": (TASKS,),
+    "label-studio-key.json": (TASKS, "--text_column=text"),
+    "label-studio-path.json": (TASKS, "--text_column=data.text"),
     "named.jsonl": (
         jsonl({"k": "a17", "v": A}, {"k": "b42", "v": B}),
         *("--text_column=v", "--id_column=k"),
@@ -95,6 +100,70 @@ def test_ids_come_out_unchanged(run):
     assert [line["id"] for line in found] == ["007", "1e3", " x "]
 
 
+@pytest.mark.parametrize("written", ["1.10", "1e3", "-0", '{"n": [1.50, "1.50"]}', "null"])
+def test_an_id_is_written_as_it_was_read(run, written):
+    files = {"a.jsonl": f'{{"id": {written}, "text": "Ada"}}'}
+    assert f'"id": {written}, "file": "a.jsonl"' in run(files).out
+    heading = "# newdoc" if written == "null" else f"# newdoc id = {written}"
+    assert run(files, "--format=conll").out.splitlines()[0] == heading
+
+
+@pytest.mark.parametrize("rest", [{}, {"id": float("nan")}, {"_view_id": "ner_manual"}])
+def test_a_record_without_an_id_gets_none(run, rest):
+    [line] = lines(run({"a.jsonl": jsonl({"text": A} | rest)}))
+    assert (line["id"], line["file"]) == (None, "a.jsonl")
+
+
+@pytest.mark.parametrize("header", ["id,story\n", ""])
+def test_a_columns_number_is_not_looked_for_in_the_cells(run, header):
+    content = header + "".join(f"{number},{B}\n" for number in "123")
+    found = lines(run({"a.csv": content}, "--text_column=2", "--id_column=1"))
+    assert [(line["id"], line["text"]) for line in found] == [(number, B) for number in "123"]
+
+
+def test_a_quote_does_not_swallow_records(run):
+    files = {"a.tsv": 'id\ttext\n1\t"Bob went\n2\tAda left\n3\tHe is 6 foot 2"\n'}
+    with pytest.raises(InputError, match=r"a\.tsv:2: .* --quoting none .* --quoting csv"):
+        run(files)
+    assert [line["id"] for line in lines(run(files, "--quoting=none"))] == list("123")
+    assert [line["id"] for line in lines(run(files, "--quoting=csv"))] == ["1"]
+    assert "--quoting none" in run({"a.csv": files["a.tsv"].replace("\t", ",")}).err
+
+
+def test_numbered_names_are_records(run):
+    files = {"a.csv": "id,text\n1,Oslo\n2,Jordan\n\n"}
+    assert summary(outcome := run(files)) == [("1", 0, ["LOC"]), ("2", 1, ["LOC"])]
+    assert "--input_format columns" in outcome.err
+    assert lines(run(files, "--input_format=columns"))[0]["tokens"] == ["Oslo", "Jordan"]
+
+
+def test_words_that_are_not_those_of_the_text_get_a_warning(run):
+    files = {"a.jsonl": jsonl({"text": B, "words": ["travel", "news"]})}
+    assert 'give --text_column "text"' in run(files).err
+    assert lines(run(files, "--text_column=text"))[0]["text"] == B
+    assert "warning" not in run({"a.jsonl": jsonl({"text": B, "words": B.split()})}).err
+
+
+def test_the_flag_for_paths_may_be_repeated(run):
+    outcome = run({"a.txt": A, "b.txt": B}, "--test_data", "a.txt", "--test_data", "b.txt")
+    assert [line["id"] for line in lines(outcome)] == ["a.txt", "b.txt"]
+
+
+def test_a_language_that_is_no_code_gets_a_warning(run):
+    files = {"a.txt": "Er kam bzw. Ada kam."}
+    assert '"german" is not a known language code' in run(files, "--language=german").err
+    outcome = run(files, "--language=DE-at")
+    assert len(lines(outcome)) == 1 and "warning" not in outcome.err
+
+
+def test_a_models_bilou_tags_come_out_as_iob2(run, monkeypatch):
+    for word, tag in {"Lee": "L-PER", "Oslo": "U-LOC", "Bank": "I-LOC"}.items():
+        monkeypatch.setitem(TAGS, word, tag)
+    files, tags = {"a.txt": "Ada Lee left Oslo Bank"}, ["B-PER", "I-PER", "O", "B-LOC", "B-LOC"]
+    assert run(files, "--format=conll").out.split()[1::2] == tags
+    assert lines(run(files))[0]["tags"] == tags
+
+
 def test_offsets_count_in_the_record_and_an_empty_one_keeps_its_id(run):
     found = lines(run({"a.csv": 'id,text\n1,\n2,"We ""won"". Ada left."\n'}))
     assert [(line["id"], line["file"], line["document"]) for line in found] == [
@@ -117,6 +186,8 @@ def test_split_sentences_keep_their_ids_and_their_context(run):
     [
         ("a.csv", "id,text,tag\n1,Ada,B-PER\n2,left,O\n", ["Ada", "left"]),
         ("a.csv", "sentence,word,tag\nSentence: 1,Ada,B-PER\n,left,O\n", ["Ada", "left"]),
+        ("a.csv", "id,text\n1,Ada\n2,left\n3,.\n", ["Ada", "left"]),
+        ("a.csv", "id,text\n1,Ada\n2,left\n\n3,Hi\n", ["Ada", "left"]),
         ("a.txt", "Text\n\nAda left us.\n\nWe all wept.\n", ["Text"]),
         ("a.txt", "Read, comment, and go\nto Oslo now.\n", ["Read", ","]),
     ],
@@ -165,6 +236,11 @@ def test_columns_name_each_document_and_read_back(run):
         ({"a.jsonl": jsonl({"text": A}) + '{"te'}, [], "a.jsonl:2: not valid JSON"),
         ({"a.jsonl": jsonl({"text": A, "id": "\ud83d"})}, [], "a.jsonl:1: U.D83D is half"),
         ({"a.jsonl": jsonl({"text": A})}, ["--id_column=k"], 'a.jsonl:1: the record has no "k"'),
+        ({"a.csv": f"nr,x,kind\n1,{B},comment\n2,{B},post\n"}, [], 'texts among "nr"'),
+        ({"a.csv": f"id,x\n1,{B}\n", "b.txt": B}, [], 'head it "text", .* this one by itself'),
+        ({"a.json": TASKS}, ["--text_column=data"], 'give --text_column "text" or "id"$'),
+        ({"a.jsonl": jsonl({"doc": {"text": A}})}, [], 'only "doc"; mend it$'),
+        ({"a.parquet": b"PAR1\x15"}, [], "is Parquet, .* save it as JSON Lines"),
         ({"a.txt": A}, ["b.txt"], "b.txt: No such file"),
         ({"a.txt": A}, [""], "No such file"),
         ({"a.txt": A}, ["b" * 300], "File name too long"),

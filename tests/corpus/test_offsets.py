@@ -47,11 +47,13 @@ def brat(tmp_path):
     return write
 
 
+GROUPS = {"text": TEXT, "ents": [], "spans": {"sc": SPANS}}
 EXPORTS = {
     "doccano": {"id": 1, "text": TEXT, "label": TRIPLES, "Comments": []},
     "doccano, labels": {"text": TEXT, "labels": TRIPLES[::-1], "meta": {}},
     "doccano, data": {"data": TEXT, "label": TRIPLES},
     "doccano, intents": {"text": TEXT, "cats": ["news"], "entities": TRIPLES},
+    "doccano, empty entities": {"text": TEXT, "label": TRIPLES, "entities": []},
     "doccano, relations": {
         "text": TEXT,
         "entities": [{"label": k, "start_offset": s, "end_offset": e} for s, e, k in TRIPLES],
@@ -184,6 +186,11 @@ def test_offsets_after_emoji_count_characters_or_utf_16_units(read, shift):
         (doccano("😀在北京住", [2, 4, "X"]), {"offset_unit": "characters"}, "北/B-X 京/I-X"),
         (lines(["😀 Ada", {"entities": [[3, 6, "X"]]}]), {"offset_unit": "utf-16"}, "Ada/B-X"),
         (lines({"text": TEXT, "ours": TRIPLES}), {"tag_column": "ours"}, USUAL),
+        (lines(GROUPS), {"tag_column": "sc"}, USUAL),
+        (lines(GROUPS), {"tag_column": "spans"}, USUAL),
+        (lines(GROUPS), {"tag_column": "ents"}, "Ada/O"),
+        (lines({"text": TEXT, "spans": [], "label": TRIPLES}), {"tag_column": "label"}, USUAL),
+        (lines({"text": TEXT, "label": [], "ours": TRIPLES}), {"tag_column": "ours"}, USUAL),
         (lines({"body": TEXT, "label": TRIPLES}), {"word_column": "body"}, USUAL),
         (lines(TASK | {"data": {"by": "Kim", "body": TEXT}}), {"word_column": "body"}, USUAL),
     ],
@@ -192,6 +199,39 @@ def test_the_flag_that_a_refusal_names_cures_it(read, export, cure, expected):
     with pytest.raises(InputError, match=f"--{next(iter(cure))}"):
         read(export)
     assert expected in read(export, **cure)
+
+
+def test_a_second_list_of_entities_is_counted_and_a_class_is_not(read):
+    assert read(lines(GROUPS | {"ents": SPANS})) == USUAL
+    assert 'lists in "sc" left out' in read.notes
+    assert read(lines({"text": "Hi", "entities": [], "label": ["news"]})) == START + "Hi/O"
+
+
+def test_labels_that_are_tags_get_a_warning_with_a_cure(read, capsys):
+    export = doccano(TEXT, [0, 3, "B-PER"], [4, 8, "I-PER"], [9, 13, "O"], [14, 18, "U-LOC"])
+    read(export)
+    assert 'file:1: the label "B-PER" is read as an entity type' in capsys.readouterr().err
+    assert read(export, tag_scheme="iob2") == USUAL
+    assert read(doccano("Hi", [0, 2, "E-mail"])) == START + "Hi/B-E-mail"
+    assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "edges", "is_shifted"),
+    [
+        ("Hi.\r\nHo.\r\nAda left Oslo now.", [(8, 11), (17, 21)], True),
+        ("Ada left Oslo.", [(0, 2), (9, 12)], True),
+        ("Ada left Oslo.", [(1, 4), (10, 14)], True),
+        ("Ada left Oslo.", [(0, 4), (8, 13)], False),
+        ("Adan koti on Oslossa.", [(0, 3), (13, 17)], False),
+        ("我在北京住", [(2, 4)], False),
+        ("서울에 갔다", [(0, 2)], False),
+    ],
+)
+def test_shifted_offsets_get_a_warning(read, capsys, text, edges, is_shifted):
+    read(doccano(text, *([*pair, "X"] for pair in edges)))
+    assert ("cuts a word, as do 2 of the 2" in (said := capsys.readouterr().err)) == is_shifted
+    assert bool(said) == is_shifted
 
 
 REFUSALS = [
@@ -300,6 +340,12 @@ def test_a_brat_folder_is_read_in_order_of_names(read, brat):
 def test_a_faulty_brat_line_is_refused(read, brat, annotations, message):
     with pytest.raises(InputError, match=message):
         read(brat(annotations=annotations))
+
+
+def test_brats_text_is_refused_with_the_name_of_its_annotations(read, brat):
+    with pytest.raises(InputError, match=r"a\.ann; name that file"):
+        read(brat().with_suffix(".txt"))
+    assert read(brat("Ada\tB-PER\n").with_suffix(".txt")) == "Ada/B-PER"
 
 
 def test_a_brat_folder_needs_every_text(read, brat):

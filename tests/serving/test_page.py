@@ -140,6 +140,17 @@ def test_the_example_can_be_undone_even_after_a_reload(page):
     expect(undo).to_be_hidden()
 
 
+def test_the_typed_text_comes_back_before_an_edited_example(page):
+    box = page.get_by_label("Text")
+    box.fill("mine")
+    press(page, "Use an example")
+    box.fill(edited := box.input_value() + "!")
+    press(page, "Use an example")
+    for text in ("mine", edited):
+        press(page, "Restore my text")
+        expect(box).to_have_value(text)
+
+
 def test_undoing_the_example_keeps_what_was_typed_since(page):
     page.get_by_label("Text").fill("first")
     press(page, "Use an example")

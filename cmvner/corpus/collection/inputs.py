@@ -8,6 +8,7 @@ from cmvner.corpus.collection.paths import files_of, is_file, is_folder, require
 from cmvner.corpus.collection.reader import InputOptions, InputReader
 from cmvner.corpus.lines import open_lines, source_name
 from cmvner.corpus.passages import Origin, Sentence
+from cmvner.errors import InputError
 
 
 class Inputs:
@@ -23,7 +24,15 @@ class Inputs:
         for file in self._files:
             if is_file(file):
                 notes: list[str] = []
-                count += sum(1 for _ in self._read(file, notes.append))
+                try:
+                    count += sum(1 for _ in self._read(file, notes.append))
+                except InputError as error:
+                    if len(self._files) == 1 or " --" not in str(error):
+                        raise
+                    raise InputError(
+                        f"{error}. A flag holds for all files, so if the others differ, tag this "
+                        "one by itself"
+                    ) from None
                 for note in notes:
                     told.setdefault(note, []).append(file)
             elif file != "-":

@@ -1,14 +1,13 @@
 """JSON records with an id, and either a text or a list of words."""
 
-import json
-import math
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
 from cmvner.corpus import field_names
 from cmvner.corpus.collection.records import TextRecord, fields_note, id_field, text_field
-from cmvner.corpus.formats.json_values import JsonNumber, Record, json_records
+from cmvner.corpus.formats.json_values import JsonNumber, Record, as_written, json_records
 from cmvner.corpus.formats.word_lists import WordListReader, is_string_list
 from cmvner.corpus.lines import shown
 from cmvner.corpus.passages import Origin, Sentence, sentences_of_words
@@ -27,16 +26,19 @@ class JsonRecords:
         first = next(records, None)
         self._records = chain([first] if first else [], records)
         self._first = _fields(first) if first else {}
-        strings = [key for key, value in self._first.items() if isinstance(value, str | None)]
+        lists = _list_keys(first.value) if first else []
+        self._word_keys = [lists[place] for place in field_names.named(lists, field_names.WORD)]
+        if text_key and text_key not in self._first:
+            text_key = text_key.removeprefix("data.")
+        strings = _text_keys(self._first)
         self._text_key = text_key or _key_at(strings, text_field(strings)) or "text"
         self._id_key, self._needs_id = id_key or _id_key_of(self._first), bool(id_key)
-        self.note = ""
+        self.note = self.doubt = ""
 
     @property
     def has_words(self) -> bool:
         """Whether the records are sentences that are split already."""
-        lists = [key for key, value in self._first.items() if is_string_list(value)]
-        return bool(field_names.named(lists, field_names.WORD))
+        return bool(self._word_keys)
 
     def texts(self) -> Iterator[TextRecord]:
         ids = self._id_key and shown(self._id_key)
@@ -51,7 +53,9 @@ class JsonRecords:
         def noting_ids() -> Iterator[Record]:
             nonlocal origin
             for record in self._records:
-                origin = Origin(id=self._id_of(record))
+                found = self._id_of(record)
+                origin = Origin(id=found, is_record=bool(self._id_key) or found is not None)
+                self.doubt = self.doubt or self._doubt_of(record)
                 yield record
 
         reader = WordListReader("JSON Lines", options, None)
@@ -60,18 +64,32 @@ class JsonRecords:
         ids = [f"ids in {shown(self._id_key)} (--format jsonl gives them)"] if self._id_key else []
         self.note = ", ".join(reader.notes() + ids)
 
+    def _doubt_of(self, record: Record) -> str:
+        """A list of "words" beside a text may be its keywords."""
+        text = record.value.get(self._text_key)
+        words: Any = record.value.get(self._word_keys[0]) if self._word_keys else None
+        if not (isinstance(text, str) and len(text.split()) > 1 and is_string_list(words)):
+            return ""
+        if _letters(text) == _letters("".join(words)):
+            return ""
+        return (
+            f"warning: {shown(self._word_keys[0])} is tagged, but at line {record.line} it does "
+            f"not spell the text; to tag that, give --text_column {shown(self._text_key)}"
+        )
+
     def _text_of(self, record: Record) -> str:
         fields, key = _fields(record), self._text_key
         if key not in fields:
             problem = _lacks(fields, key)
-        elif not isinstance(text := _plain(fields[key]), str | None):
+        elif not _is_text(fields[key]):
             problem = f"{shown(key)} is not a string"
         else:
-            return text or ""
-        raise InputError(
-            f"{record.place}: {problem}; mend it, or name the key of a text with --text_column, "
-            "or that of a list of words with --word_column"
-        )
+            return fields[key] or ""
+        cures = ["mend it"]
+        for flag, keys in ("text", _text_keys(fields)), ("word", _list_keys(record.value)):
+            if choices := " or ".join([shown(key) for key in keys if fields[key]][:5]):
+                cures.append(f"give --{flag}_column {choices}")
+        raise InputError(f"{record.place}: {problem}; {', or '.join(cures)}")
 
     def _id_of(self, record: Record) -> object:
         fields = _fields(record)
@@ -80,28 +98,34 @@ class JsonRecords:
             problem = _lacks(fields, key)
             raise InputError(f"{record.place}: {problem}; add it, or change --id_column")
         try:
-            found = _plain(fields.get(key))
-        except (ValueError, RecursionError):
+            require_words(as_written(fields.get(key)), record.place)
+        except RecursionError:
             raise InputError(f"{record.place}: the id is too large; shorten it") from None
-        require_words(json.dumps(found, ensure_ascii=False), record.place)
-        return found
+        return fields.get(key)
 
 
 def _fields(record: Record) -> dict[str, Any]:
     if not isinstance(record.value, dict):
         example = '{"id": "a17", "text": "Ada sang."}'
         raise InputError(f"{record.place}: not a JSON object; write records like {example}")
-    return record.value
+    data = record.value.get("data")  # Label Studio has a task's own fields there.
+    return data | record.value if isinstance(data, dict) else record.value
 
 
-def _plain(value: Any) -> Any:
-    """With its numbers as numbers. Python writes a missing value as NaN, which is not JSON."""
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    value = json.loads(value) if isinstance(value, JsonNumber) else value
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def _is_text(value: object) -> bool:
+    return isinstance(value, str | None) and not isinstance(value, JsonNumber)
+
+
+def _text_keys(fields: dict[str, Any]) -> list[str]:
+    return [key for key, value in fields.items() if _is_text(value)]
+
+
+def _list_keys(fields: dict[str, Any]) -> list[str]:
+    return [key for key, value in fields.items() if is_string_list(value)]
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"\W", "", text).casefold()
 
 
 def _key_at(keys: list[str], place: int | None) -> str | None:

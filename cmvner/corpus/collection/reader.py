@@ -80,7 +80,7 @@ class InputReader:
         if is_json(head):
             return True
         table = self._found_table(head)
-        return bool(table and table.body)
+        return bool(table and table.body and (self._must_be_records or not table.may_be_words))
 
     def _found_table(self, head: list[str]) -> TableRecords | None:
         options = self._options
@@ -104,9 +104,11 @@ class InputReader:
         if self._must_be_records or (is_table and not looks_like_columns(head)):
             cells = ", ".join(map(shown, next(filter(None, likeliest.rows), [])[:10]))
             wanted = shown(options.text_column) if options.text_column else "of texts"
+            rename = "" if options.text_column else 'head it "text", or '
+            as_text = "" if self._must_be_records else ", or give --input_format text"
             raise InputError(
-                f"{self._name}: found no column {wanted} among {cells}; give --text_column its "
-                f"name or number{'' if self._must_be_records else ', or give --input_format text'}"
+                f"{self._name}: found no column {wanted} among {cells}; {rename}give "
+                f"--text_column its name or number{as_text}"
             )
         return None
 
@@ -134,6 +136,8 @@ class InputReader:
         if "records" not in forms or (records.has_words and "columns" in forms):
             yield from records.sentences(options.reading)
             self._tell(records.note)
+            if records.doubt and "records" in forms:
+                self._tell(records.doubt)
         else:
             yield from self._documents(records.texts(), lambda: records.note)
 
@@ -152,6 +156,6 @@ class InputReader:
                 yield sentence._replace(
                     document=first_document + sentence.document,
                     is_last=sentence.is_last or sentence is sentences[-1],
-                    origin=Origin(id=record.id, is_first=sentence is sentences[0]),
+                    origin=Origin(id=record.id, is_first=sentence is sentences[0], is_record=True),
                 )
             first_document += sentences[-1].document + 1

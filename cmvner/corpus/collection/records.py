@@ -14,8 +14,8 @@ _TEXT = (
 )
 _ID = ("id", "(doc|document|text|record)id|g?uu?id|identifier")
 _OTHER_ID = re.compile(r".*(?:[ _-](?i:id)|[a-z]I[Dd])")  # tweet_id, postId
-# Beside one of these stands who wrote a text, not which text it is.
-_NOT_THE_TEXTS = re.compile("user|author|parent|reply", re.IGNORECASE)
+# Beside one of these stands who wrote a text, or a tool's own note, and not which text it is.
+_NOT_THE_TEXTS = re.compile("user|author|annotator|parent|reply|^_", re.IGNORECASE)
 
 
 class TextRecord(NamedTuple):

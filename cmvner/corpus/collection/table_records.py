@@ -19,6 +19,7 @@ from cmvner.errors import InputError
 _TITLE_ROWS = 10
 # A space, or the punctuation of Chinese and Japanese, which have no spaces.
 _SEVERAL_WORDS = re.compile(r"\S[\s、，]+\S|\w[。！？]")
+_LETTER = re.compile(r"\w")
 _NUMBER = re.compile("-?[0-9]{1,9}")
 
 
@@ -30,6 +31,8 @@ class DividedHead:
     separator: str
     dialect: dict[str, Any]
     rows: list[list[str]]
+    # Programs write tabs both with quoting and without, so only the user can be sure of it.
+    doubts_quotes: bool
 
     @property
     def width(self) -> int:
@@ -47,6 +50,11 @@ class DividedHead:
         reader, number = csv.reader(lines, strict=True, **self.dialect), first_number
         try:
             for row in reader:
+                if self.doubts_quotes and any("\t" in cell and _has_lines(cell) for cell in row):
+                    raise InputError(
+                        f'{self.name}:{number}: a text that begins with " takes in the rows below '
+                        "it; give --quoting none if they are records, or else --quoting csv"
+                    )
                 yield number, row
                 number = first_number + reader.line_num
         except csv.Error as error:
@@ -83,9 +91,17 @@ class TableRecords:
         several = sum(bool(_SEVERAL_WORDS.search(text)) for text in texts)
         ids = [cell_at(row, self.id) for row in self.body]
         if len(self.header) == 2 and all(ids) and len(set(ids)) == len(ids):
-            # With only an id beside them, they are words if they look it and are numbered.
-            return several > 0 or not any(map(str.isdecimal, ids)) or not texts
+            # Running text has punctuation, or blank rows between its sentences.
+            breaks = not all(map(trimmed, self.table.rows[self._first_row :][: len(ids)]))
+            return not (self.may_be_words and (breaks or not all(map(_LETTER.search, texts))))
         return 4 * several >= len(texts)
+
+    @property
+    def may_be_words(self) -> bool:
+        """Whether the texts are single words, and numbered as a sentence's are."""
+        texts = [cell_at(row, self.text) for row in self.body]
+        is_numbered = any(cell_at(row, self.id).isdecimal() for row in self.body)
+        return is_numbered and any(texts) and not any(map(_SEVERAL_WORDS.search, texts))
 
     @property
     def has_word_column(self) -> bool:
@@ -102,6 +118,10 @@ class TableRecords:
             notes.append("no header (if there is one, give --skip_lines 1)")
         elif titles := list(filter(trimmed, self.table.rows[: self.header_row])):
             notes.append(f"title rows left out: {len(titles)}")
+        if any(_has_lines(cell_at(row, self.text)) for row in self.body):
+            notes.append("quoted texts over several lines (if none is, give --quoting none)")
+        if self.may_be_words:
+            notes.append("one-word texts (if they form a sentence, give --input_format columns)")
         ids = None if self.id is None else column(self.id)
         return ", ".join([*notes, fields_note(column(self.text), ids)])
 
@@ -148,6 +168,7 @@ def find_records(
         for rank, table in enumerate(tables)
         for row, names in enumerate(map(_names, table.rows[: _TITLE_ROWS + 1]))
         if (text := _place_in(names, text_column) if text_column else text_field(names)) is not None
+        if text_column or id_field(names) is not None or not _follows_its_like(table, row)
     ]
     if headers:
         _, rank, row, text = min(headers)  # A title such as "Texts" is a row of one cell.
@@ -170,7 +191,18 @@ def _table(head: Sequence[str], name: str, separator: str, quoting: str | None) 
     dialect["skipinitialspace"] = 0 < first.count(delimiter) == first.count(f"{delimiter} ")
     if quoting == "none" or (not quoting and separator == "tab" and _has_bare_quotes(head)):
         dialect["quoting"] = csv.QUOTE_NONE
-    return DividedHead(name, separator, dialect, list(csv.reader(head, **dialect)))
+    rows = list(csv.reader(head, **dialect))
+    return DividedHead(name, separator, dialect, rows, separator == "tab" and not quoting)
+
+
+def _follows_its_like(table: DividedHead, row: int) -> bool:
+    """Then it is a record, although one of its cells reads "comment"."""
+    *above, width = (len(trimmed(cells)) for cells in table.rows[: row + 1])
+    return width > 1 and width in above
+
+
+def _has_lines(cell: str) -> bool:
+    return "\n" in cell or "\r" in cell
 
 
 def _has_bare_quotes(head: Sequence[str]) -> bool:
@@ -187,7 +219,8 @@ def _names(row: list[str]) -> list[str]:
 
 
 def _place_in(names: Sequence[str], column: str) -> int | None:
-    folded = [name.casefold() for name in names]
+    """A number is never a name, for a record's cell may hold it too."""
+    folded = [name.casefold() for name in names if not _NUMBER.fullmatch(column)]
     return folded.index(column.casefold()) if column.casefold() in folded else None
 
 

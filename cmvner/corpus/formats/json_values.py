@@ -16,7 +16,20 @@ class JsonNumber(str):
     """A number as it is written, so that the word 1.50 does not become 1.5."""
 
 
-_DECODER = json.JSONDecoder(parse_int=JsonNumber, parse_float=JsonNumber)
+# Python writes a missing value as NaN, which is not JSON.
+_DECODER = json.JSONDecoder(
+    parse_int=JsonNumber, parse_float=JsonNumber, parse_constant=lambda name: None
+)
+
+
+def as_written(value: Any) -> str:
+    """A decoded value as JSON again, with its numbers unchanged."""
+    if isinstance(value, dict):
+        pairs = (f"{as_written(key)}: {as_written(item)}" for key, item in value.items())
+        return f"{{{', '.join(pairs)}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(as_written, value))}]"
+    return value if isinstance(value, JsonNumber) else json.dumps(value, ensure_ascii=False)
 
 
 class Record(NamedTuple):

@@ -12,10 +12,14 @@ const restoreButton = document.getElementById("restore");
 let replaced = [];
 
 const ownText = () => (box.value.trim() && box.value !== EXAMPLE ? [box.value] : []);
+const isFromExample = (text) =>
+  text.includes(EXAMPLE.slice(0, 40)) || text.includes(EXAMPLE.slice(-40));
 
 export function useExample() {
   const focused = document.activeElement;
-  replaced.push(...ownText());
+  // An edited example is kept too, but comes back only after the texts that were typed.
+  if (isFromExample(box.value)) replaced.unshift(...ownText());
+  else replaced.push(...ownText());
   box.focus({ preventScroll: true });
   box.select();
   // Unlike setting the value, this leaves a step for Ctrl-Z to undo.

@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 from cmvner.corpus.formats.offsets.units import Mention
@@ -25,6 +27,26 @@ def list_in(record: Fields, key: str) -> list[Any]:
     if value is not None and not isinstance(value, list):
         raise LineError(f"{shown(key)} is not a list of annotations; export the entities' offsets")
     return value or []
+
+
+def entities_in(record: Fields, key: str, options: ReadOptions, counts: Counter[str]) -> list[Any]:
+    """Those under --tag_column, or else under the tool's own key. No others vanish unannounced."""
+    items = list_in(record, options.tag_column or key)
+    for other in () if options.tag_column else record:
+        if other != key and _has_offsets(record[other]):
+            if not items:
+                raise LineError(
+                    f"{shown(key)} has no entities, but {shown(other)} has; name the one to read "
+                    "with --tag_column"
+                )
+            counts[f"lists in {shown(other)} left out (--tag_column reads them)"] += 1
+    return items
+
+
+def _has_offsets(value: object) -> bool:
+    with suppress(LineError):
+        return isinstance(value, list) and bool(value and mention_in(value[0]))
+    return False
 
 
 def mention_in(item: object) -> Mention:

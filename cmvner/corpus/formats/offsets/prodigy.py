@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from cmvner.corpus.formats.offsets.fields import Fields, list_in, mention_in, text_in
+from cmvner.corpus.formats.offsets.fields import Fields, entities_in, mention_in, text_in
 from cmvner.corpus.formats.offsets.tagging import AnnotatedText
 from cmvner.corpus.read_options import ReadOptions
 
@@ -22,7 +22,7 @@ def annotated_text(
         return None
     mentions = []
     # An accepted text without entities may lack the key.
-    for span in list_in(record, options.tag_column or "spans"):
+    for span in entities_in(record, "spans", options, counts):
         if isinstance(span, dict) and span.get("answer") in _TURNED_DOWN:
             counts["rejected entities left out"] += 1
         else:

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from cmvner.base.console import warn
 from cmvner.corpus.documents import starts_document
+from cmvner.corpus.formats.offsets.doubts import Doubts
 from cmvner.corpus.formats.offsets.units import BOM, Mention, OffsetCounter
 from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.passages import Sentence
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.schemes import TagReader, writable_type
+from cmvner.corpus.schemes import TagReader, standard_tag, writable_type
 from cmvner.corpus.sentences import TaggedWords, check_sentence_length, check_word, marker_sentence
 from cmvner.corpus.text import DEFAULT_LANGUAGE, sentences_of_text
 from cmvner.errors import InputError
@@ -33,6 +35,7 @@ class OffsetReader:
         self._form = form
         self._tags = tags
         self._language = options.language or DEFAULT_LANGUAGE
+        self._labels_are_tags = bool(options.tag_scheme)
         self._counter = OffsetCounter(options.offset_unit)
         # What was left out or changed. The tools' readers add their own.
         self.counts: Counter[str] = Counter()
@@ -42,10 +45,12 @@ class OffsetReader:
         return [self._form, f"split as --language {self._language}", *counts]
 
     def sentences(self, texts: Iterable[AnnotatedText]) -> Iterator[TaggedWords]:
+        doubts = Doubts(self._labels_are_tags)
         for text, mentions, place, is_from_browser in texts:
             unit, mentions = self._counter.in_characters(text, mentions, place, is_from_browser)
             self.counts[f"texts with offsets in {unit}"] += unit != "characters"
             text = text.replace(BOM, " ")
+            doubts.weigh(text, mentions, place)
             self.counts["empty texts left out"] += not text.strip()
             entities = self._outermost(self._unbroken(text, mentions))
             self.counts["texts without entities"] += bool(text.strip() and not entities)
@@ -57,6 +62,8 @@ class OffsetReader:
                     yield sentence
             except LineError as error:
                 raise InputError(f"{place}: {error}") from None
+        for doubt in doubts.warnings() if self._tags else ():
+            warn(doubt)
 
     def _unbroken(self, text: str, mentions: Iterable[Mention]) -> Iterator[Mention]:
         """Tags cannot leave a gap, so the parts around one are entities of their own."""
@@ -97,10 +104,7 @@ class OffsetReader:
         for sentence in sentences:
             for start, end in self._words_cut_at(edges, sentence):
                 number, is_inside = divmod(bisect_right(edges, start), 2)
-                tag = "O"
-                if is_inside:
-                    entity = entities[number]
-                    tag = f"{'B' if start == entity.start else 'I'}-{entity.type}"
+                tag = self._tag_at(start, entities[number]) if is_inside else "O"
                 check_word(text[start:end])
                 tagged.words.append(unicodedata.normalize("NFC", text[start:end]))
                 tagged.tags.append(self._tags.read(tag, 0) if self._tags else tag)
@@ -111,6 +115,11 @@ class OffsetReader:
                 tagged = TaggedWords([], [])
         if tagged.words:
             yield tagged
+
+    def _tag_at(self, start: int, entity: Mention) -> str:
+        tag = (self._labels_are_tags and standard_tag(entity.type)) or f"B-{entity.type}"
+        begins = start == entity.start and tag[0] in "BSU"
+        return tag if tag == "O" else ("B" if begins else "I") + tag[1:]
 
     def _words_cut_at(self, edges: list[int], sentence: Sentence) -> Iterator[tuple[int, int]]:
         for index, start in enumerate(sentence.word_starts):

@@ -35,7 +35,8 @@ def run(tmp_path, capsys):
     def run(content, *flags, load=load_rules):
         path = tmp_path / "input"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        predict.main(["--ner_model_dir", "model", "--test_data", str(path), *flags], load)
+        paths = [] if "--test_data" in flags else ["--test_data", str(path)]
+        predict.main(["--ner_model_dir", "model", *paths, *flags], load)
         return capsys.readouterr().out
 
     return run

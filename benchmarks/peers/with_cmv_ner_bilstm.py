@@ -1,0 +1,35 @@
+"""cmv-ner's BiLSTM, with Flair's sizes and optimizer."""
+
+from itertools import islice
+from typing import Any
+
+from tagging import LMS, PRECISION, VECTORS, WORK, serve
+
+from cmvner.neural.session import Session
+from cmvner.neural.step import TrainingStep
+from cmvner.run.command_line import parse_settings
+from cmvner.taggers.kinds import KINDS
+
+
+class ServingSession(Session):
+    def fit(self, *arguments: Any, **keywords: Any) -> None:
+        """Takes an epoch whenever it is asked for one."""
+        model, optimizer, examples, schedule, _, tagger, *_ = arguments
+        step = TrainingStep(model, self.seed, 1, optimizer)
+        batches = enumerate(schedule.batches(self.seed), 1)
+
+        def epoch() -> None:
+            for number, rows in islice(batches, schedule.epoch_ends[0]):
+                batch = type(examples)(*(array[rows] for array in examples))
+                step.take(number, schedule.learning_rate, step.prepare(number, batch))
+
+        serve(epoch=epoch, prediction=lambda: tagger.tag_document(WORK["test"]))
+
+
+flags = ["--tagger", "bilstm", "--flair_recipe", "--frozen_only", "--num_gpus", "0"]
+flags += ["--precision", PRECISION, "--word_vectors", str(VECTORS)]
+flags += [f"--char_lm={path}" for path in LMS.values()]
+settings, kind = parse_settings(flags, for_a_run=False), KINDS["bilstm"]
+session = ServingSession(settings)
+session.start_devices()
+kind.train(kind.prepare(settings, WORK["words"], WORK["tags"], session.seed), settings, session)

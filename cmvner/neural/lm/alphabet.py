@@ -1,10 +1,16 @@
 """The characters that a language model knows."""
 
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
 
 UNKNOWN = "<unk>"
+
+
+def composed(text: str) -> str:
+    """Some programs store an accent apart from its letter, which a model would not recognize."""
+    return unicodedata.normalize("NFC", text)
 
 
 def code_points(text: str) -> np.ndarray:

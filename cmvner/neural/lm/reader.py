@@ -9,7 +9,7 @@ from cmvner.neural.lm.stored import CharacterLM
 from cmvner.neural.stack import tf
 
 # The state carries over between calls, so a text's length does not bear on memory.
-TEXTS_AT_ONCE, STEPS_AT_ONCE = 128, 16
+TEXTS_AT_ONCE, STEPS_AT_ONCE = 128, 32
 
 
 class OutputReader:

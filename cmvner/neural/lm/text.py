@@ -10,7 +10,7 @@ import numpy as np
 
 from cmvner.corpus.lines import open_lines, take_lines
 from cmvner.errors import InputError
-from cmvner.neural.lm.alphabet import UNKNOWN, Alphabet, code_points
+from cmvner.neural.lm.alphabet import UNKNOWN, Alphabet, code_points, composed
 
 CHARACTERS_AT_ONCE = 1 << 20
 FEWEST_CHARACTERS = 1000
@@ -46,7 +46,8 @@ class PlainText:
         for path in self._paths:
             with open_lines(path, self._encoding) as lines:
                 while some := take_lines(iter(lines), CHARACTERS_AT_ONCE, CHARACTERS_AT_ONCE):
-                    yield "".join(f"{' '.join(words)}\n" for words in map(str.split, some) if words)
+                    spaced = (" ".join(words) for words in map(str.split, some) if words)
+                    yield "".join(f"{composed(line)}\n" for line in spaced)
                 self.encodings[lines.name] = lines.encoding
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import tempfile
+import unicodedata
 from argparse import Namespace
 from dataclasses import fields
 
@@ -25,8 +26,9 @@ def text_of(content, tmp_path):
         CLEAN.replace("\n", " \r\n\r\n").encode("utf-8-sig"),
         CLEAN.replace(" ", " \t").rstrip().encode("cp1252"),
         CLEAN.encode("utf-16"),
+        unicodedata.normalize("NFD", CLEAN).encode(),
     ],
-    ids=["gzip", "windows", "spacing", "utf-16"],
+    ids=["gzip", "windows", "spacing", "utf-16", "decomposed"],
 )
 def test_the_form_of_a_file_changes_nothing(content, tmp_path):
     assert "".join(text_of(content, tmp_path)) == CLEAN

@@ -35,6 +35,7 @@ def test_vectors_are_flairs(direction, monkeypatch):
     monkeypatch.setattr(strings, "SENTENCES_AT_ONCE", 3)
     monkeypatch.setattr(lm_reader, "TEXTS_AT_ONCE", 2)
     assert_close(embedding.embed([SENTENCES[:2], [], [[], *SENTENCES[2:]]]), VECTORS[direction])
+    assert_close(embedding.embed([[["Sen\u0303or"]]]), embedding.embed([[["Señor"]]]))
     assert embedding.embed([]).shape == embedding.embed([[[]]]).shape == (0, lm.width)
 
 
@@ -51,6 +52,22 @@ def test_pools_are_flairs_and_no_document_affects_another(pooling, tmp_path):
     for embedding in (trained, loaded, loaded):
         found = embedding.embed([SENTENCES[3:], [], SENTENCES[3:]])
         assert_close(found, np.vstack([expected[words:]] * 2))
+
+
+def test_a_saved_tagger_needs_no_file_of_an_lm(cli, small_corpus, tmp_path):
+    ours = shutil.copytree(FORMATS / "lm-1", tmp_path / "lms" / "ours")
+    flairs = shutil.copy(FLAIR / "forward-legacy.pt", ours.parent)
+    both = "--test_data", small_corpus, "--ner_model_dir", tmp_path / "model", "--confidences"
+    trained = cli(
+        *("--tagger", "bilstm", "--char_lm", flairs, ours, "--pooling", "min", "--frozen_only"),
+        *("--train_data", small_corpus, "--num_train_epochs", 1, "--output_dir", tmp_path, *both),
+    )
+    assert trained.status == 0, trained.err
+    shutil.rmtree(ours.parent)
+    loaded = cli("--use_ner_model", "--output_dir", tmp_path / "again", *both)
+    assert loaded.status == 0, loaded.err
+    [first], [second] = (f.glob("output/*") for f in (tmp_path, tmp_path / "again"))
+    assert first.read_bytes() == second.read_bytes()
 
 
 def test_lm_1_and_pooled_1():

@@ -12,6 +12,7 @@ import numpy as np
 
 from cmvner.base.files import read_json, require_file, write_json
 from cmvner.base.progress import Progress
+from cmvner.neural.lm.alphabet import composed
 from cmvner.neural.lm.flair_file import read_flair_file
 from cmvner.neural.lm.stored import CharacterLM, read_folder
 from cmvner.settings import Settings
@@ -48,6 +49,7 @@ class ContextualStrings(Embedding):
         return self._gathered(documents, training=True)
 
     def _gathered(self, documents: Sequence[Text], training: bool) -> np.ndarray:
+        documents = [[list(map(composed, words)) for words in document] for document in documents]
         lengths, done = [len(words) for document in documents for words in document], 0
         found = np.empty((sum(lengths), self.width), np.float16 if training else np.float32)
         with Progress("embedding", len(lengths), "sentences", shown=training) as progress:
@@ -148,6 +150,6 @@ def read_lm(path: str, training_words: Text) -> CharacterLM:
     else:
         require_file(path, "--char_lm")
         lm = read_flair_file(path)
-    letters = {entry for entry in lm.alphabet.entries if len(entry) == 1}
-    report_coverage(path, training_words, letters.issuperset)
+    letters = set(lm.alphabet.entries)
+    report_coverage(path, training_words, lambda word: letters.issuperset(composed(word)))
     return lm

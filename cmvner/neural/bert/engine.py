@@ -19,12 +19,14 @@ from cmvner.neural.bert.predictor import Predictor
 from cmvner.neural.bert.sources import ModelSource
 from cmvner.neural.processor import warn_if_emulated
 
-ELEMENT_TYPES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16"}
+ELEMENT_TYPES = {"float32": "f32", "bfloat16": "bf16"}
 
 
 class OpenVinoClassifier(Predictor):
     def __init__(self, source: ModelSource, task: Task, precision: str) -> None:
         super().__init__(source, task)
+        if precision not in ELEMENT_TYPES:  # On most CPUs it would silently take another.
+            raise InputError(f"--engine openvino has no {precision}; give --precision bfloat16")
         self._source, openvino = source, import_openvino()
         warn_if_emulated(precision)
         folder = _cache_folder(source, task, openvino.__version__)

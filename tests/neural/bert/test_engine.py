@@ -109,3 +109,5 @@ def test_other_kinds_and_unknown_names(capsys):
     assert "--engine means nothing" in notices and "--precision" not in notices
     with pytest.raises(InputError, match='no precision "bf16"; choose from float32'):
         ner.load(MODEL, precision="bf16")
+    with pytest.raises(InputError, match="openvino has no float16; give --precision bfloat16"):
+        ner.load(MODEL, precision="float16", engine="openvino")

@@ -36,7 +36,7 @@ def test_a_sound_machine_without_a_gpu(cli, tmp_path):
 
 def test_a_way_that_fails_or_disagrees_gets_its_cure(cli, monkeypatch):
     def train_and_predict(model, task, devices, precision, xla):
-        if xla and float16:
+        if xla and precision == "float16":
             raise tf.errors.InternalError(None, None, "ptxas exited with non-zero error code")
         return trial.Outcome([1.0, 0.5], trial.np.full(3, 0.5 + 0.01 * (precision == "float16")))
 

@@ -23,7 +23,7 @@ WINDOW_PIECES = 256
 MARGIN_SHARE = 1 / 16
 
 
-class Reading(NamedTuple):
+class FeatureWindow(NamedTuple):
     """One window, and the words that take their vectors from it."""
 
     token_ids: np.ndarray
@@ -63,7 +63,7 @@ class FrozenBert(Embedding):
                 progress.advance()
         return found
 
-    def readings(self, documents: Sequence[Text]) -> Iterator[Reading]:
+    def readings(self, documents: Sequence[Text]) -> Iterator[FeatureWindow]:
         tokenizer, done = self._source.tokenizer, 0
         texts = [list(chain.from_iterable(document)) for document in documents]
         pieces = tokenizer.tokenize_words(chain.from_iterable(texts))
@@ -84,7 +84,7 @@ class FrozenBert(Embedding):
                 until = np.searchsorted(firsts, stop - margin if stop < len(ids) else stop)
                 window = np.array([opening, *ids[start:stop], closing], np.int32)
                 offsets = firsts[taken:until] - start + 1
-                yield Reading(window, slice(done + taken, done + until), offsets)
+                yield FeatureWindow(window, slice(done + taken, done + until), offsets)
                 taken = int(until)
             done += len(words)
 

@@ -8,6 +8,7 @@ import pytest
 from support import ROOT, corpus_path
 
 from cmvner.base.tables import percent
+from cmvner.corpus.read_options import ReadOptions
 from cmvner.run.command_line import parse_settings
 from cmvner.run.records import read_record
 from cmvner.scoring import score
@@ -52,7 +53,9 @@ def test_the_documented_command_is_the_recorded_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # A fetched model would take the place of the hub's.
     [flags] = re.findall(r"^cmv-ner (--recipe .*)", PAGE, re.MULTILINE)
     settings = json.loads(json.dumps(asdict(parse_settings(flags.split()))))
-    assert {name: settings[name] for name in RECORD["settings"]} == RECORD["settings"]
+    reading = asdict(ReadOptions(**RECORD["settings"]["reading"]))  # with the flags it predates
+    recorded = RECORD["settings"] | {"reading": reading}
+    assert {name: settings[name] for name in recorded} == recorded
     assert RECORD["seed"] == 1
     assert RECORD["training"]["steps"] == 2083
 

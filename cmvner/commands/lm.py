@@ -83,7 +83,9 @@ def _check(paths: list[str], folder: Path) -> dict[str, Any] | None:
         require_file(path, "--text")
     require_writable_folder(folder, "--output_dir")
     config = stored.read_config(folder)
-    if config is None and (folder / stored.CONFIG).exists():
+    # Weights beside a checkpoint are our own, from a run that was killed while it saved them.
+    names = [stored.CONFIG] if Checkpoint(folder).path.exists() else [stored.CONFIG, stored.WEIGHTS]
+    if config is None and any((folder / name).exists() for name in names):
         raise InputError(f"{folder}: holds another kind of model; choose another --output_dir")
     return config
 

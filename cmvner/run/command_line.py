@@ -131,6 +131,8 @@ def _check_values(settings: Settings, kind: Kind) -> None:
         if getattr(settings, name) and not kind.takes(name):
             meant = next(other for other in KINDS.values() if other.takes(name))
             cure = f"--{name} needs --tagger {meant.name}, so add that or drop it"
+            if name == "bert_model" and kind.takes("frozen_bert"):
+                cure = "give it as --frozen_bert, or fine-tune it with --tagger bert"
             cure = "drop it" if settings.use_ner_model else cure
             raise InputError(f"--{name} is for {meant.title}, not for {kind.title}; {cure}")
     name = settings.output_file

@@ -98,7 +98,8 @@ def test_bad_input_is_refused(lm, text, tmp_path, content, more, message):
     assert not (tmp_path / "lm").exists()
 
 
-def test_another_model_is_not_overwritten(lm, tmp_path):
+@pytest.mark.parametrize("name", ["config.json", "model.safetensors"])
+def test_another_model_is_not_overwritten(lm, tmp_path, name):
     (tmp_path / "lm").mkdir()
-    (tmp_path / "lm" / "config.json").write_text('{"tagger": "perceptron"}')
+    (tmp_path / "lm" / name).write_text('{"tagger": "perceptron"}')
     assert "holds another kind of model" in lm().err

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import takewhile
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from cmvner.base.console import notice
 from cmvner.errors import InputError, import_extra
 
 Vectors = dict[str, np.ndarray]  # by word
+_NUMBER = re.compile(r"[-+.]*\d[-+.\deE]*")
 _CURE = "--vectors takes a .vec file, and --text takes plain text"
 
 
@@ -45,7 +47,7 @@ def read_vectors(lines: Iterable[str], name: str, max_words: int, cure: str = _C
         if not dimensions and (header := re.fullmatch(r"\s*(\d+)\s+(\d+)", line)):
             promised, dimensions = map(int, header.groups())
             continue
-        dimensions = dimensions or line.count(" ")
+        dimensions = dimensions or len([*takewhile(_NUMBER.fullmatch, line.split(" ")[:0:-1])])
         word, vector = _parse_vector(line, dimensions, f"{name}:{number}", cure)
         by_word.setdefault(word, vector)
         if (found := found + 1) == max_words:
@@ -79,7 +81,7 @@ def classes_of(vectors: Vectors, classes: int, seed: int) -> dict[str, int]:
 def _parse_vector(line: str, dimensions: int, place: str, cure: str) -> tuple[str, np.ndarray]:
     word, *numbers = line.rsplit(" ", dimensions)
     # GloVe's largest file has words such as ". . .", but one that ends in a number is a longer row.
-    if " " in word and re.search(r" [-+.]*\d[-+.\deE]*$|^ | $", word):
+    if " " in word and re.search(f" {_NUMBER.pattern}$|^ | $", word):
         word = ""
     with suppress(ValueError), np.errstate(over="ignore"):
         vector = np.array(numbers, dtype=np.float32)

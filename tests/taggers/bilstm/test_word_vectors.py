@@ -36,6 +36,7 @@ def read(folder, content, name="vectors"):
         "wide.txt": TEXT.encode("utf-16"),
         "tabs.tsv": GLOVE.replace(" ", "\t").encode(),
         "spaced.txt": (GLOVE + ". . . 1 2 3\n").encode(),
+        "spaced-first.txt": ("New York 1 2 3\n" + GLOVE).encode(),
         "repeated.txt": (GLOVE + "a0 1 2 3\n").encode(),
         "text.vec.gz": gzip.compress(TEXT.encode()),
         "word2vec.bin": BINARY,
@@ -46,6 +47,11 @@ def read(folder, content, name="vectors"):
 )
 def test_each_form_gives_the_same_vectors(tmp_path, name, content):
     np.testing.assert_array_equal(read(tmp_path, content, name).embed([[WORDS]]), VECTORS)
+
+
+def test_a_space_in_a_binary_files_word_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"vector of 'New' is unreadable.*as text"):
+        read(tmp_path, BINARY.replace(b"a0 ", b"New York "))
 
 
 def test_words_are_looked_up_in_flairs_order(tmp_path):

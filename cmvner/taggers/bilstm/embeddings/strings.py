@@ -14,7 +14,7 @@ from cmvner.base.files import read_json, require_file, write_json
 from cmvner.base.progress import Progress
 from cmvner.neural.lm.alphabet import composed
 from cmvner.neural.lm.flair_file import read_flair_file
-from cmvner.neural.lm.stored import CharacterLM, read_folder
+from cmvner.neural.lm.stored import CONFIG, WEIGHTS, CharacterLM, read_folder
 from cmvner.settings import Settings
 from cmvner.taggers.bilstm.embeddings import Embedding
 from cmvner.taggers.coverage import report_coverage
@@ -147,8 +147,10 @@ def read_lm(path: str, training_words: Text) -> CharacterLM:
     """A folder of ours, or a file of Flair's."""
     if Path(path).is_dir():
         lm = read_folder(Path(path))
+    elif Path(path).name in (CONFIG, WEIGHTS):
+        raise InputError(f"{path}: is a part of a model; give --char_lm its folder")
     else:
-        require_file(path, "--char_lm")
+        require_file(path, "--char_lm, which takes a folder or a downloaded file of Flair's")
         lm = read_flair_file(path)
     letters = set(lm.alphabet.entries)
     report_coverage(path, training_words, lambda word: letters.issuperset(composed(word)))

@@ -27,6 +27,7 @@ _TEXT_ROW = re.compile(rb"\S+( [-+.\w]+)+\s*(\n|$)")
 _PICKLE = re.compile(rb"\x80[\x02-\x05]")
 _HEAD_BYTES = 1 << 16
 _MOST_COMPRESSION = 1000  # gzip's
+_LARGEST_NUMBER = 1e6  # far above those of real vectors, and below most of chance bytes
 _CURE = "--word_vectors takes a file of word2vec, GloVe or fastText, as text or binary"
 
 
@@ -75,6 +76,12 @@ def _read_word2vec(path: str, words: int, width: int, compressed: bool) -> Vecto
     keyed = import_extra("gensim.models", "vectors").KeyedVectors.load_word2vec_format(
         _local(path), binary=True, unicode_errors="replace"
     )
+    # The form ends a word at its first space, and the rest of such a word is read as numbers.
+    if len(faulty := np.flatnonzero(~(np.abs(keyed.vectors).max(axis=1) < _LARGEST_NUMBER))):
+        raise InputError(
+            f"{path}: the vector of {keyed.index_to_key[faulty[0]]!r} is unreadable, as it is if a "
+            "word has a space in it; give the vectors as text, or fetch the file again"
+        )
     return VectorFile(keyed.index_to_key[: len(keyed)], keyed.vectors)
 
 

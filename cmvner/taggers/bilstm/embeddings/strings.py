@@ -12,6 +12,7 @@ import numpy as np
 
 from cmvner.base.files import read_json, require_file, write_json
 from cmvner.base.progress import Progress
+from cmvner.errors import InputError
 from cmvner.neural.lm.alphabet import composed
 from cmvner.neural.lm.flair_file import read_flair_file
 from cmvner.neural.lm.stored import CONFIG, WEIGHTS, CharacterLM, read_folder

@@ -77,7 +77,8 @@ def _read_word2vec(path: str, words: int, width: int, compressed: bool) -> Vecto
         _local(path), binary=True, unicode_errors="replace"
     )
     # The form ends a word at its first space, and the rest of such a word is read as numbers.
-    if len(faulty := np.flatnonzero(~(np.abs(keyed.vectors).max(axis=1) < _LARGEST_NUMBER))):
+    largest = np.abs(keyed.vectors).max(axis=1)
+    if len(faulty := np.flatnonzero(np.isfinite(largest) & (largest > _LARGEST_NUMBER))):
         raise InputError(
             f"{path}: the vector of {keyed.index_to_key[faulty[0]]!r} is unreadable, as it is if a "
             "word has a space in it; give the vectors as text, or fetch the file again"

@@ -55,8 +55,8 @@ def peer_python(peer: str, flags: argparse.Namespace) -> Path:
     return folder / "bin" / "python"
 
 
-def make_work(flags: argparse.Namespace, folder: Path) -> dict[str, Any]:
-    """What every contender gets: a model with a new head, and a seeded sample of windows."""
+def make_work(flags: argparse.Namespace, folder: Path) -> str:
+    """Write a seeded sample of windows, and a model with a new head, whose folder it returns."""
     source, length = open_model(flags.bert_model), flags.max_seq_length
     words, tags = common.read_conll(flags.train_data)
     work: dict[str, Any] = {
@@ -81,15 +81,13 @@ def make_work(flags: argparse.Namespace, folder: Path) -> dict[str, Any]:
             f"{mode}/label_ids": label_ids[train],
             f"{mode}/weights": weights[train],
             f"{mode}/test_ids": token_ids[test],
-            f"{mode} training": (token_ids[train] != source.pad_id).sum(axis=1),
-            f"{mode} prediction": (token_ids[test] != source.pad_id).sum(axis=1),
         }
     work |= {"labels": len(tag_map), "sentence/test_ids": work["single/test_ids"][:1]}
     work["corpus_ids"] = np.union1d(token_ids, source.tokenizer.vocab[source.tokenizer.sep_token])
     task = Task(tuple(tag_map), length)
     save_model(work["model"], source.config, task, source.tokenizer, source.tensors(task, seed=1))
     np.savez(folder / "work.npz", **work)
-    return work
+    return work["model"]
 
 
 class Contender:

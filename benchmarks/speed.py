@@ -17,14 +17,11 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import numpy as np
 from contest import ROOT, Contender, Entrant, add_environment_flags, make_work, peer_python
 
 import common
 import ner
 from cmvner.base.tables import format_table
-from cmvner.neural.bert.config import EncoderConfig
-from cmvner.neural.bert.sources import open_model
 
 TASKS = ("context training", "context prediction", "single training", "single prediction")
 OURS, OURS_IN_BFLOAT16 = Entrant("cmv_ner"), Entrant("cmv_ner", "bfloat16")
@@ -60,27 +57,6 @@ def parse_flags() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def product_rate(config: EncoderConfig, pieces: int) -> float:
-    """The CPU's best float32 operations a second, on the model's largest product."""
-    left = np.ones((pieces, config.hidden_size), np.float32)
-    right = np.ones((config.hidden_size, config.intermediate_size), np.float32)
-    product, seconds = left @ right, []
-    for _ in range(8):
-        started = time.perf_counter()
-        np.matmul(left, right, out=product)
-        seconds.append(time.perf_counter() - started)
-    time.sleep(0.2)  # NumPy's threads spin for a moment, which would slow the next round.
-    return 2 * left.size * config.intermediate_size / min(seconds)
-
-
-def operations(config: EncoderConfig, lengths: np.ndarray, training: bool) -> float:
-    """In the matrix products of a mean window. The backward pass has twice the forward's."""
-    hidden, pieces = config.hidden_size, lengths.astype(float)
-    dense = 2 * pieces * hidden * (4 * hidden + 2 * config.intermediate_size)
-    attention = 4 * pieces**2 * hidden
-    return (3 if training else 1) * config.num_hidden_layers * float(np.mean(dense + attention))
-
-
 def in_turns(rounds: int, *timers: Callable[[], float]) -> list[float]:
     """Each one's median. They alternate, so that a machine whose speed drifts is fair to all."""
     timed = [[timer() for timer in timers] for _ in range(rounds)]
@@ -97,26 +73,21 @@ def row(title: str, ours: float, theirs: float) -> list[str]:
     return [title, f"{ours:.3g}", f"{theirs:.3g}", f"{theirs / ours:.2f}"]
 
 
-def batches(flags: argparse.Namespace, work: dict[str, Any], start: Start) -> None:
+def batches(flags: argparse.Namespace, start: Start) -> None:
     print(f"seconds for a batch of {flags.batch_size} at length {flags.max_seq_length}")
-    config = open_model(work["model"]).config
-    rate_now = partial(product_rate, config, flags.batch_size * flags.max_seq_length)
     running: dict[Entrant, Contender] = {}
     for *entrants, tasks in map(MATCHES.__getitem__, flags.peers):
         for entrant in running.keys() - entrants:  # More than two would not fit in memory.
             running.pop(entrant).close()
         running |= {each: start(each, tasks[0]) for each in entrants if each not in running}
         ours, theirs = (running[entrant] for entrant in entrants)
-        table = [["", *map(str, entrants), "ratio", "float32 limit", "at GFLOP/s"]]
+        table = [["", *map(str, entrants), "ratio"]]
         for task in tasks:
-            timers = partial(ours.seconds_for, task), partial(theirs.seconds_for, task), rate_now
-            our_time, their_time, rate = in_turns(flags.rounds, *timers)
-            limit = flags.batch_size * operations(config, work[task], "training" in task) / rate
-            table.append([*row(task, our_time, their_time), f"{limit:.3g}", f"{rate / 1e9:.0f}"])
+            timers = partial(ours.seconds_for, task), partial(theirs.seconds_for, task)
+            table.append(row(task, *in_turns(flags.rounds, *timers)))
         if tasks == TASKS:
-            starts = ours.seconds_to_start, theirs.seconds_to_start
-            table.append([*row("start to first step", *starts), "", ""])
-            table.append([*row("peak memory, GB", ours.peak_gb, theirs.peak_gb), "", ""])
+            table.append(row("start to first step", ours.seconds_to_start, theirs.seconds_to_start))
+            table.append(row("peak memory, GB", ours.peak_gb, theirs.peak_gb))
         print(f"\n{format_table(table)}", flush=True)
     for contender in running.values():
         contender.close()
@@ -165,14 +136,14 @@ def main() -> None:
         def start(entrant: Entrant, task: str) -> Contender:
             return Contender(entrant, pythons[entrant.program], Path(folder), task)
 
-        work = make_work(flags, Path(folder))
+        model = make_work(flags, Path(folder))
         os.environ["XDG_CACHE_HOME"] = folder  # The engine's conversion is of no later use.
         if "batches" in flags.parts:
-            batches(flags, work, start)
+            batches(flags, start)
         if "start" in flags.parts:
-            first_answers(flags, work["model"], start)
+            first_answers(flags, model, start)
         if "documents" in flags.parts:
-            short_documents(flags, work["model"])
+            short_documents(flags, model)
 
 
 if __name__ == "__main__":

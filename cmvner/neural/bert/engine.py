@@ -4,6 +4,7 @@ import hashlib
 import os
 import sys
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ class OpenVinoClassifier(Predictor):
         # Pinned threads would put two processes on the same cores, and leave the others idle.
         options = {"INFERENCE_PRECISION_HINT": ELEMENT_TYPES[precision], "ENABLE_CPU_PINNING": "NO"}
         try:
-            compiled = openvino.Core().compile_model(folder / "model.xml", "CPU", options)
+            compiled = _core().compile_model(folder / "model.xml", "CPU", options)
         except RuntimeError as error:
             raise InputError(
                 f"{folder}: OpenVINO cannot run it ({str(error).strip().splitlines()[-1]}); "
@@ -63,6 +64,14 @@ def import_openvino() -> Any:
     return import_extra("openvino", "engine")
 
 
+@cache
+def _core() -> Any:
+    """One for the whole process. Each gives signal handlers a stack of its own, and when several
+    end in another order than they began, a freed one stays in use: the next Ctrl-C would crash.
+    """
+    return import_openvino().Core()
+
+
 def _cache_folder(source: ModelSource, task: Task, engine_version: str) -> Path:
     network = source.weights.digest(), source.config, source.head_labels, source.pad_id, task.crf
     key = hashlib.sha256(repr((network, __version__, engine_version)).encode()).hexdigest()
@@ -76,7 +85,7 @@ def _convert(source: ModelSource, task: Task, folder: Path, openvino: Any) -> No
     with atomic_folder(folder) as draft:
         onnx_graph.OnnxGraph(source, task).save_for_shared_rows(draft / "model.onnx")
         try:
-            model = openvino.Core().read_model(draft / "model.onnx")
+            model = _core().read_model(draft / "model.onnx")
             openvino.save_model(model, draft / "model.xml", compress_to_fp16=False)
         except RuntimeError as error:  # A full disk is no OSError there.
             raise OSError(str(error).strip().splitlines()[-1]) from error

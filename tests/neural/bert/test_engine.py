@@ -97,6 +97,20 @@ print([name for name in ("tensorflow", "keras", "openvino_telemetry") if sys.mod
     assert "attempted" not in done.stdout
 
 
+def test_ctrl_c_works_after_several_models_have_gone():
+    program = f"""
+import gc, signal, ner
+taggers = [ner.load({str(CRF_MODEL)!r}, engine="openvino") for _ in range(3)]
+while taggers:
+    del taggers[0]
+    gc.collect()
+signal.signal(signal.SIGINT, lambda *_: print("handled"))
+signal.raise_signal(signal.SIGINT)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, cwd=ROOT)
+    assert (done.returncode, done.stdout) == (0, "handled\n")
+
+
 def test_without_the_extra(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "openvino", None)
     outcome = cli("predict", "--ner_model_dir", MODEL, "--test_data", TEST, "--engine", "openvino")

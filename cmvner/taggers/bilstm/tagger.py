@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from cmvner.base.files import StrPath
+from cmvner.base.progress import heed_watcher
 from cmvner.neural.stack import tf
 from cmvner.taggers.bilstm.inputs import EncodedText, Stretches, passages_in
 from cmvner.taggers.bilstm.network import WORDS_SIGNATURE, BiLstmCrf
@@ -60,6 +61,7 @@ class BiLstmTagger(Tagger):
         for members in _batches(lengths):
             words, _ = text.batch(Stretches(starts[members], lengths[members]))
             with self._turn:
+                heed_watcher()
                 padded = self._scores(words).numpy()
             scores |= {n: rows[: lengths[n]] for n, rows in zip(members, padded, strict=True)}
         transitions = self.network.named["crf.transitions"].numpy()

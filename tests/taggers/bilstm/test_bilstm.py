@@ -11,6 +11,7 @@ from support import DATA, REFERENCE, TEST, TRAIN, result_files
 
 import common
 import ner
+from cmvner.base.progress import watched_by
 from cmvner.errors import InputError
 from cmvner.neural.devices import one_device
 from cmvner.neural.step import TrainingStep
@@ -185,3 +186,14 @@ def test_a_grid_searches_rates_that_suit_it(cli, small_corpus, tmp_path):
     data = "--train_data", TRAIN, "--dev_data", small_corpus, "--test_data", TEST
     out = cli("grid", "--tagger=bilstm", *data, "--output_dir", tmp_path, "--dry_run").out
     assert set(re.findall(r"bilstm-e12-b32-lr([\d.]+)-", out)) == {"0.0015", "0.003", "0.006"}
+
+
+def test_the_network_does_not_run_for_a_client_that_has_left(monkeypatch):
+    def leave(share):
+        raise ConnectionAbortedError
+
+    tagger = ner.load(DATA / "formats" / "bilstm-1")
+    encoded = tagger._encode([[["Ada", "sang"]]])  # Some embeddings heed the watcher themselves.
+    monkeypatch.setattr(tagger, "_encode", lambda documents: encoded)
+    with watched_by(leave), pytest.raises(ConnectionAbortedError):
+        tagger.tag_document([["Ada", "sang"]])

@@ -13,13 +13,14 @@ from pathlib import Path
 
 from cmvner.base.console import Parser, flag_adder, notice, number_parser
 from cmvner.base.files import atomic_file, require_file, require_writable_folder
-from cmvner.corpus.lines import open_lines
+from cmvner.corpus.lines import open_lines, source_name
 from cmvner.corpus.read_options import add_read_flags, read_options
 from cmvner.corpus.reading import reader_by_path, sentences_from_lines
 from cmvner.corpus.sources import require_corpus_files
 from cmvner.corpus.text import DEFAULT_LANGUAGE, sentences_of_lines
 from cmvner.errors import InputError, import_extra
 from cmvner.taggers.perceptron.lexicons import BLANKS
+from cmvner.taggers.vector_files import FORMS, read_vector_file
 
 _count = number_parser(int, 1, math.inf, "a whole number above 0")
 _seed = number_parser(int, 0, 2**32 - 1, f"a seed from 0 to {2**32 - 1}")
@@ -31,9 +32,10 @@ def main(arguments: list[str]) -> None:
     from cmvner.taggers.perceptron import word2vec
 
     if flags.vectors:
-        with open_lines(flags.vectors, flags.encoding) as source:
-            vectors = word2vec.read_vectors(source, source.name, flags.max_words)
-        encodings = {source.name: source.encoding}
+        cure = f"--vectors takes {FORMS}, and --text takes plain text"
+        file = read_vector_file(flags.vectors, cure, flags.max_words, flags.encoding)
+        vectors = dict(zip(file.words, file.vectors, strict=True))
+        encodings = {source_name(flags.vectors): file.encoding}
     else:
         text = _LearningText(flags)
         learned = word2vec.learn_vectors(
@@ -45,8 +47,8 @@ def main(arguments: list[str]) -> None:
     lines = [
         f"{word} {number}\n" for word, number in classes.items() if set(word).isdisjoint(BLANKS)
     ]
-    with atomic_file(flags.output_file) if flags.output_file else nullcontext(sys.stdout) as file:
-        file.writelines(lines)
+    with atomic_file(flags.output_file) if flags.output_file else nullcontext(sys.stdout) as out:
+        out.writelines(lines)
     sources = ", ".join(f"{name} ({encoding})" for name, encoding in encodings.items())
     notice(f"{len(lines):,} words in {len(set(classes.values())):,} classes, from {sources}")
 
@@ -56,12 +58,14 @@ def _parser() -> Parser:
     add = flag_adder(parser.add_mutually_exclusive_group(required=True))
     add("--text FILE", "plain text, split into words as predict does", nargs="+")
     add("--corpus FILE", "a corpus in any form; its tags are ignored", nargs="+")
-    add("--vectors FILE", "a .vec file; - is standard input")
+    add("--vectors FILE", "word2vec, GloVe or fastText; - is text on standard input")
     add = flag_adder(parser)
     add("--output_file FILE", "write there instead of to standard output")
     add("--seed N", "decides all chance", 1, type=_seed)
     add("--classes N", "how many", 200, type=_count)
-    add("--max_words N", "keep the commonest words, or a .vec file's first", 200_000, type=_count)
+    add(
+        "--max_words N", "keep the commonest words, or the first of --vectors", 200_000, type=_count
+    )
     add = flag_adder(parser.add_argument_group("learning vectors, with --text or --corpus"))
     add("--dimensions N", "of a vector", 50, type=_count)
     add("--epochs N", "passes", 10, type=_count)

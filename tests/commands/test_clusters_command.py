@@ -1,4 +1,5 @@
 import random
+import struct
 import sys
 
 import pytest
@@ -64,6 +65,26 @@ def test_a_corpus_gives_its_words_in_a_file_that_the_tagger_reads(cli, write, tm
 def test_vectors_are_grouped_by_direction(cli, write, header):
     out = cli("clusters", "--vectors", write(header + VECTORS), "--classes", 2).out
     assert groups_in(out) == [{"Quito", "10\xa0000"}, {"cat", "dog"}]
+
+
+def test_binary_vectors_give_the_classes_of_their_text(cli, write, tmp_path):
+    rows = (line.split(" ") for line in VECTORS.splitlines())
+    packed = (
+        f"{word} ".encode() + struct.pack("<2f", float(x), float(y)) for word, x, y, *_ in rows
+    )
+    (tmp_path / "binary").write_bytes(b"4 2\n" + b"".join(packed))
+    flags = ["--classes", 2, "--max_words", 3]
+    out = cli("clusters", "--vectors", tmp_path / "binary", *flags).out
+    assert out == cli("clusters", "--vectors", write(VECTORS), *flags).out
+    assert groups_in(out) == [{"Quito"}, {"cat", "dog"}]
+
+
+def test_a_vector_that_many_words_share_counts_once(cli, write):
+    distinct = "".join(f"w{n} 1 {n / 10}\n" for n in range(10))
+    alone = cli("clusters", "--vectors", write(distinct), "--classes", 3).out
+    repeats = "".join(f"copy{n} 1 0\n" for n in range(500))
+    shared = cli("clusters", "--vectors", write(distinct + repeats), "--classes", 3).out
+    assert shared == alone + "".join(f"copy{n} {alone.split()[1]}\n" for n in range(500))
 
 
 @pytest.mark.parametrize("source", ["--vectors", "--text"])

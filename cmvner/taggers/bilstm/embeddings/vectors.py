@@ -1,6 +1,5 @@
 """Static word vectors, with fastText's subwords for the words that they lack."""
 
-import hashlib
 import json
 import re
 from collections.abc import Sequence
@@ -8,14 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from cmvner.base.files import read_json, sha256_of
-from cmvner.corpus.lines import shown
-from cmvner.errors import InputError, import_extra
+from cmvner.base.files import read_json, require_file, sha256_of
+from cmvner.errors import import_extra
 from cmvner.settings import Settings
 from cmvner.taggers.bilstm.embeddings import Embedding
-from cmvner.taggers.bilstm.embeddings.vector_files import read_vector_file
 from cmvner.taggers.coverage import report_coverage
 from cmvner.taggers.tagger import Text
+from cmvner.taggers.vector_files import FORMS, distinct_rows, read_vector_file
 
 
 class WordVectors(Embedding):
@@ -45,16 +43,9 @@ class WordVectors(Embedding):
 
     @classmethod
     def read(cls, path: str) -> "WordVectors":
-        words, vectors, buckets, ngrams = read_vector_file(path)
-        # A pruned table, such as spaCy's, gives many words the same vector.
-        numbers: dict[bytes, int] = {}
-        rows = [numbers.setdefault(hashlib.sha256(v).digest(), len(numbers)) for v in vectors]
-        firsts = np.unique(rows, return_index=True)[1]
-        distinct = np.asarray(vectors if len(firsts) == len(rows) else [vectors[n] for n in firsts])
-        if len(broken := firsts[~np.isfinite(distinct).all(axis=1)]):
-            raise InputError(
-                f"{path}: the vector of {shown(words[broken[0]])} is not finite; remove that word"
-            )
+        require_file(path, "--word_vectors")
+        words, vectors, buckets, ngrams, _ = read_vector_file(path, f"--word_vectors takes {FORMS}")
+        rows, distinct = distinct_rows(vectors)
         return cls(dict(zip(words, rows, strict=True)), distinct, buckets, ngrams, sha256_of(path))
 
     def covers(self, word: str) -> bool:

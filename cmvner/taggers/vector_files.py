@@ -5,21 +5,24 @@ end and names a faulty line. gensim's own files are pickles, and are never opene
 """
 
 import gzip
+import hashlib
 import re
 import struct
 import sys
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cmvner.base.files import require_file
-from cmvner.corpus.lines import open_lines
+from cmvner.corpus.lines import open_lines, shown
 from cmvner.errors import InputError, import_extra
-from cmvner.taggers.perceptron.word2vec import read_vectors
 
+Vectors = dict[str, np.ndarray]  # by word
+_NUMBER = re.compile(r"[-+.]*\d[-+.\deE]*")
 _FASTTEXT_MAGIC = struct.pack("<i", 793712314)
 _FASTTEXT_SIZES = struct.Struct("<8xi28xi20xi")  # In its header: the width, buckets and words.
 _HEADER = re.compile(rb"(\d+) (\d+)\s*\n")
@@ -28,7 +31,7 @@ _PICKLE = re.compile(rb"\x80[\x02-\x05]")
 _HEAD_BYTES = 1 << 16
 _MOST_COMPRESSION = 1000  # gzip's
 _LARGEST_NUMBER = 1e6  # far above those of real vectors, and below most of chance bytes
-_CURE = "--word_vectors takes a file of word2vec, GloVe or fastText, as text or binary"
+FORMS = "a file of word2vec, GloVe or fastText, as text or binary"
 
 
 class VectorFile(NamedTuple):
@@ -37,10 +40,75 @@ class VectorFile(NamedTuple):
     # fastText's vectors of hashed n-grams, and the shortest and the longest of those.
     buckets: np.ndarray = np.zeros((0, 0), np.float32)
     ngrams: Sequence[int] = ()
+    encoding: str = "binary"
 
 
-def read_vector_file(path: str) -> VectorFile:
-    require_file(path, "--word_vectors")
+def read_vector_file(
+    path: str, cure: str, max_words: int = sys.maxsize, encoding: str | None = None
+) -> VectorFile:
+    """Its first `max_words` words. A pipe can be read once, and so only as text."""
+    if Path(path).is_file() and (binary := _read_binary(path, cure)):
+        if len(broken := np.flatnonzero(~np.isfinite(binary.vectors).all(axis=1))):
+            word = shown(binary.words[broken[0]])
+            raise InputError(f"{path}: the vector of {word} is not finite; remove that word")
+        return binary._replace(words=binary.words[:max_words], vectors=binary.vectors[:max_words])
+    with open_lines(path, encoding) as lines:
+        by_word = _read_text(lines, lines.name, max_words, cure)
+    return VectorFile(list(by_word), list(by_word.values()), encoding=lines.encoding)
+
+
+def distinct_rows(vectors: Any) -> tuple[list[int], np.ndarray]:
+    """Each vector's row in a table without repeats. A pruned file, such as spaCy's, has many."""
+    numbers: dict[bytes, int] = {}
+    rows = [numbers.setdefault(hashlib.sha256(v).digest(), len(numbers)) for v in vectors]
+    firsts = np.unique(rows, return_index=True)[1]
+    return rows, np.asarray(vectors if len(firsts) == len(rows) else [vectors[n] for n in firsts])
+
+
+def _read_text(lines: Iterable[str], name: str, max_words: int, cure: str) -> Vectors:
+    """The first words of a text file of word2vec or fastText, or of GloVe, which has no header."""
+    by_word: Vectors = {}
+    promised = dimensions = found = 0
+    rows = (
+        (number, line.replace("\t", " ").rstrip())
+        for number, line in enumerate(lines, 1)
+        if line.strip()
+    )
+    for number, line in rows:
+        if not dimensions and (header := re.fullmatch(r"\s*(\d+)\s+(\d+)", line)):
+            promised, dimensions = map(int, header.groups())
+            continue
+        dimensions = dimensions or len([*takewhile(_NUMBER.fullmatch, line.split(" ")[:0:-1])])
+        word, vector = _parse_vector(line, dimensions, f"{name}:{number}", cure)
+        by_word.setdefault(word, vector)
+        if (found := found + 1) == max_words:
+            break
+    if not found:
+        raise InputError(f"{name}: has no vectors; {cure}")
+    if found < min(promised, max_words):
+        raise InputError(
+            f"{name}: ends after {found:,} of the {promised:,} words that its first line promises; "
+            "fetch the file again"
+        )
+    return by_word
+
+
+def _parse_vector(line: str, dimensions: int, place: str, cure: str) -> tuple[str, np.ndarray]:
+    word, *numbers = line.rsplit(" ", dimensions)
+    # GloVe's largest file has words such as ". . .", but one that ends in a number is a longer row.
+    if " " in word and re.search(f" {_NUMBER.pattern}$|^ | $", word):
+        word = ""
+    with suppress(ValueError), np.errstate(over="ignore"):
+        vector = np.array(numbers, dtype=np.float32)
+        if word and 0 < dimensions == len(vector) and np.isfinite(vector).all():
+            return word, vector
+    raise InputError(
+        f"{place}: expected a word and {dimensions or 'its'} numbers with spaces between them, "
+        f"not {line[:60]!r}; {cure}"
+    )
+
+
+def _read_binary(path: str, cure: str) -> VectorFile | None:
     try:
         with Path(path).open("rb") as file:
             compressed = file.peek().startswith(b"\x1f\x8b")
@@ -54,15 +122,13 @@ def read_vector_file(path: str) -> VectorFile:
     except (OSError, EOFError, ValueError, AssertionError, struct.error, zlib.error) as error:
         raise InputError(f"{path}: damaged or cut short ({error}); fetch it again") from error
     except NotImplementedError as error:
-        raise InputError(f"{path}: is a fastText classifier; {_CURE}") from error
+        raise InputError(f"{path}: is a fastText classifier; {cure}") from error
     if _PICKLE.match(head):
         raise InputError(
             f"{path}: is a pickle, which could run code; if gensim saved it and you trust it, "
             "load it there and write it with save_word2vec_format"
         )
-    with open_lines(path) as lines:
-        by_word = read_vectors(lines, path, sys.maxsize, _CURE)
-    return VectorFile(list(by_word), list(by_word.values()))
+    return None
 
 
 def _is_binary(rows: bytes) -> bool:

@@ -1,19 +1,21 @@
-"""Fetch the thesis's models or open corpora on a login node, so that jobs need no network.
+"""Fetch the recipes' models or open corpora on a login node, so that jobs need no network.
 
 What is there already is not fetched again.
 """
 
 import argparse
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from cmvner.base.console import Parser, flag_adder, notice
 from cmvner.errors import CommandError, InputError
 from cmvner.thesis import fetch_data
-from cmvner.thesis.recipes import SETUPS
+from cmvner.thesis.recipes import SETUPS, fetched_folder
+from cmvner.thesis.slides import SLIDE_MODELS
 
 _NAMES = {"models": tuple(SETUPS), "data": ("Spanish", "Dutch", "Finnish", "English", "German")}
-_ON_REQUEST = {"models": (), "data": tuple(fetch_data.ORIGINAL_FOLDERS)}
+_ON_REQUEST = {"models": tuple(SLIDE_MODELS), "data": ("Basque", *fetch_data.ORIGINAL_FOLDERS)}
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -39,10 +41,8 @@ def _parser() -> Parser:
     models = flag_adder(kinds.add_parser("models", help="the pretrained models of Table 5.5"))
     data = flag_adder(kinds.add_parser("data", help="the corpora of Table 5.4"))
     for kind, add in (("models", models), ("data", data)):
-        names = f"any of {', '.join(_NAMES[kind]).lower()} (default: all)"
-        if _ON_REQUEST[kind]:
-            names += f"; or {', '.join(_ON_REQUEST[kind])}, in the original's folders"
-        add("names NAME", names, nargs="*")
+        usual, others = (", ".join(names[kind]).lower() for names in (_NAMES, _ON_REQUEST))
+        add("names NAME", f"any of {usual} (default: all those); or {others}", nargs="*")
         add(f"--{kind}_dir", "where to", kind)
     models("--source URL", "a mirror of the Hugging Face hub")
     data("--source", "a folder or URL with copies, laid out like --data_dir")
@@ -52,16 +52,23 @@ def _parser() -> Parser:
 def _fetch_model(name: str, options: argparse.Namespace) -> None:
     from cmvner.thesis.fetch_models import fetch_model
 
-    setup = SETUPS[name]
-    folder = setup.model_folder(options.models_dir)
-    setup.require_revision(folder)
-    fetch_model(setup.versioned_name, folder, options.source)
-    print(f"{folder}: {setup.versioned_name}", flush=True)
+    setup = SETUPS.get(name)
+    folder = fetched_folder(setup.hub_name if setup else SLIDE_MODELS[name], options.models_dir)
+    if setup:
+        setup.require_revision(folder)
+    model = setup.versioned_name if setup else SLIDE_MODELS[name]
+    fetch_model(model, folder, options.source)
+    print(f"{folder}: {model}", flush=True)
 
 
 def _fetch_corpus(name: str, options: argparse.Namespace) -> None:
-    if name in fetch_data.ORIGINAL_FOLDERS:
-        for path in fetch_data.fetch_as_original(name, Path(options.data_dir), options.source):
+    if name not in SETUPS:
+        fetch = (
+            fetch_data.fetch_basque
+            if name == "Basque"
+            else partial(fetch_data.fetch_as_original, name)
+        )
+        for path in fetch(Path(options.data_dir), options.source):
             print(path, flush=True)
         return
     paths = [Path(options.data_dir) / file for file in SETUPS[name].files]

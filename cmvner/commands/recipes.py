@@ -1,10 +1,12 @@
-"""List the recipes of the thesis's runs, each with the flags that it stands for."""
+"""List the recipes of the thesis and the slides, each with the flags that it stands for."""
 
 import shlex
 from collections.abc import Sequence
 
 from cmvner.base.console import Parser
+from cmvner.run.records import prediction_path
 from cmvner.thesis.recipes import RECIPES, recipe_flags
+from cmvner.thesis.slides import SLIDE_RECIPES, VOTE_RECIPES
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -13,5 +15,11 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--data_dir", default="data", help="the corpora (default: %(default)s)")
     parser.add_argument("--models_dir", default="models", help="the models (default: %(default)s)")
     options = parser.parse_args(arguments)
-    for name in options.names or RECIPES:
-        print(f"{name}\t{shlex.join(recipe_flags(name, options.data_dir, options.models_dir))}")
+    for name in options.names or [*RECIPES, *SLIDE_RECIPES, *VOTE_RECIPES]:
+        if vote := VOTE_RECIPES.get(name):
+            files = (prediction_path(".", m, "test", of) for m, of in vote.members.items())
+            rule = ["--min_agreement", str(vote.min_agreement), "--backoff", vote.backoff]
+            flags = ["vote", *map(str, files), *rule]
+        else:
+            flags = recipe_flags(name, options.data_dir, options.models_dir)
+        print(f"{name}\t{shlex.join(flags)}")

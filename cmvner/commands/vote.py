@@ -1,6 +1,7 @@
 """Combine several systems' prediction files by voting on each word.
 
-The result goes to standard output, and the scores to standard error.
+The result goes to standard output, and the scores to standard error. With --recipe, the
+files are those of finished runs, and the result and its record are written beside them.
 """
 
 import argparse
@@ -12,12 +13,23 @@ from cmvner.base.console import Parser, flag_adder, notice
 from cmvner.base.tables import format_table, percent
 from cmvner.corpus.prediction_alignment import align
 from cmvner.corpus.predictions import Predictions, read_predictions, write_predictions
-from cmvner.scoring import ensemble, score
+from cmvner.run.voting import run_vote
+from cmvner.scoring import ensemble
+from cmvner.thesis.slides import VOTE_RECIPES
 
 
 def main(arguments: list[str]) -> None:
     parser = _parser()
     flags = parser.parse_intermixed_args(arguments)
+    if flags.recipe:
+        _vote_by_recipe(flags, parser)
+    else:
+        _vote_on_files(flags, parser)
+
+
+def _vote_on_files(flags: argparse.Namespace, parser: Parser) -> None:
+    if flags.output_dir:
+        parser.error("--output_dir needs --recipe; a vote on files goes to standard output")
     count = len(flags.files)
     if count < 2:
         parser.error("a vote needs at least two files")
@@ -42,10 +54,17 @@ def main(arguments: list[str]) -> None:
     notice(_score_table([*systems, result.predictions]))
 
 
+def _vote_by_recipe(flags: argparse.Namespace, parser: Parser) -> None:
+    if any(value for name, value in vars(flags).items() if name not in ("recipe", "output_dir")):
+        parser.error("--recipe has its own files and rule; give it only --output_dir")
+    for part, systems in run_vote(flags.recipe, flags.output_dir or ".").items():
+        notice(f"{part}:\n{_score_table(systems)}")
+
+
 def _parser() -> Parser:
     parser = Parser(prog="ner.py vote", description=__doc__)
     add = flag_adder(parser)
-    add("files FILE", "prediction files for the same words", nargs="+")
+    add("files FILE", "prediction files for the same words", nargs="*")
     agreement = "how many systems must agree on a label (default: more than half)"
     add("--min_agreement K", agreement, type=int)
     add(
@@ -56,6 +75,8 @@ def _parser() -> Parser:
     )
     add("--trust FILE", "the one of the files that --backoff trust follows")
     add("--encoding NAME", "of all files (default: worked out for each)")
+    add("--recipe", "a named vote, in place of all the above", choices=list(VOTE_RECIPES))
+    add("--output_dir DIR", "that of the recipe's runs (default: .)")
     return parser
 
 
@@ -63,7 +84,7 @@ def _backoff(flags: argparse.Namespace, parser: Parser) -> ensemble.Backoff:
     if flags.trust is None:
         if flags.backoff == "trust":
             parser.error("--backoff trust needs --trust FILE, one of the files that vote")
-        return ensemble.most_probable if flags.backoff == "probability" else ensemble.no_entity
+        return ensemble.BACKOFFS[flags.backoff or "none"]
     if flags.backoff not in (None, "trust"):
         parser.error(f"--trust has no effect with --backoff {flags.backoff}; drop one of them")
     voters = [Path(path).resolve() for path in flags.files]
@@ -77,7 +98,7 @@ def _score_table(systems: Sequence[Predictions]) -> str:
     for system in systems:
         if system.gold is None:
             return "no file has gold tags, so there are no scores"
-        scores = score(system.sentences(system.gold), system.sentences(system.predicted))
+        scores = ensemble.scores_of(system)
         figures = (scores.precision, scores.recall, scores.f1, scores.macro.f1)
         rows.append([system.name, *map(percent, figures)])
     return format_table(rows)

@@ -13,7 +13,7 @@ from cmvner.errors import InputError
 from cmvner.settings import CONFLICTS, FLAGS, Effect, Settings, add_flags, flags_with
 from cmvner.taggers.kind import Kind
 from cmvner.taggers.kinds import KINDS, kind_of
-from cmvner.thesis.recipes import find_recipe, recipe_flags
+from cmvner.thesis.recipes import RECIPES, recipe_flags
 
 COMMANDS = {
     "doctor": "check that this machine can train, and measure its pace",
@@ -26,7 +26,7 @@ COMMANDS = {
     "vote": "combine the predictions of several systems",
     "clusters": "make word2vec classes for the perceptron",
     "lm": "train a character language model for the BiLSTM",
-    "recipes": "list the named runs of the thesis",
+    "recipes": "list the named runs of the thesis and the slides",
     "fetch": "download the thesis's models and open corpora",
     "grid": "run a hyperparameter search, locally or on Slurm",
     "report": "make the thesis's tables and plots from results",
@@ -63,10 +63,13 @@ def parse_settings(
     if "recipe" in flags:
         folders = (getattr(flags, n, getattr(Settings, n)) for n in ("data_dir", "models_dir"))
         flags = parser.parse_args([*recipe_flags(flags.recipe, *folders), *arguments])
+        vars(flags).update(  # A list of files would otherwise be added to the recipe's.
+            (name, files) for name, files in vars(own_flags).items() if isinstance(files, list)
+        )
         if "init_checkpoint" in own_flags and "bert_model" not in own_flags:
             del flags.bert_model
-        elif "bert_model" not in own_flags:
-            find_recipe(flags.recipe).setup.require_revision(Path(flags.bert_model))
+        elif "bert_model" not in own_flags and flags.recipe in RECIPES:
+            RECIPES[flags.recipe].setup.require_revision(Path(flags.bert_model))
     given = {name: getattr(flags, name) for name in FLAGS if name in flags}
     if given.get("mixed_precision") and given.get("precision", "float16") != "float16":
         raise InputError("--mixed_precision means float16, and contradicts --precision; drop one")

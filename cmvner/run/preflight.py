@@ -26,6 +26,9 @@ def check_paths(
             require_corpus(settings, f"{part}_data", path, or_pipe=True)
         if Path(path).resolve() in replaceable:
             raise InputError(f"{path}: this run could overwrite it; choose another --output_file")
+    for path in (*settings.brown_clusters, *settings.word2vec_clusters, *settings.word_vectors):
+        if _is_from_recipe(settings, path) and not Path(path).exists():
+            raise InputError(f"{path}: no such file; docs/reproducing.md says how to get it")
     for folder in ("output", "results") if writes_results else ():
         require_writable_folder(Path(settings.output_dir, folder), "--output_dir")
     if settings.checkpoint_dir:
@@ -35,14 +38,19 @@ def check_paths(
 
 
 def require_corpus(settings: Settings, flag: str, path: StrPath, or_pipe: bool = False) -> None:
-    file, data_dir = Path(path).absolute(), Path(settings.data_dir).absolute()
-    if not (settings.recipe and file.is_relative_to(data_dir)):
+    corpus = Path(path).parent.name
+    if not _is_from_recipe(settings, path):
         cure = f"--{flag}"
-    elif file.parent == data_dir / "conll2003":
+    elif corpus == "conll2003":
         cure = "--data_dir, and put your own copy there: CoNLL-2003 needs a signed agreement"
     else:
-        cure = "--data_dir, and run scripts/get-data.sh"
+        cure = f"--data_dir, and run scripts/get-data.sh{' basque' if corpus == 'basque' else ''}"
     require_corpus_files(path, cure, or_pipe)
+
+
+def _is_from_recipe(settings: Settings, path: StrPath) -> bool:
+    data_dir = Path(settings.data_dir).absolute()
+    return bool(settings.recipe) and Path(path).absolute().is_relative_to(data_dir)
 
 
 def prediction_files(settings: Settings) -> list[Path]:

@@ -6,6 +6,7 @@ import platform
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 from cmvner.base.files import StrPath, atomic_file, read_json, require_known_format, write_json
@@ -28,6 +29,14 @@ LIBRARIES = (
     *("cmv-ner", "tensorflow", "tensorflow-cpu", "keras", "tensorflow-addons", "numpy"),
     *("transformers", "tokenizers", "python-crfsuite"),
 )
+
+
+def record_path(output_dir: StrPath, name: str) -> Path:
+    return Path(output_dir, "results", f"results-{name}.json")
+
+
+def prediction_path(output_dir: StrPath, name: str, part: str, method: str) -> Path:
+    return Path(output_dir, "output", f"{name}{'' if part == 'test' else f'-{part}'}-{method}.tsv")
 
 
 def write_record(path: StrPath, content: dict[str, Any]) -> None:

@@ -12,7 +12,7 @@ from cmvner.base.tables import format_table, percent
 from cmvner.run import Run
 from cmvner.run.corpora import Corpora
 from cmvner.run.preflight import prediction_files
-from cmvner.run.records import CSV_SETTINGS, write_record, write_rows
+from cmvner.run.records import CSV_SETTINGS, prediction_path, record_path, write_record, write_rows
 from cmvner.scoring import Scores
 from cmvner.settings import Effect, flags_with
 from cmvner.taggers.kind import Plan
@@ -51,8 +51,7 @@ class Results:
                 notice(f"{self._settings.ner_model_dir}: saved the model")
 
     def file(self, part: str, method: str) -> Path:
-        name = self._settings.output_file + ("" if part == "test" else f"-{part}")
-        return Path(self._settings.output_dir, "output", f"{name}-{method}.tsv")
+        return prediction_path(self._settings.output_dir, self._settings.output_file, part, method)
 
     def confidences(self, predictions: Predictions) -> Text | None:
         if not self._settings.confidences:
@@ -75,12 +74,12 @@ class Results:
         return Result(tagger, self._scores, self._session.history.as_dict())
 
     def _write(self) -> None:
-        stem = Path(self._settings.output_dir, "results", f"results-{self._settings.output_file}")
+        record = record_path(self._settings.output_dir, self._settings.output_file)
         if rows := self._rows():
-            write_rows(f"{stem}.csv", rows)
+            write_rows(record.with_suffix(".csv"), rows)
         else:  # An earlier run's rows would pass for this one's.
-            Path(f"{stem}.csv").unlink(missing_ok=True)
-        write_record(f"{stem}.json", self._record())  # It is last: it marks a finished run.
+            record.with_suffix(".csv").unlink(missing_ok=True)
+        write_record(record, self._record())  # It is last: it marks a finished run.
 
         own = {self.file(part, method) for part, of in self._scores.items() for method in of}
         if stale := [file for file in prediction_files(self._settings) if file not in own]:

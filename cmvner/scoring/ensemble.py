@@ -9,6 +9,7 @@ from typing import NamedTuple
 from cmvner.corpus.prediction_alignment import repaired
 from cmvner.corpus.predictions import Predictions
 from cmvner.errors import InputError
+from cmvner.scoring import Scores, score
 
 
 class Ballot(NamedTuple):
@@ -50,6 +51,9 @@ def most_probable(ballot: Ballot) -> str:
     )
 
 
+BACKOFFS: dict[str, Backoff] = {"none": no_entity, "probability": most_probable}
+
+
 def agreed_label(labels: Sequence[str], min_agreement: int) -> str | None:
     """The label with the most votes, if it has enough of them and no other has as many."""
     (label, votes), *others = Counter(labels).most_common(2)
@@ -81,6 +85,12 @@ def vote(systems: Sequence[Predictions], min_agreement: int, backoff: Backoff) -
     valid = repaired(systems[0], labels)
     result = replace(systems[0], name="ensemble", predicted=valid, confidences=confidences or None)
     return Ensemble(result, backed_off, sum(a != b for a, b in zip(labels, valid, strict=True)))
+
+
+def scores_of(system: Predictions) -> Scores:
+    if system.gold is None:
+        raise InputError(f"{system.name}: has no gold tags; give the run labelled data")
+    return score(system.sentences(system.gold), system.sentences(system.predicted))
 
 
 def _fault_in_confidences(system: Predictions) -> str | None:

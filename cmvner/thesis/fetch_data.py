@@ -1,11 +1,11 @@
-"""Fetch the open corpora of the thesis, in the layouts that the recipes and the original read."""
+"""Fetch the open corpora, in the layouts that the recipes and the original read."""
 
 import csv
 import hashlib
 import http.client
 import urllib.request
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from cmvner.corpus.reading import read_corpus
 from cmvner.errors import CommandError, InputError
 from cmvner.thesis.published import thesis_match
 from cmvner.thesis.recipes import SETUPS
+from cmvner.thesis.slides import SLIDE_CORPORA
 
 _PARTS = ("train", "dev", "test")
 _TIMEOUT_SECONDS = 60
@@ -27,6 +28,8 @@ ORIGINAL_FOLDERS = {
     "finer": {"finer-news": _PARTS, "finer-wiki": ("train", "dev", "wiki")},
     "turku-ner": {"turku-ner": _PARTS},
 }
+# BasqueGLUE's files begin with what seems to be the slides' corpus, EIEC: this many lines of each.
+_FIRST_LINES = {"basque/train.jsonl": 2551, "basque/test.jsonl": 842}
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,20 @@ def fetch_as_original(name: str, data_dir: Path, source: str | None = None) -> I
             yield target
 
 
+def fetch_basque(data_dir: Path, source: str | None = None) -> Iterator[Path]:
+    """Yield the three parts. EIEC has no development part, so the last tenth of training is it."""
+    for download in (downloads := downloads_of("Basque")):
+        _fetch_file(download, data_dir, source)
+    train, test = (read_corpus(data_dir / download.path) for download in downloads)
+    cut = len(train.words) - len(train.words) // 10
+    parts = (train, slice(cut)), (train, slice(cut, None)), (test, slice(None))
+    for name, (corpus, kept) in zip(SLIDE_CORPORA["basque"].files, parts, strict=True):
+        if not (target := data_dir / name).exists():
+            with atomic_file(target) as file:
+                replace(corpus, words=corpus.words[kept], tags=corpus.tags[kept]).write(file)
+        yield target
+
+
 def describe_part(path: Path) -> str:
     corpus = read_corpus(path)
     counts = count_corpus(corpus.words, corpus.tags)
@@ -94,17 +111,17 @@ def _fetch_file(download: Download, data_dir: Path, source: str | None) -> None:
     if target.exists():
         if text_digest(_read(target.resolve().as_uri())) != download.sha256:
             raise InputError(
-                f"{target}: differs from the version that the thesis used; "
+                f"{target}: differs from the version that the recipes use; "
                 "move it away, and it is fetched again"
             )
         return
     mirror = source if source is None or "://" in source else Path(source).resolve().as_uri()
     url = download.url if mirror is None else f"{mirror.rstrip('/')}/{download.path}"
     notice(f"fetching {url}")
-    content = _read(url)
+    content = b"".join(_read(url).splitlines(keepends=True)[: _FIRST_LINES.get(download.path)])
     if text_digest(content) != download.sha256:
         raise CommandError(
-            f"{url}: its checksum is not that of the version that the thesis used, so it was not "
+            f"{url}: its checksum is not that of the version that the recipes use, so it was not "
             f"kept; give --source a folder that holds the right {download.path}"
         )
     with atomic_file(target, binary=True) as file:

@@ -1,4 +1,4 @@
-"""The runs behind the thesis's Table 6.3, by name: a recipe for each row and training set."""
+"""Runs by name: one for each row and training set of the thesis's Table 6.3, and the slides'."""
 
 import difflib
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from pathlib import Path
 from cmvner.base.files import StrPath
 from cmvner.errors import InputError
 from cmvner.thesis.published import published_rows
+from cmvner.thesis.slides import SLIDE_MODELS, SLIDE_RECIPES, VOTE_RECIPES, corpus_of
 
 MAX_SEQ_LENGTH = 512
 
@@ -27,7 +28,7 @@ class Setup:
         return f"{self.hub_name}@{self.revision}" if self.revision else self.hub_name
 
     def model_folder(self, models_dir: StrPath) -> Path:
-        return Path(models_dir) / self.hub_name.rpartition("/")[2]
+        return fetched_folder(self.hub_name, models_dir)
 
     def require_revision(self, folder: Path) -> None:
         """Refuse a folder that `fetch` filled from the main branch, if that is another model."""
@@ -38,6 +39,10 @@ class Setup:
                 f"{folder}: was fetched from the main branch, and the thesis used revision "
                 f"{self.revision}; remove the folder, and run scripts/get-models.sh"
             )
+
+
+def fetched_folder(hub_name: str, models_dir: StrPath) -> Path:
+    return Path(models_dir) / hub_name.rpartition("/")[2]
 
 
 def _conll(prefix: str) -> tuple[str, str, str]:
@@ -105,34 +110,47 @@ RECIPES: dict[str, Recipe] = {
 
 
 def find_recipe(name: str) -> Recipe:
+    """One of the thesis's."""
+    if name in VOTE_RECIPES:
+        raise InputError(
+            f"{name} votes on finished runs, and trains nothing; run `ner.py vote --recipe {name}`"
+        )
+    if name in SLIDE_RECIPES:
+        raise InputError(
+            f"{name} is not one of the thesis's recipes, which alone a grid knows; "
+            f"give the flags that `ner.py recipes {name}` prints"
+        )
     if name not in RECIPES:
-        guesses = difflib.get_close_matches(name.lower(), RECIPES, n=1)
+        guesses = difflib.get_close_matches(name.lower(), [*RECIPES, *SLIDE_RECIPES], n=1)
         guess = f" (did you mean {guesses[0]}?)" if guesses else ""
         names = ", ".join(recipe.name for recipe in RECIPES.values() if not recipe.train_on_dev)
         raise InputError(
             f'"{name}" is not a recipe{guess}; choose one of {names}, '
-            "or one of those followed by -train-dev"
+            f"or one of those followed by -train-dev, or one of {', '.join(SLIDE_RECIPES)}"
         )
     return RECIPES[name]
 
 
 def recipe_flags(name: str, data_dir: StrPath, models_dir: StrPath) -> list[str]:
     """The main command's flags that the recipe stands for."""
+    if name in SLIDE_RECIPES:
+        models = {key: _model(hub_name, models_dir) for key, hub_name in SLIDE_MODELS.items()}
+        own = (f.format(data=Path(data_dir), **models) for f in SLIDE_RECIPES[name].flags.split())
+        return [
+            *own,
+            *_files(corpus_of(name).files, data_dir),
+            "--output_file",
+            name,
+            "--confidences",
+        ]
     recipe = find_recipe(name)
-    fetched = recipe.setup.model_folder(models_dir)
-    train, dev, test = (Path(data_dir) / file for file in recipe.setup.files)
-    values = {
-        "--bert_model": fetched if fetched.is_dir() else recipe.setup.versioned_name,
-        "--train_data": train,
-        "--dev_data": dev,
-        "--test_data": test,
-        "--max_seq_length": MAX_SEQ_LENGTH,
-        "--num_train_epochs": recipe.epochs,
-        "--batch_size": recipe.batch_size,
-        "--learning_rate": recipe.learning_rate,
-        "--output_file": name,
-    }
-    flags = [str(part) for pair in values.items() for part in pair]
+    flags = [
+        *("--bert_model", _model(recipe.setup.versioned_name, models_dir)),
+        *_files(recipe.setup.files, data_dir),
+        *("--max_seq_length", str(MAX_SEQ_LENGTH), "--num_train_epochs", str(recipe.epochs)),
+        *("--batch_size", str(recipe.batch_size), "--learning_rate", str(recipe.learning_rate)),
+        *("--output_file", name),
+    ]
     if recipe.method == "Single":
         flags.append("--nocontext")
     elif recipe.setup.documentwise:
@@ -140,3 +158,13 @@ def recipe_flags(name: str, data_dir: StrPath, models_dir: StrPath) -> list[str]
     if recipe.train_on_dev:
         flags.append("--train_on_dev")
     return flags
+
+
+def _model(versioned_name: str, models_dir: StrPath) -> str:
+    fetched = fetched_folder(versioned_name.partition("@")[0], models_dir)
+    return str(fetched) if fetched.is_dir() else versioned_name
+
+
+def _files(corpus: tuple[str, str, str], data_dir: StrPath) -> list[str]:
+    train, dev, test = (str(Path(data_dir, file)) for file in corpus)
+    return ["--train_data", train, "--dev_data", dev, "--test_data", test]

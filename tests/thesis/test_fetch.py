@@ -59,6 +59,19 @@ def test_the_real_finer_in_the_original_s_folders(cli, tmp_path):
     assert words == [180_178, 13_564, 46_363, 180_178, 13_564, 49_752]
 
 
+def test_basque_is_the_start_of_its_files_with_a_tenth_held_out(cli, tmp_path):
+    (tmp_path / "source/basque").mkdir(parents=True)
+    for name in ("basque/train.jsonl", "basque/test.jsonl"):
+        later = b'{"idx": 0, "tags": ["O"], "tokens": ["gero"]}\n'
+        (tmp_path / "source" / name).write_bytes(corpus_path(name).read_bytes() + later)
+    command = "fetch", "data", "basque", "--data_dir", tmp_path, "--source", tmp_path / "source"
+    status, out, _ = cli(*command)
+    assert status == 0
+    words = [Path(path).read_bytes().count(b"\t") for path in out.splitlines()]
+    assert words == [40_282, 4_102, 15_351]
+    assert cli(*command)[:2] == (0, out)
+
+
 def test_what_is_there_is_checked_but_not_fetched_again(cli, source, tmp_path):
     command = ("fetch", "data", "finnish", "--data_dir", tmp_path / "data")
     assert "fetching" in cli(*command).err

@@ -6,6 +6,7 @@ from cmvner.errors import InputError
 from cmvner.run.command_line import parse_settings
 from cmvner.thesis.published import published_rows
 from cmvner.thesis.recipes import RECIPES, recipe_flags
+from cmvner.thesis.slides import SLIDE_RECIPES, VOTE_RECIPES
 
 
 def test_every_published_row_has_a_recipe_with_and_without_the_development_data():
@@ -49,7 +50,7 @@ def test_the_listing_can_be_pasted_into_a_shell(cli):
     status, out, _ = cli("recipes", "--data_dir", "my data")
     listed = dict(line.split("\t") for line in out.splitlines())
     assert status == 0
-    assert list(listed) == list(RECIPES)
+    assert list(listed) == [*RECIPES, *SLIDE_RECIPES, *VOTE_RECIPES]
     assert "my data/conll2002/esp.testb" in shlex.split(listed["s-mbert-cmv"])
 
 

@@ -17,6 +17,7 @@ from cmvner.experiments.report.frame import UNUSED
 # The columns that readers get. A deviation joins its mean's cell; the rest are in the CSV only.
 HEADINGS = {
     "model": "Model",
+    "recipe": "Recipe",
     "method": "Method",
     "scores": "Scores",
     "comparison": "Comparison",
@@ -28,7 +29,9 @@ HEADINGS = {
     "runs": "Runs",
     "precision": "Precision",
     "recall": "Recall",
+    "dev_f1": "Development F1",
     "f1": "F1",
+    "published_as": "Published as",
     "published_f1": "Published",
     "f1_gap": "Gap",
     "runs_train_dev": "Runs train+dev",
@@ -47,7 +50,7 @@ HEADINGS = {
 }
 WORDS = (
     *("model", "method", "settings_from", "split", "windows", "train_dev"),
-    *("scores", "comparison", "basis"),
+    *("scores", "comparison", "basis", "recipe", "published_as"),
 )
 COUNTS = ("epochs", "batch_size", "settings_tried", "runs", "runs_train_dev", "runs_other")
 # Where a spreadsheet would see a formula, also one that splits its cells at semicolons or tabs.
@@ -123,9 +126,9 @@ def _printed(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def cell_text(column: str, value: Any) -> str:
-    column = column.removeprefix("published_").removeprefix("other_")
     if column in WORDS:
         return str(value)
+    column = column.removeprefix("published_").removeprefix("other_")
     if pd.isna(value):
         return ""
     if column in COUNTS:

@@ -15,6 +15,7 @@ from cmvner.corpus.prediction_layout import NUMBER
 from cmvner.errors import InputError
 from cmvner.run.records import CSV_SETTINGS
 from cmvner.taggers.kinds import METHOD
+from cmvner.thesis.slides import BEST_MEMBER, VOTE
 
 POSITION_STEP = 32
 CSV_COLUMNS = [*CSV_SETTINGS, "method", "precision", "recall", "f1"]
@@ -62,7 +63,7 @@ def checked_setting(name: str, value: Any) -> Any:
 
 
 def checked_method(name: str) -> str:
-    if not re.fullmatch(METHOD, name):
+    if not re.fullmatch(METHOD, name) and name not in (VOTE, BEST_MEMBER):
         raise ValueError(f'"{name}" is not a method, such as CMV, D-F, NC or a position')
     return name
 

@@ -44,7 +44,7 @@ def systems_of(runs: Sequence[ScoredRun], roles: Roles) -> list[tuple[str, str |
     for run, (train_file, train_identity) in zip(runs, _corpora(runs, roles), strict=True):
         row = published_model(_model(run), train_file)
         name = row or _name(_model(run), train_file)
-        labels.append(_extended(name, _always_in_label(run, bool(row))))
+        labels.append(extended_label(name, _always_in_label(run, bool(row))))
         published.append(row)
         # A CSV file is silent on most options, and the original's scores are not quite ours.
         sources.append({} if run.is_record else {"from CSV": True})
@@ -90,6 +90,8 @@ def _corpora(runs: Sequence[ScoredRun], roles: Roles) -> list[tuple[str, str]]:
 def _model(run: ScoredRun) -> str:
     if run.settings.get("use_ner_model"):
         return run.file("ner_model_dir")
+    if "members" in run.settings:
+        return "vote"
     if not run.kind.takes("bert_model"):
         return run.kind.name
     model = Path(run.file("bert_model") or run.file("bert_config_file"))
@@ -148,12 +150,14 @@ def _told_apart(labels: Sequence[str], traits: Sequence[Mapping[str, Any]]) -> l
         if own not in peers[label]:
             peers[label].append(own)
     return [
-        _extended(label, {k: v for k, v in own.items() if any(p.get(k) != v for p in peers[label])})
+        extended_label(
+            label, {k: v for k, v in own.items() if any(p.get(k) != v for p in peers[label])}
+        )
         for label, own in zip(labels, traits, strict=True)
     ]
 
 
-def _extended(label: str, traits: Mapping[str, Any]) -> str:
+def extended_label(label: str, traits: Mapping[str, Any]) -> str:
     for key, value in sorted(traits.items()):
         words = " ".join(map(str, value)) if isinstance(value, list) else value
         label += f", {key}" if value is True else f", {key} {words}"

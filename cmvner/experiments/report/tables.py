@@ -37,7 +37,7 @@ def best_settings_table(summary: pd.DataFrame) -> pd.DataFrame:
     """Table 6.1."""
     table = _with_published(_thesis_methods(best_on_dev(summary)))
     table["published_f1"] = table["published_dev_f1"]
-    table["f1_gap"] = _gap(table, "f1")
+    table["f1_gap"] = gap(table, "f1")
     columns = ["settings_tried", "runs", "f1", "f1_sd", "published_f1", "f1_gap"]
     published = [f"published_{name}" for name in HYPERPARAMETERS]
     return _in_thesis_order(table)[["model", "method", *HYPERPARAMETERS, *columns, *published]]
@@ -76,7 +76,7 @@ def final_scores_table(summary: pd.DataFrame) -> pd.DataFrame:
     )
     columns = ["model", "method", *HYPERPARAMETERS, "settings_from", "runs"]
     for name in [*MEASURES, "f1_train_dev"]:
-        table[f"{name}_gap"] = _gap(table, name)
+        table[f"{name}_gap"] = gap(table, name)
         columns += ["runs_train_dev"] if name == "f1_train_dev" else []
         columns += [name, f"{name}_sd", f"published_{name}", f"published_{name}_sd", f"{name}_gap"]
     return _in_thesis_order(table)[columns]
@@ -132,7 +132,7 @@ def _with_published(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.merge(published, "left", left_on=["published", "name"], right_on=keys)
 
 
-def _gap(table: pd.DataFrame, name: str) -> pd.Series:
+def gap(table: pd.DataFrame, name: str) -> pd.Series:
     # Of the mean as it is printed, so that a reader's own subtraction agrees.
     printed = pd.Series([round(value, 2) for value in table[name]], table.index, dtype=float)
     return printed - table[f"published_{name}"]

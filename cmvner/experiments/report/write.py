@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from cmvner.base.console import warn
-from cmvner.experiments.report import gains, history, plots, tables
+from cmvner.experiments.report import gains, history, plots, slides, tables
 from cmvner.experiments.report.formats import Table, markdown, write_csv, write_table
 from cmvner.experiments.report.roles import DEV
 from cmvner.experiments.report.runs import ScoredRun
@@ -32,6 +32,8 @@ def write_report(
     _warn_of_uneven_search(summary)
     report = [_best_settings(summary), _first_against_cmv(frame), _final_scores(summary)]
     report.append(_gains(gains.gains_table(frame, summary, runs, unit)))
+    if not (rows := slides.slides_table(frame, runs)).empty:
+        report.append(Table("slides", "The slides' systems on test data", rows, [LEGEND]))
     for table in report:
         write_table(table, folder)
     write_csv(tables.all_means_table(summary), folder / "means.csv")

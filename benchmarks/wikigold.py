@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The WikiGold measurements in the docs: fewer windows, and the ensemble.
+"""The WikiGold measurements in the docs, of fewer windows in prediction and in training.
 
 Every system trains on the first 115 documents and tags the other 30. Settings are chosen on the
 first 15 of those, and reported on the last 15. Finished runs are kept, so this can be restarted.
@@ -11,7 +11,6 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import product
 from pathlib import Path
 from statistics import mean, stdev
 
@@ -24,7 +23,7 @@ from cmvner.windows import plan_epochs, thin_windows
 
 NER = Path(__file__).resolve().parent.parent / "ner.py"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-DATA = "--train_data train.txt --test_data held-out.txt --confidences"
+DATA = "--train_data train.txt --test_data held-out.txt"
 SEEDS, VOTES = (1, 2, 3), (0, 4, 3, 2, 1)
 # The last line of the training documents, and of the development ones.
 TRAIN_LINES, DEV_LINES = 32323, 37855
@@ -42,21 +41,6 @@ PACKED = {
     "overlap-half": "--packed_overlap 0.5 --batch_size 2",
 }
 LONG = f"{USUAL} --packed --max_seq_length 512 --batch_size 1"
-# Each system's flags, and the method whose file votes.
-SYSTEMS = {
-    "usual": (USUAL, "D-CMV"),
-    "single": (f"--bert_model {MINILM} --nocontext --batch_size 8 --learning_rate 2e-4", "NC"),
-    "roberta": (
-        "--bert_model FacebookAI/roberta-base --nocontext --num_train_epochs 1 --batch_size 8 "
-        "--learning_rate 1e-4",
-        "NC",
-    ),
-    "tiny-crf": (
-        f"{USUAL} --bert_model google/bert_uncased_L-2_H-128_A-2 --crf --learning_rate 1e-3",
-        "D-CMV",
-    ),
-    "perceptron": ("--tagger perceptron", "AP"),
-}
 
 
 def run_all(runs: Sequence[tuple[str, str, int]]) -> None:
@@ -99,40 +83,6 @@ def spread(values: list[float]) -> str:
     return f"{mean(values):.2f}" + (f" ({stdev(values):.2f})" if len(values) > 1 else "")
 
 
-def ensemble() -> None:
-    run_all([(name, flags, 1) for name, (flags, _) in SYSTEMS.items()])
-    files = {
-        part: [half(f"{name}-1-{method}", part) for name, (_, method) in SYSTEMS.items()]
-        for part in ("dev", "test")
-    }
-    trusted = max(range(len(SYSTEMS)), key=lambda index: scores_of(files["dev"][index]).f1)
-
-    def vote(part: str, agreement: int, backoff: str) -> str:
-        rule = ["--min_agreement", str(agreement), "--backoff", backoff]
-        rule += ["--trust", files[part][trusted]] if backoff == "trust" else []
-        command = [sys.executable, str(NER), "vote", *files[part], *rule]
-        path = Path(part, f"ensemble-{agreement}-{backoff}.tsv")
-        path.write_bytes(subprocess.run(command, capture_output=True, check=True).stdout)
-        return str(path)
-
-    rules = {
-        rule: vote("dev", *rule) for rule in product((2, 3, 4), ("none", "trust", "probability"))
-    }
-    best = max(rules, key=lambda rule: scores_of(rules[rule]).f1)
-    table = [["", "dev F1", "test F1", "test macro F1"]]
-    rows = [
-        *zip(SYSTEMS, *files.values(), strict=True),
-        (f"vote {best}", rules[best], vote("test", *best)),
-    ]
-    for name, dev, test in rows:
-        figures = scores_of(dev).f1, scores_of(test).f1, scores_of(test).macro.f1
-        table.append([name, *(f"{100 * figure:.2f}" for figure in figures)])
-    print(format_table(table))
-    print(
-        "dev F1 of each rule:", {rule: round(100 * scores_of(p).f1, 2) for rule, p in rules.items()}
-    )
-
-
 def votes() -> None:
     run_all([("votes-0", f"{LONG} --ner_model_dir long-{seed}", seed) for seed in SEEDS])
     loaded = "--documentwise --use_ner_model --ner_model_dir long-{} --votes {}"
@@ -167,7 +117,7 @@ def packed() -> None:
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in (ensemble, votes, packed)}
+    studies = {study.__name__: study for study in (votes, packed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="wikigold.conll.txt")
     parser.add_argument("studies", nargs="+", choices=list(studies))

@@ -1,6 +1,6 @@
 """The runs of the slides' recipes, each beside its published figure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -48,7 +48,7 @@ def _row(name: str, run: ScoredRun, scores: pd.DataFrame) -> dict[str, Any] | No
         published = round(f1.get((TEST, slides.BEST_MEMBER), float("nan")), 2) + vote.published_gain
     else:
         _, method, published, published_as = slides.SLIDE_RECIPES[name]
-        changed = _changed_flags(name, run.settings)
+        changed = _changed_flags(name, run)
         label = extended_label(name, changed)
         sources = [flag for flag in (*flags_with(Effect.SOURCE), *_DATA) if flag in changed]
     entities = scores.loc[scores["split"] == TEST, "gold"]
@@ -61,7 +61,7 @@ def _row(name: str, run: ScoredRun, scores: pd.DataFrame) -> dict[str, Any] | No
     return {"recipe": label, **own, "published_as": published_as, "published_f1": published}
 
 
-def _changed_flags(name: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+def _changed_flags(name: str, run: ScoredRun) -> dict[str, Any]:
     """Those that can move a score and are not the recipe's. Files go by name, as folders vary."""
 
     def plain(value: Any) -> Any:
@@ -71,5 +71,9 @@ def _changed_flags(name: str, settings: Mapping[str, Any]) -> dict[str, Any]:
 
     stated = asdict(parse_settings(["--recipe", name], for_a_run=False))
     flags = {*flags_with(Effect.SCORE | Effect.SOURCE), *_DATA, "use_ner_model"} - {"seed"}
-    own = {flag: plain(settings[flag]) for flag in flags if flag in settings}
+    own = {
+        flag: plain(run.settings[flag])
+        for flag in flags & run.settings.keys()
+        if run.kind.takes(flag)
+    }
     return {flag: value for flag, value in own.items() if value != plain(stated[flag])}

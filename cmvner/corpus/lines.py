@@ -132,12 +132,14 @@ class Lines:
         """Give a line that is over the limit in pieces, to a reader with a limit of its own."""
         self._cuts_long_lines = True
 
-    def announced(self, tell: Callable[[str], None] | None = None) -> Iterator[str]:
+    def announced(
+        self, tell: Callable[[str], None] | None = None, cure: str = "give --encoding"
+    ) -> Iterator[str]:
         """The lines, with a notice of their encoding as soon as it is known."""
         tell = tell or (lambda note: notice(f"{self.name}: {note}"))
         for line in self:
             if self._settled:
-                tell(f"{self.encoding}; if letters look wrong, give --encoding")
+                tell(f"{self.encoding}; if letters look wrong, {cure}")
                 yield from chain([line], self)
                 return
             yield line

@@ -71,9 +71,6 @@ def _changed_flags(name: str, run: ScoredRun) -> dict[str, Any]:
 
     stated = asdict(parse_settings(["--recipe", name], for_a_run=False))
     flags = {*flags_with(Effect.SCORE | Effect.SOURCE), *_DATA, "use_ner_model"} - {"seed"}
-    own = {
-        flag: plain(run.settings[flag])
-        for flag in flags & run.settings.keys()
-        if run.kind.takes(flag)
-    }
+    flags = set(filter(run.kind.takes, flags & run.settings.keys()))
+    own = {flag: plain(run.settings[flag]) for flag in flags}
     return {flag: value for flag, value in own.items() if value != plain(stated[flag])}

@@ -155,7 +155,8 @@ def _filled_lines(path: StrPath, flag: str) -> Iterator[tuple[int, str]]:
     require_file(path, flag, or_pipe=True)
     empty = True
     with open_lines(path) as lines:
-        for number, line in enumerate(lines.announced(), 1):
+        # --encoding is for the corpus, which seldom comes from the same place.
+        for number, line in enumerate(lines.announced(cure="save it as UTF-8"), 1):
             if line.strip():
                 empty = False
                 yield number, line.rstrip("\r\n")

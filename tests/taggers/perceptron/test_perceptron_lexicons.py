@@ -97,7 +97,7 @@ def test_each_file_has_its_encoding_named(lexicons_of, capsys):
     lexicons_of(word2vec=["a 1\n"], gazetteers=["Málaga\n".encode("cp1252")])
     clusters, names = capsys.readouterr().err.splitlines()
     assert clusters.endswith("word2vec0: ASCII")
-    assert "gazetteers0: Windows-1252; " in names
+    assert names.endswith("gazetteers0: Windows-1252; if letters look wrong, save it as UTF-8")
 
 
 def test_gazetteer_takes_the_longest_name_with_all_its_types(lexicons_of):

@@ -139,7 +139,8 @@ class Lines:
         tell = tell or (lambda note: notice(f"{self.name}: {note}"))
         for line in self:
             if self._settled:
-                tell(f"{self.encoding}; if letters look wrong, {cure}")
+                doubt = "" if self.encoding == "UTF-8" else f"; if letters look wrong, {cure}"
+                tell(self.encoding + doubt)
                 yield from chain([line], self)
                 return
             yield line

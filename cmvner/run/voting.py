@@ -17,21 +17,26 @@ _DATA = ("train_data", "dev_data", "test_data")
 def run_vote(name: str, output_dir: str) -> dict[str, list[Predictions]]:
     """For "dev" and "test", the members' predictions and then the vote's."""
     recipe = VOTE_RECIPES[name]
-    for member in recipe.members:
-        if not (path := record_path(output_dir, member)).is_file():
-            raise InputError(
-                f"{path}: no such file; run `ner.py --recipe {member} --confidences` first, "
-                "or give its --output_dir"
-            )
+    files = {
+        part: {m: prediction_path(output_dir, m, part, of) for m, of in recipe.members.items()}
+        for part in ("dev", "test")
+    }
+    left = {
+        m: [record_path(output_dir, m), files["dev"][m], files["test"][m]] for m in recipe.members
+    }
+    if missing := [member for member, paths in left.items() if not all(map(Path.is_file, paths))]:
+        raise InputError(
+            f"{output_dir}: lacks the record or the predictions of {', '.join(missing)}; "
+            "run each with `ner.py --recipe NAME --confidences`, or give their --output_dir"
+        )
     first = read_record(record_path(output_dir, next(iter(recipe.members))))
     for folder in ("output", "results"):
         require_writable_folder(Path(output_dir, folder), "--output_dir")
 
     systems: dict[str, list[Predictions]] = {}
     scores: dict[str, dict[str, Any]] = {}
-    for part in ("dev", "test"):
-        files = [prediction_path(output_dir, m, part, of) for m, of in recipe.members.items()]
-        members = align([read_predictions(file) for file in files])
+    for part, of_part in files.items():
+        members = align(list(map(read_predictions, of_part.values())))
         result = ensemble.vote(members, recipe.min_agreement, ensemble.BACKOFFS[recipe.backoff])
         systems[part] = [*members, result.predictions]
         *others, own = map(ensemble.scores_of, systems[part])

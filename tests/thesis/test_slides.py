@@ -91,7 +91,7 @@ def test_your_files_take_the_place_of_the_recipe_s():
         ("--recipe spanish-ensemble", "ner.py vote --recipe spanish-ensemble"),
         ("--recipe spanish-bilsmt", "did you mean spanish-bilstm?"),
         ("grid --output_dir runs --recipe basque-mbert", "ner.py recipes basque-mbert"),
-        ("vote --recipe spanish-ensemble", "ner.py --recipe spanish-perceptron"),
+        ("vote --recipe spanish-ensemble", "spanish-xlmr, s-mbert-single; run each with"),
         ("vote --recipe spanish-ensemble --min_agreement 4", "only --output_dir"),
         ("vote a b --output_dir out", "needs --recipe"),
     ],

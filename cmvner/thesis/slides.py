@@ -80,7 +80,7 @@ VOTE_RECIPES = {
             "s-mbert-single": "NC",
         },
         min_agreement=3,
-        backoff="probability",
+        backoff="none",
         published_gain=1.3,
     )
 }

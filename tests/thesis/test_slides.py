@@ -143,7 +143,7 @@ def test_the_vote_is_recorded_and_set_beside_its_best_member(cli, folder, report
 
 @pytest.mark.usefixtures("finished_members")
 def test_a_vote_that_fails_on_the_test_files_writes_nothing(cli, folder):
-    (folder / "output/s-mbert-single-NC.tsv").write_text("w\tB-PER\tO\n\n" * ENTITIES)
+    (folder / "output/s-mbert-single-NC.tsv").write_text("other\tB-PER\tO\n\n" * ENTITIES)
     status, _, err = cli("vote", "--recipe", "spanish-ensemble")
-    assert (status, "--confidences" in err) == (2, True)
+    assert (status, "s-mbert-single-NC.tsv:1" in err) == (2, True)
     assert list(folder.rglob("*spanish-ensemble*")) == []

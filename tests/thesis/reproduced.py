@@ -1,0 +1,50 @@
+"""The runs in benchmarks/reproduction, and the pages that state their figures."""
+
+import json
+import re
+from dataclasses import asdict
+
+from support import ROOT
+
+from cmvner.corpus.read_options import ReadOptions
+from cmvner.run.command_line import parse_settings
+from cmvner.run.records import read_record
+
+FOLDER = ROOT / "benchmarks" / "reproduction"
+MEASURES = ("precision", "recall", "f1")
+SPANISH = {"dev": "conll2002/esp.testa", "test": "conll2002/esp.testb"}
+
+
+def record_of(name):
+    return read_record(FOLDER / f"results-{name}.json")
+
+
+def stored(name, part="test", kind="tags"):
+    """A list of tags, or of confidences, for each sentence. The pattern admits no corpus text."""
+    text = (FOLDER / f"{name}{'-dev' * (part == 'dev')}.{kind}").read_text("ascii")
+    cell = {"tags": "O|[BI]-(PER|LOC|ORG|MISC)", "confidences": r"[01]\.\d{4}"}[kind]
+    assert re.fullmatch(rf"((({cell})\n)+\n)+", text)
+    return [sentence.split("\n") for sentence in text.split("\n\n")[:-1]]
+
+
+def is_run_by(flags, record):
+    """Whether the flags give the record's settings. A record lacks the flags that it predates."""
+    settings = json.loads(json.dumps(asdict(parse_settings(flags))))
+    recorded = record["settings"] | {
+        "reading": asdict(ReadOptions(**record["settings"]["reading"]))
+    }
+    return {name: settings[name] for name in recorded} == recorded
+
+
+class Page(str):
+    def __new__(cls, path):
+        return super().__new__(cls, (ROOT / path).read_text("utf-8"))
+
+    def row(self, heading):
+        """The other cells of the table row that begins with `heading`."""
+        rows = ([cell.strip(" *`") for cell in line.split("|")[1:-1]] for line in self.splitlines())
+        [cells] = (row[1:] for row in rows if row[:1] == [heading])
+        return cells
+
+    def says(self, words):
+        return words in " ".join(self.split())

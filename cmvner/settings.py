@@ -149,6 +149,8 @@ class Settings:
     frozen_bert: str | None = _bilstm(None, "MODEL", "a hub name or folder", _SOURCE | _SCORE)
     frozen_only: bool = _bilstm(False, None, "learn no characters", _LEARNING)
     flair_recipe: bool = _bilstm(False, None, "Flair's network, SGD and annealing", _LEARNING)
+    trust_network: bool = _devices(False, None, "allow several workers, which open a port each")
+    overwrite: bool = _output(False, None, "delete an earlier run's files; do not set them aside")
 
     def __post_init__(self) -> None:
         """--mixed_precision and --precision float16 are one setting."""

@@ -21,6 +21,8 @@ StrPath = str | os.PathLike[str]
 # A live writer touches its draft far more often, even as seen from a node with another clock.
 SECONDS_UNTIL_ABANDONED = 3600
 DAMAGED_MODEL_CURE = "copy the model folder again, or train it again"
+# The folder where a run puts the files of an earlier one that it would otherwise destroy.
+SET_ASIDE = "replaced"
 
 
 def require_file(path: StrPath, flag: str, or_pipe: bool = False) -> None:

@@ -91,6 +91,7 @@ class Tagger(ABC):
     methods: Sequence[str]
     # The flags that it was trained with, as far as they are known. They are saved with it.
     trained_with: Mapping[str, Any] = {}
+    language = DEFAULT_LANGUAGE
     # For a tagger with windows: read a short document once, rather than fill a window with it.
     no_repeat = False
     # A slow tagger tells this what share of its batch is done, for a passage can take minutes.

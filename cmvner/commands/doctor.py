@@ -76,11 +76,15 @@ def _examine(settings: Settings, workload: Plan | None) -> Iterator[Finding]:
     from cmvner.doctor import machine, pace, trial
     from cmvner.neural.devices import start_devices
     from cmvner.neural.stack import cause_of, tf
+    from cmvner.neural.workers import find_cluster
 
+    find_cluster(settings.trust_network)  # A refusal is a fault of the command, not of the machine.
     yield machine.versions()
     yield machine.locking(Path(settings.output_dir))
     try:
-        devices = start_devices(settings.num_gpus, settings.cpu_replicas, settings.join_seconds)
+        devices = start_devices(
+            settings.num_gpus, settings.cpu_replicas, settings.join_seconds, settings.trust_network
+        )
         devices.require(settings.precision)
     except InputError as error:
         yield Finding("devices", *str(error).split("; ", 1))

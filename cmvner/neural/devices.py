@@ -85,11 +85,14 @@ def one_device() -> Devices:
 
 
 def start_devices(
-    num_gpus: int, cpu_replicas: int = 1, join_seconds: float = Settings.join_seconds
+    num_gpus: int,
+    cpu_replicas: int = 1,
+    join_seconds: float = Settings.join_seconds,
+    trust_network: bool = False,
 ) -> Devices:
     """Claim `num_gpus` GPUs in this process, and join the other workers if there are any."""
     tf.config.experimental.enable_op_determinism()
-    cluster = workers.find_cluster()
+    cluster = workers.find_cluster(trust_network)
     found = tf.config.list_physical_devices("GPU")
     gpus = _own_gpus(found, _gpus_to_take(found, num_gpus if cpu_replicas == 1 else 0), cluster)
     with _unless_fixed("--num_gpus"):
@@ -140,7 +143,7 @@ def _gpus_to_take(found: list[Any], wanted: int) -> int:
         return 0
     if wanted > len(found):
         unseen = cuda.slurm_gave_gpus() and not found
-        cure = cuda.UNSEEN_GPU_CURE if unseen else "check the allocation"
+        cure = cuda.UNSEEN_GPU_CURE if unseen else _more_gpus_cure(wanted)
         raise InputError(
             f"--num_gpus {wanted}, but TensorFlow sees {len(found)} GPUs"
             f"{', although Slurm allocated some' * unseen}; {cure}; for the CPU, give --num_gpus 0"
@@ -161,9 +164,17 @@ def _own_gpus(found: list[Any], wanted: int, cluster: workers.Cluster | None = N
     if (place + 1) * wanted > on_node or first + wanted > len(found):
         raise InputError(
             f"task {place + 1} on this node would share a GPU: each takes {wanted} of {on_node}; "
-            f"ask Slurm for --gpus-per-task={wanted}, or start fewer tasks on a node"
+            f"{_more_gpus_cure(wanted)}, or start fewer tasks on a node"
         )
     return found[first : first + wanted]
+
+
+def _more_gpus_cure(wanted: int) -> str:
+    if "SLURM_JOB_ID" not in os.environ:
+        return "check CUDA_VISIBLE_DEVICES"
+    # Slurm rejects --gpus-per-task beside the --gres of slurm-run.sh, which counts for each node.
+    on_node = wanted * max(workers.tasks_per_node())
+    return f"ask Slurm for {on_node} on each node, as in --gres=gpu:v100:{on_node}"
 
 
 def _claim(gpus: list[Any]) -> None:

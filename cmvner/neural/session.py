@@ -67,7 +67,9 @@ class Session:
         from cmvner.neural.devices import start_devices
 
         flags = self._settings
-        self.devices = start_devices(flags.num_gpus, flags.cpu_replicas, flags.join_seconds)
+        self.devices = start_devices(
+            flags.num_gpus, flags.cpu_replicas, flags.join_seconds, flags.trust_network
+        )
         self.devices.require(flags.precision)
         self.seed = self.devices.value_on_chief(self.seed)
 

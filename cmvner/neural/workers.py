@@ -3,6 +3,7 @@
 import faulthandler
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -17,11 +18,13 @@ from cmvner.neural.stack import tf
 Cluster: TypeAlias = tf.distribute.cluster_resolver.TFConfigClusterResolver
 
 
-def find_cluster() -> Cluster | None:
+def find_cluster(trust_network: bool) -> Cluster | None:
     """The workers that TF_CONFIG names, or those that srun started; None for a lone process."""
     tasks = int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
     if not os.environ.get("TF_CONFIG") and tasks > 1:
-        os.environ["TF_CONFIG"] = json.dumps(_slurm_tf_config(tasks))
+        if not trust_network:
+            raise _untrusted(f"srun started {tasks} tasks", "run one task (--nodes=1 --ntasks=1)")
+        os.environ["TF_CONFIG"] = json.dumps(_slurm_tf_config())
     if not os.environ.get("TF_CONFIG"):
         return None
     try:
@@ -34,7 +37,16 @@ def find_cluster() -> Cluster | None:
             f"TF_CONFIG does not describe a cluster and this task in it ({error}); "
             "correct or unset it"
         ) from error
+    if not trust_network:  # TensorFlow starts its server even in a cluster of one.
+        raise _untrusted("TF_CONFIG names a cluster", "unset TF_CONFIG and run one process")
     return cluster
+
+
+def tasks_per_node() -> list[int]:
+    """How many tasks srun started on each of its nodes. Slurm writes 2, 2, 1 as 2(x2),1."""
+    listed = os.environ.get("SLURM_STEP_TASKS_PER_NODE", "1")
+    groups = re.findall(r"(\d+)(?:\(x(\d+)\))?", listed)
+    return [int(tasks) for tasks, nodes in groups for _ in range(int(nodes or 1))]
 
 
 def is_chief(cluster: Cluster) -> bool:
@@ -103,12 +115,43 @@ def _host(address: str) -> str:
     return address.rpartition(":")[0].strip("[]")
 
 
-def _slurm_tf_config(tasks: int) -> dict[str, Any]:
-    # Jobs can share a node, so the ports follow the job's number; they stay below the
-    # ephemeral range. The GPU counts only satisfy the resolver, which would ask nvidia-smi.
-    port = 12000 + 16 * (int(os.environ.get("SLURM_JOB_ID", 0)) % 1200)
-    slurm = tf.distribute.cluster_resolver.SlurmClusterResolver(
-        port_base=port, gpus_per_node=tasks, gpus_per_task=1, auto_set_gpu=False
+def _untrusted(cause: str, way_to_run_alone: str) -> InputError:
+    return InputError(
+        f"{cause}, and each worker would open a TensorFlow server on every network interface, "
+        f"through which anyone who can reach it can run code as you; {way_to_run_alone}, which "
+        "can use all of a node's GPUs with --num_gpus, or give --trust_network if you trust "
+        "everyone who can reach these machines"
     )
-    cluster = slurm.cluster_spec().as_dict()
-    return {"cluster": cluster, "task": {"type": slurm.task_type, "index": slurm.task_id}}
+
+
+def _slurm_tf_config() -> dict[str, Any]:
+    """TensorFlow's SlurmClusterResolver sorts gpu10 before gpu9, and so mixes up their tasks."""
+    # Jobs can share a node, so the ports follow the job's number; they stay below the
+    # ephemeral range.
+    port = 12000 + 16 * (int(os.environ.get("SLURM_JOB_ID", 0)) % 1200)
+    hosts, counts = _host_names(os.environ["SLURM_STEP_NODELIST"]), tasks_per_node()
+    addresses = [
+        f"{host}:{port + place}"
+        for host, count in zip(hosts, counts, strict=True)
+        for place in range(count)
+    ]
+    # SLURM_PROCID counts node by node only in Slurm's default distribution of tasks.
+    index = int(os.environ["SLURM_PROCID"])
+    if node := os.environ.get("SLURM_NODEID"):
+        index = sum(counts[: int(node)]) + int(os.environ["SLURM_LOCALID"])
+    return {"cluster": {"worker": addresses}, "task": {"type": "worker", "index": index}}
+
+
+def _host_names(node_list: str) -> list[str]:
+    """gpu[08-09,12],big is gpu08, gpu09, gpu12 and big, in that order."""
+    names = []
+    for pattern in re.findall(r"(?:\[.*?\]|[^,])+", node_list):
+        if "[" not in pattern:
+            names.append(pattern)
+            continue
+        before, spans, after = re.split(r"[][]", pattern, maxsplit=2)
+        for span in spans.split(","):
+            first, _, last = span.partition("-")
+            for number in range(int(first), int(last or first) + 1):
+                names += _host_names(f"{before}{number:0{len(first)}}{after}")
+    return names

@@ -178,9 +178,16 @@ class TestClaims:
         assert state == {"visible": [own], "growing": [own]}
 
     def test_a_task_without_a_gpu_of_its_own_is_refused(self, node, claim):
-        node(1, SLURM_GPUS_ON_NODE=1, SLURM_LOCALID=1)
-        with pytest.raises(InputError, match=r"would share a GPU.*--gpus-per-task=1"):
+        step = {"SLURM_JOB_ID": 7, "SLURM_STEP_TASKS_PER_NODE": "3(x2),2"}
+        node(1, SLURM_GPUS_ON_NODE=1, SLURM_LOCALID=1, **step)
+        with pytest.raises(InputError, match=r"would share a GPU.*--gres=gpu:v100:3,"):
             claim()
+
+
+def test_a_job_with_too_few_gpus_is_told_what_to_ask_for(node):
+    node(1, SLURM_GPUS_ON_NODE=1, SLURM_JOB_ID=7)
+    with pytest.raises(InputError, match=r"sees 1 GPUs.*--gres=gpu:v100:4;"):
+        start_devices(4)
 
 
 @pytest.mark.parametrize(("gpus", "expected"), [(1, "NCCL"), (0, "AUTO")])
@@ -194,7 +201,7 @@ def test_workers_with_gpus_use_nccl_and_no_proxy(node, monkeypatch, gpus, expect
         return tf.distribute.get_strategy()
 
     monkeypatch.setattr(tf.distribute, "MultiWorkerMirroredStrategy", strategy)
-    assert not start_devices(gpus).is_chief
+    assert not start_devices(gpus, trust_network=True).is_chief
     assert asked == [expected]
     assert state["visible"] == [1] * gpus  # It is the second worker on its host.
     assert os.environ["no_grpc_proxy"] == "site.invalid,a.invalid,b.invalid"  # noqa: SIM112

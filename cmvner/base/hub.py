@@ -3,11 +3,14 @@
 import re
 import sys
 from contextlib import suppress
+from errno import EDQUOT, EFBIG, ENOSPC
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
+from urllib.parse import urlsplit
 
+from cmvner.base.console import notice
 from cmvner.base.files import StrPath, read_json, recover_folder
-from cmvner.errors import InputError
+from cmvner.errors import CommandError, InputError
 
 DESCRIPTION_FILES = [
     "config.json",
@@ -18,6 +21,7 @@ DESCRIPTION_FILES = [
     "tokenizer.json",
     "tokenizer_config.json",
     "special_tokens_map.json",
+    "added_tokens.json",
 ]
 SHARD_INDEX = "model.safetensors.index.json"
 # In order of preference.
@@ -25,7 +29,23 @@ WEIGHT_FILES = ("model.safetensors", SHARD_INDEX, "tf_model.h5", "pytorch_model.
 # Neither a path, which could leave the folder, nor a pattern, which could fetch other files.
 SHARD_NAME = re.compile(r"\w[\w.-]{0,200}\.safetensors")
 HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@\w[\w.-]*)?")
+HUB_PREFIX = "hf://"
+# Where our scripts and docs keep models. From another working directory they are still no owners
+# on the hub, where anybody could take those names.
+OWN_FOLDERS = ("models", "ner-models")
 SECONDS_FOR_AN_ANSWER = 10
+
+
+def is_hub_name(model: StrPath) -> bool:
+    """Whether to look on the hub and in its cache. A mistyped path must never lead there."""
+    if not isinstance(model, str) or not HUB_NAME.fullmatch(model.removeprefix(HUB_PREFIX)):
+        return False
+    if model.startswith(HUB_PREFIX):
+        return True
+    first = Path(model.partition("/")[0])
+    # A link counts even while its target is missing, as on a disk that is not mounted.
+    is_local = first.is_dir() or first.is_symlink() or Path(model).exists()
+    return not is_local and first.name not in OWN_FOLDERS
 
 
 def model_folder(name_or_folder: StrPath, weights: bool = True) -> Path:
@@ -39,14 +59,19 @@ def model_folder(name_or_folder: StrPath, weights: bool = True) -> Path:
     name = str(name_or_folder)
     if Path(name).exists():
         raise InputError(f"{name}: is a file; give the model's folder or its hub name")
+    if is_hub_name(name_or_folder):
+        return cached_folder(name, weights) or _download(name, weights)
+
     if not HUB_NAME.fullmatch(name):
         raise InputError(f"{name}: no such folder; give a model's folder or its hub name")
-
-    return cached_folder(name, weights) or _download(name, weights)
+    cure = "check the name and the working directory"
+    if name.partition("/")[0] not in OWN_FOLDERS:
+        cure += f', or, for the hub\'s model of that name, give "{HUB_PREFIX}{name}"'
+    raise InputError(f"{name}: no such folder in {Path.cwd()}; {cure}")
 
 
 def split_revision(name: str) -> tuple[str, str | None]:
-    repository, _, revision = name.partition("@")
+    repository, _, revision = name.removeprefix(HUB_PREFIX).partition("@")
     return repository, revision or None
 
 
@@ -79,7 +104,20 @@ def _has_weights(folder: Path) -> bool:
     return best is not None
 
 
+def announce_download(name: str, endpoint: str, folder: StrPath) -> None:
+    # Only the host, since a mirror's address may hold a password.
+    notice(f"downloading {name} from {urlsplit(endpoint).hostname} into {folder}")
+
+
+def is_full_disk(error: Exception) -> bool:
+    """The hub's client raises OSError for failures of the network too."""
+    return isinstance(error, OSError) and error.errno in (ENOSPC, EDQUOT, EFBIG)
+
+
 def _download(name: str, weights: bool) -> Path:
+    from huggingface_hub.constants import ENDPOINT, HF_HUB_CACHE
+
+    announce_download(name, ENDPOINT, HF_HUB_CACHE)
     try:
         _require_answer(name)
         folder = _snapshot(name, DESCRIPTION_FILES)  # First, so that weights mark a whole model.
@@ -93,6 +131,11 @@ def _download(name: str, weights: bool) -> Path:
         raise
     except Exception as error:  # The hub's client passes on its HTTP library's own errors.
         reason = str(error).strip().partition("\n")[0]
+        if is_full_disk(error):
+            raise CommandError(
+                f"{HF_HUB_CACHE}: {name} could not be written there ({reason}); make room, or set "
+                "HF_HUB_CACHE to a folder on another disk"
+            ) from error
         raise InputError(
             f"{name}: no such folder, and the hub did not supply a model of that name ({reason}); "
             "check the name, or give its folder, or use it once where there is a network, which "

@@ -7,9 +7,14 @@ from typing import NamedTuple
 
 from huggingface_hub import HfApi, hf_hub_url
 
-from cmvner.base.console import notice
 from cmvner.base.files import atomic_folder, sha256_of
-from cmvner.base.hub import SHARD_INDEX, WEIGHT_FILES, split_revision
+from cmvner.base.hub import (
+    SHARD_INDEX,
+    WEIGHT_FILES,
+    announce_download,
+    is_full_disk,
+    split_revision,
+)
 from cmvner.errors import CommandError
 
 _WEIGHTS = tuple(name for name in WEIGHT_FILES if name != SHARD_INDEX)  # None of them is sharded.
@@ -39,14 +44,17 @@ def fetch_model(hub_name: str, folder: Path, endpoint: str | None = None) -> Non
     """The folder appears only when it is whole, so one that exists is left as it is."""
     if folder.is_dir():
         return
-    notice(f"fetching {hub_name}")
+    hub = HfApi(endpoint=endpoint, token=False)
+    announce_download(hub_name, hub.endpoint, folder)
     hub_name, revision = split_revision(hub_name)
     with atomic_folder(folder) as draft:
         try:
-            commit = _download(HfApi(endpoint=endpoint, token=False), hub_name, revision, draft)
+            commit = _download(hub, hub_name, revision, draft)
         except CommandError:
             raise
         except Exception as error:  # The hub's client lets its HTTP library's own errors through.
+            if is_full_disk(error):
+                raise  # `atomic_folder` reports it.
             cause = str(error).strip().partition("\n")[0] or type(error).__name__
             raise CommandError(
                 f"{hub_name}: could not be fetched ({cause}); run this where there is a network, "

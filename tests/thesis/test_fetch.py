@@ -160,8 +160,10 @@ def test_a_model_folder_has_only_the_best_file_of_weights(hub, tmp_path, weights
     if weights == "pytorch_model.bin":
         del hub.files["tf_model.h5"]
     hub.files[weights] = b"weights"
-    assert hub.fetch("dutch").status == 0
+    status, _, err = hub.fetch("dutch")
     folder = tmp_path / "bert-base-dutch-cased"
+    assert status == 0
+    assert f"downloading GroNLP/bert-base-dutch-cased@v1 from 127.0.0.1 into {folder}" in err
     small = {"SOURCE", "config.json", "vocab.txt", "tokenizer_config.json"}
     assert {path.name for path in folder.iterdir()} == {weights, *small}
     assert (folder / weights).read_bytes() == b"weights"

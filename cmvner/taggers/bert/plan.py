@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from cmvner.base.console import notice
 from cmvner.base.files import sha256_of
-from cmvner.base.hub import HUB_NAME, cached_folder
+from cmvner.base.hub import cached_folder, is_hub_name
 from cmvner.corpus.sampling import shuffled_within_documents
 from cmvner.neural.bert.config import Task
 from cmvner.neural.bert.sources import (
@@ -68,6 +67,6 @@ def open_pretrained(settings: Settings) -> ModelSource:
 def local_model(settings: Settings) -> ModelSource | None:
     """As `open_pretrained`, but None in place of a download."""
     model = settings.bert_model or ""
-    if HUB_NAME.fullmatch(model) and not Path(model).exists() and not cached_folder(model):
+    if is_hub_name(model) and not cached_folder(model):
         return None
     return open_pretrained(settings)

@@ -1,7 +1,6 @@
 """Prediction in OpenVINO, which starts sooner than TensorFlow and is faster on a CPU."""
 
 import hashlib
-import os
 import sys
 from collections.abc import Iterator
 from functools import cache
@@ -12,8 +11,9 @@ import numpy as np
 
 from cmvner import __version__
 from cmvner.base.console import notice
-from cmvner.base.files import atomic_folder, require_writable_folder
+from cmvner.base.files import atomic_folder
 from cmvner.errors import InputError, import_extra
+from cmvner.neural.bert import engine_cache
 from cmvner.neural.bert.batches import CPU_BATCH_PIECES, Batch, prediction_batches
 from cmvner.neural.bert.config import Task
 from cmvner.neural.bert.predictor import Predictor
@@ -31,6 +31,7 @@ class OpenVinoClassifier(Predictor):
         self._source, openvino = source, import_openvino()
         warn_if_emulated(precision)
         folder = _cache_folder(source, task, openvino.__version__)
+        engine_cache.tidy()
         if not folder.is_dir():
             _convert(source, task, folder, openvino)
         # Pinned threads would put two processes on the same cores, and leave the others idle.
@@ -75,11 +76,11 @@ def _core() -> Any:
 def _cache_folder(source: ModelSource, task: Task, engine_version: str) -> Path:
     network = source.weights.digest(), source.config, source.head_labels, source.pad_id, task.crf
     key = hashlib.sha256(repr((network, __version__, engine_version)).encode()).hexdigest()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "cmv-ner", key[:32])
+    return engine_cache.location() / key[:32]
 
 
 def _convert(source: ModelSource, task: Task, folder: Path, openvino: Any) -> None:
-    require_writable_folder(folder, "XDG_CACHE_HOME")
+    engine_cache.create()
     notice(f"{source.name}: converting it for OpenVINO, once, into {folder}")
     onnx_graph = import_extra("cmvner.neural.bert.onnx_graph", "engine")
     with atomic_folder(folder) as draft:

@@ -1,5 +1,6 @@
 """`--engine openvino`."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from support import DATA, REFERENCE, ROOT, TEST
 
 import common
 import ner
+from cmvner.base.locks import lock_file
 from cmvner.errors import InputError
 
 MODEL = REFERENCE / "ner-model"
@@ -64,6 +66,26 @@ def test_a_model_is_converted_once_and_known_by_its_weights(cache, tmp_path, cap
     first.save(tmp_path / "saved")
     again = ner.load(tmp_path / "saved", engine="openvino")
     assert words_of(again, sentences) == words_of(first, sentences)
+
+
+def test_the_cache_is_private_and_so_becomes_an_older_one(cache):
+    for _ in ("new", "older"):
+        ner.load(CRF_MODEL, engine="openvino")
+        assert cache.stat().st_mode & 0o777 == 0o700
+        cache.chmod(0o755)
+
+
+def test_any_load_clears_what_stopped_conversions_left(cache):
+    ner.load(CRF_MODEL, engine="openvino")
+    kept = [".live.partial", ".live.partial.lock", ".live.partial.00ff"]
+    for name in (".dead.partial", ".dead.partial.00ff", ".dead.previous", kept[0], kept[2]):
+        (cache / name).mkdir()
+        (cache / name / "model.onnx").touch()
+    (cache / ".dead.partial.lock").touch()
+    os.utime(cache / ".dead.partial.00ff", (0, 0))
+    with lock_file(cache / ".live.partial.lock"):
+        ner.load(CRF_MODEL, engine="openvino")
+        assert {path.name for path in cache.glob(".*")} == set(kept)
 
 
 def test_a_damaged_cache_is_named_and_its_cure_works(cache):

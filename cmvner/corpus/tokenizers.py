@@ -1,5 +1,6 @@
 """Words to pieces. Each word is tokenized alone, so its pieces never depend on its neighbours."""
 
+import json
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -12,6 +13,7 @@ import tokenizers
 from cmvner.base.console import warn
 from cmvner.base.files import StrPath, read_json, write_json
 from cmvner.base.hub import model_folder
+from cmvner.corpus.added_tokens import SPECIAL_LISTS, read_added_tokens, with_embeddings
 from cmvner.errors import InputError
 
 Vocab = dict[str, int]
@@ -25,6 +27,7 @@ class Tokenizer(ABC):
     sep_token: str
     pad_token: str
     unk_token: str
+    reserved: tuple[str, ...]  # the special tokens that are plain text wherever text spells them
     do_lower_case = False
 
     def __init__(
@@ -33,6 +36,7 @@ class Tokenizer(ABC):
         self.vocabulary_file = vocabulary_file
         self.vocab: Vocab = vocab or backend.get_vocab()
         self._backend = backend
+        self.added_tokens = [token for token in _added_to(backend) if not token.special]
         self._pieces = dict(zip(self.vocab.values(), self.vocab, strict=True))
         # Text must never turn into a piece that structures a window.
         for special in (self.cls_token, self.sep_token, self.pad_token):
@@ -56,25 +60,41 @@ class Tokenizer(ABC):
         return list(map(self.vocab.__getitem__, pieces))
 
     def _prepare(self, word: str) -> str:
-        # The backend takes no lone surrogate, and would lower a final Σ to σ, not to ς.
-        word = word.encode("utf-8", "replace").decode("utf-8")
-        return word.lower() if self.do_lower_case else word
+        word = word.encode("utf-8", "replace").decode("utf-8")  # The backend takes no surrogate.
+        # It would lower a final Σ to σ, where Google has ς. But added tokens come from
+        # transformers, which leaves lowering to the backend, and some are found only in capitals.
+        return word.lower() if self.do_lower_case and not self.added_tokens else word
+
+    def save(self, folder: Path) -> None:
+        """Write the files that both we and transformers load."""
+        try:
+            self._write(folder)
+        except OSError:
+            raise
+        except Exception as error:  # The backend is in Rust, and a full disk is no OSError there.
+            raise OSError(str(error)) from error
 
     @abstractmethod
     def continues_word(self, piece: str) -> bool:
         """Whether a cut before this piece would fall inside a word."""
 
     @abstractmethod
-    def save(self, folder: Path) -> None:
-        """Write the files that both we and transformers load."""
+    def _write(self, folder: Path) -> None: ...
 
 
 class WordPieceTokenizer(Tokenizer):
     """Google's BERT rules, under which a literal "[SEP]" in the text is text."""
 
     cls_token, sep_token, pad_token, unk_token = "[CLS]", "[SEP]", "[PAD]", "[UNK]"
+    reserved = (cls_token, sep_token, pad_token, unk_token, "[MASK]")
 
-    def __init__(self, vocabulary_file: Path, lower_flag: bool | None, stated: dict[str, Any]):
+    def __init__(
+        self, vocabulary_file: Path, lower_flag: bool | None, stated: dict[str, Any] | None = None
+    ) -> None:
+        """`stated` are the settings of a model's folder. Without them, no other file is read."""
+        folder = vocabulary_file.parent
+        added = [] if stated is None else read_added_tokens(folder, stated, self.reserved)
+        stated = stated or {}
         self._lines = _read_vocabulary(vocabulary_file)
         vocab = {piece: index for index, piece in enumerate(self._lines)}
         for special in (self.cls_token, self.sep_token, self.pad_token, self.unk_token):
@@ -99,14 +119,20 @@ class WordPieceTokenizer(Tokenizer):
             handle_chinese_chars=self._split_chinese,
         )
         backend.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
+        added = with_embeddings(added, backend, stated.get("vocab_size"), folder)
+        if any(not token.special for token in added):
+            backend.add_tokens(added)
+            backend.encode_special_tokens = True
+            vocab |= {token.content: backend.token_to_id(token.content) for token in added}
         super().__init__(backend, vocabulary_file, vocab)
 
     def continues_word(self, piece: str) -> bool:
         return piece.startswith("##")
 
-    def save(self, folder: Path) -> None:
+    def _write(self, folder: Path) -> None:
         import_transformers().BertTokenizer(
-            vocab=self.vocab,
+            vocab=self._backend.get_vocab(with_added_tokens=False),
+            added_tokens_decoder=self._backend.get_added_tokens_decoder(),
             do_lower_case=self.do_lower_case,
             strip_accents=self._strip_accents,
             tokenize_chinese_chars=self._split_chinese,
@@ -119,15 +145,31 @@ class RobertaTokenizer(Tokenizer):
     """RoBERTa's byte pairs, and the sentence pieces of its kin. Both mark a word's *start*."""
 
     cls_token, sep_token, pad_token, unk_token = "<s>", "</s>", "<pad>", "<unk>"
+    reserved = (
+        *(cls_token, sep_token, pad_token, unk_token, "<mask>"),
+        *("<s>NOTUSED", "</s>NOTUSED", "<unk>NOTUSED"),  # CamemBERT's
+    )
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, stated: dict[str, Any]) -> None:
         files = [folder / "tokenizer.json", folder / "vocab.json"]
         vocabulary_file = next(filter(Path.is_file, files), None)
         if vocabulary_file is None:
             raise InputError(f"{folder}: has no tokenizer.json; add the model's tokenizer files")
         settings = folder / "tokenizer_config.json"
         self._settings = read_json(settings) if settings.is_file() else {}
+        if stated.get("format_version") == 1:
+            # Such a folder may have inherited this list, but was trained by tokenizer.json alone.
+            stated = {key: value for key, value in stated.items() if key != "added_tokens_decoder"}
         backend = _read_roberta_backend(vocabulary_file)
+        added = read_added_tokens(folder, stated, self.reserved)
+        if any(not token.special for token in added):
+            known = {token.content: token for token in (*_added_to(backend), *added)}
+            added = with_embeddings([*known.values()], backend, stated.get("vocab_size"), folder)
+            # The backend has no way to remove a token, or to make a special one ordinary.
+            bare = json.loads(backend.to_str()) | {"added_tokens": []}
+            backend = tokenizers.Tokenizer.from_str(json.dumps(bare))
+            backend.add_tokens(added)
+        backend.encode_special_tokens = True
 
         vocab = backend.get_vocab()
         structure = (self.cls_token, self.sep_token, self.pad_token, self.unk_token)
@@ -145,10 +187,17 @@ class RobertaTokenizer(Tokenizer):
     def continues_word(self, piece: str) -> bool:
         return not piece.startswith(("Ġ", "▁"))
 
-    def save(self, folder: Path) -> None:
+    def _write(self, folder: Path) -> None:
         self._backend.save(str(folder / "tokenizer.json"))
+        # Any other mention of an added token would overrule tokenizer.json in transformers.
+        added = [token.content for token in self.added_tokens]
+        inherited = {
+            key: value
+            for key, value in self._settings.items()
+            if key not in ("added_tokens_decoder", *SPECIAL_LISTS) and value not in added
+        }
         ours = {"add_prefix_space": True, "split_special_tokens": True}
-        write_json(folder / "tokenizer_config.json", self._settings | ours)
+        write_json(folder / "tokenizer_config.json", inherited | ours)
 
 
 def load_tokenizer(source: StrPath, do_lower_case: bool | None = None) -> Tokenizer:
@@ -157,7 +206,7 @@ def load_tokenizer(source: StrPath, do_lower_case: bool | None = None) -> Tokeni
     With `do_lower_case` None, casing follows the model's files, or else its vocabulary.
     """
     if Path(source).is_file():
-        return WordPieceTokenizer(Path(source), do_lower_case, {})
+        return WordPieceTokenizer(Path(source), do_lower_case)
     folder = model_folder(source, weights=False)
     stated: dict[str, Any] = {}
     for file in filter(Path.is_file, [folder / "tokenizer_config.json", folder / "config.json"]):
@@ -166,7 +215,7 @@ def load_tokenizer(source: StrPath, do_lower_case: bool | None = None) -> Tokeni
     if stated.get("model_type") in ROBERTA_TYPES:
         if do_lower_case:
             raise InputError(f"{source}: RoBERTa vocabularies are cased; drop --do_lower_case")
-        return RobertaTokenizer(folder)
+        return RobertaTokenizer(folder, stated)
     for file in filter(Path.is_file, [folder / "vocab.txt", folder / "tokenizer.json"]):
         return WordPieceTokenizer(file, do_lower_case, stated)
     raise InputError(f"{source}: has no vocab.txt or tokenizer.json; add the model's vocabulary")
@@ -178,6 +227,11 @@ def import_transformers() -> ModuleType:
     import transformers
 
     return transformers
+
+
+def _added_to(backend: tokenizers.Tokenizer) -> list[tokenizers.AddedToken]:
+    by_id = backend.get_added_tokens_decoder()
+    return [by_id[index] for index in sorted(by_id)]
 
 
 def _read_roberta_backend(file: Path) -> tokenizers.Tokenizer:
@@ -197,7 +251,6 @@ def _read_roberta_backend(file: Path) -> tokenizers.Tokenizer:
         )
     else:
         backend.pre_tokenizer = splitters.ByteLevel(add_prefix_space=True)
-    backend.encode_special_tokens = True
     backend.no_padding()
     backend.no_truncation()
     return backend
@@ -232,9 +285,10 @@ def _settle_casing(file: Path, uncased: bool | None, flag: bool | None, stated: 
     if stated is None:
         return bool(uncased)
     if uncased is not None and bool(stated) != uncased:
-        # A trained head has learnt from text prepared the stated way, so that way stays.
+        # transformers follows the settings, so the model has learnt from text prepared that way.
+        cure = "; to lower the text, add --do_lower_case" if uncased else ""
         warn(
             f"{file}: the model's settings say do_lower_case={bool(stated)}, which does not fit "
-            "this vocabulary; following the settings"
+            f"this vocabulary; following the settings, as transformers does{cure}"
         )
     return bool(stated)

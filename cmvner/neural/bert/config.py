@@ -1,10 +1,9 @@
 """The shape of an encoder, the task of its head, and the tensors that the two call for."""
 
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from cmvner.base.console import warn
 from cmvner.corpus.tokenizers import ROBERTA_TYPES
 from cmvner.errors import InputError
 from cmvner.neural.bert.architectures import ARCHITECTURES, Architecture
@@ -66,12 +65,21 @@ class EncoderConfig:
                 f"{file}: {keys['hidden_size']} is no multiple of {keys['num_attention_heads']}; "
                 "give a BERT model's own configuration"
             )
-        if config.is_roberta and stated.get("pad_token_id", 1) != 1:
-            warn(
-                f"{file}: pad_token_id is {stated['pad_token_id']}, but positions are numbered as "
-                "if it were 1, so results will differ from those of transformers"
-            )
         return config
+
+    def with_padding(self, stated: dict[str, Any], pad_id: int, file: Path) -> "EncoderConfig":
+        """With the positions of transformers. `pad_id` is that of the tokenizer's padding."""
+        padding = stated.get("pad_token_id", 1)
+        # A folder of version 1 states its tokenizer's id, but was trained as if that were 1.
+        is_usual = padding == pad_id and (padding == 1 or stated.get("format_version") == 1)
+        if is_usual or not self.is_roberta:
+            return self
+        if type(padding) is not int or not 0 <= padding < self.max_position_embeddings - 1:
+            raise InputError(
+                f'{file}: "pad_token_id" is {padding}, which leaves no positions after it; '
+                "give the model's own configuration"
+            )
+        return RenumberedConfig(**asdict(self), pad_token_id=padding)
 
     @property
     def architecture(self) -> Architecture:
@@ -91,8 +99,12 @@ class EncoderConfig:
 
     @property
     def first_position(self) -> int:
-        """RoBERTa numbers its positions from the id after that of its padding, which is 1."""
+        """RoBERTa numbers its positions from the id after that of its padding, usually 1."""
         return 2 if self.is_roberta else 0
+
+    def uncounted_id(self, pad_id: int) -> int | None:
+        """A piece that stands at the position before the first, and that the count passes over."""
+        return None
 
     @property
     def longest_window(self) -> int:
@@ -108,6 +120,24 @@ class ElectraConfig(EncoderConfig):
     @property
     def embedding_width(self) -> int:
         return self.embedding_size
+
+
+@dataclass(frozen=True)
+class RenumberedConfig(EncoderConfig):
+    """A RoBERTa whose configuration or tokenizer has its padding at another id than 1."""
+
+    pad_token_id: int = 1
+
+    @property
+    def first_position(self) -> int:
+        return self.pad_token_id + 1
+
+    def uncounted_id(self, pad_id: int) -> int | None:
+        """transformers takes this piece for padding, even where it is the tokenizer's <s>.
+
+        Real padding does count, since it is how --predict_position moves a sentence.
+        """
+        return None if self.pad_token_id == pad_id else self.pad_token_id
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,8 @@ class FeatureReader(TokenClassifier):
 
     def __init__(self, source: ModelSource, length: int, precision: str) -> None:
         on_gpu = bool(tf.config.get_visible_devices("GPU"))
-        encoder = MeanOfLayers(replace(source, head_labels=()), 0.0, precision, frozen=True)
+        headless = replace(source, head_labels=(), crf=False)
+        encoder = MeanOfLayers(headless, 0.0, precision, frozen=True)
         head = NoHead(encoder.width, Task(("O",), length))
         super().__init__(encoder, head, Devices(tf.distribute.get_strategy(), on_gpu), 0, None)
 

@@ -171,7 +171,10 @@ class Encoder(keras.layers.Layer):
         visible = same_window & tf.not_equal(token_ids, self.source.pad_id)[:, None, :]
         bias = tf.cast(tf.where(visible, 0.0, MASKED)[:, None], self.precision)
 
-        positions += self.source.config.first_position
+        config = self.source.config
+        if (uncounted := config.uncounted_id(self.source.pad_id)) is not None:
+            positions = _passing_over(tf.equal(token_ids, uncounted), positions)
+        positions += config.first_position
         hidden = self.embeddings(token_ids, positions, seed=None if seeds is None else seeds[0])
         if self.projection is not None:
             hidden = self.projection(hidden)
@@ -190,6 +193,14 @@ class Encoder(keras.layers.Layer):
         for index, block in enumerate(self.blocks):
             for name, weight in block.named_weights():
                 yield f"encoder.layer.{index}.{name}", weight
+
+
+def _passing_over(skipped: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
+    """Positions that are -1 at the skipped pieces, and do not count them. All are [rows, width]."""
+    in_row = tf.cumsum(tf.cast(skipped, tf.int32), axis=1, exclusive=True)
+    window_starts = tf.range(tf.shape(positions)[1]) - positions
+    in_window = in_row - tf.gather(in_row, window_starts, batch_dims=1)
+    return tf.where(skipped, -1, positions - in_window)
 
 
 class TimeDistributedDense(keras.layers.Layer):

@@ -40,10 +40,8 @@ class OnnxGraph:
     def save_for_padded_windows(self, path: Path) -> None:
         """With the inputs that other tools give: `input_ids` and `attention_mask`."""
         token_ids, mask = self._inputs(["input_ids", "attention_mask"], TensorProto.INT64)
-        length = self._node("Gather", self._node("Shape", token_ids), self._constant(1))
-        positions = self._node("Range", self._constant(0), length, self._constant(1))
         visible = self._node("Cast", mask, to=TensorProto.BOOL)
-        self._save(path, token_ids, positions, self._with_axes(visible, 1, 2))
+        self._save(path, token_ids, self._columns(token_ids), self._with_axes(visible, 1, 2))
 
     def save_for_shared_rows(self, path: Path) -> None:
         """With the inputs of a `Batch`."""
@@ -68,6 +66,8 @@ class OnnxGraph:
         onnx.save(self._model, path, save_as_external_data=beside, location=f"{path.name}.data")
 
     def _embeddings(self, token_ids: str, positions: str) -> str:
+        if (uncounted := self._config.uncounted_id(self._source.pad_id)) is not None:
+            positions = self._passing_over(uncounted, token_ids, positions)
         positions = self._node("Add", positions, self._constant(self._config.first_position))
         pieces, segment, places = (
             self._node("Gather", f"embeddings.{table}_embeddings.weight", ids)
@@ -80,6 +80,23 @@ class OnnxGraph:
         normed = self._add_and_norm("embeddings", self._node("Add", pieces, segment), places)
         projects = self._config.projects_embeddings
         return self._dense("embeddings_project", normed) if projects else normed
+
+    def _passing_over(self, uncounted: int, token_ids: str, positions: str) -> str:
+        """Positions that are -1 at that piece, and do not count it, [rows, width]."""
+        token_ids = self._node("Cast", token_ids, to=TensorProto.INT64)
+        skipped = self._node("Equal", token_ids, self._constant(uncounted))
+        ones = self._node("Cast", skipped, to=TensorProto.INT64)
+        in_row = self._node("CumSum", ones, self._constant(1), exclusive=1)
+        starts = self._node("Sub", self._columns(token_ids), positions)
+        starts = self._node("Expand", starts, self._node("Shape", token_ids))
+        in_window = self._node("Sub", in_row, self._node("GatherElements", in_row, starts, axis=1))
+        return self._node(
+            "Where", skipped, self._constant(-1), self._node("Sub", positions, in_window)
+        )
+
+    def _columns(self, token_ids: str) -> str:
+        width = self._node("Gather", self._node("Shape", token_ids), self._constant(1))
+        return self._node("Range", self._constant(0), width, self._constant(1))
 
     def _block(self, name: str, hidden: str, bias: str) -> str:
         context = self._attention(f"{name}.attention.self", hidden, bias)

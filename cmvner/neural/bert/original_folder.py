@@ -44,6 +44,11 @@ def _require_expressible(source: ModelSource) -> None:
             source.config.projects_embeddings,
             "has a layer that widens its embeddings, and the original has none; train a BERT",
         ),
+        (
+            bool(source.tokenizer.added_tokens),
+            "its tokenizer has added tokens, which the original would split into other pieces; "
+            "train from a model without them, or export it with --format onnx",
+        ),
         (source.crf, "has a CRF, and the original has none; train it without --crf"),
         (
             accents not in (None, source.tokenizer.do_lower_case),

@@ -10,9 +10,18 @@ from safetensors.numpy import save_file
 from cmvner.base.files import StrPath, atomic_folder
 from cmvner.corpus.tokenizers import Tokenizer, import_transformers
 from cmvner.neural.bert.architectures import renamed
-from cmvner.neural.bert.config import POSITIONS, SEGMENTS, EncoderConfig, Task, is_kernel
+from cmvner.neural.bert.config import (
+    POSITIONS,
+    SEGMENTS,
+    EncoderConfig,
+    RenumberedConfig,
+    Task,
+    is_kernel,
+)
 
-FORMAT_VERSION = 1
+# Readers of version 1 ignore added tokens and RoBERTa's pad_token_id. A model that depends on
+# neither is still saved as version 1.
+FORMAT_VERSION = 2
 
 
 def save_model(
@@ -23,14 +32,17 @@ def save_model(
     arrays: Iterable[tuple[str, np.ndarray]],
     trained_with: Mapping[str, Any] | None = None,
 ) -> None:
+    pad_id = tokenizer.vocab[tokenizer.pad_token]
+    if config.is_roberta and pad_id != 1 and not isinstance(config, RenumberedConfig):
+        config, arrays = _renumbered(config, arrays, pad_id)
+    is_plain = not tokenizer.added_tokens and not isinstance(config, RenumberedConfig)
     tensors = _pytorch_tensors(config, arrays)
     description = import_transformers().AutoConfig.for_model(
-        **_their_settings(config),
+        **{"pad_token_id": pad_id} | _their_settings(config),
         architectures=[config.architecture.token_classifier],
         id2label=dict(enumerate(task.labels)),
         label2id={label: index for index, label in enumerate(task.labels)},
-        pad_token_id=tokenizer.vocab[tokenizer.pad_token],
-        format_version=FORMAT_VERSION,
+        format_version=1 if is_plain else FORMAT_VERSION,
         do_lower_case=tokenizer.do_lower_case,
         max_seq_length=task.max_seq_length,
         nocontext=task.nocontext,
@@ -42,13 +54,29 @@ def save_model(
         description.save_pretrained(draft)
         labels = "".join(f"{label}\n" for label in task.labels)
         (draft / "labels.txt").write_text(labels, encoding="utf-8")
+        tokenizer.save(draft)
         try:
-            tokenizer.save(draft)
             save_file(tensors, draft / "model.safetensors", metadata={"format": "pt"})
-        except Exception as error:  # These writers are in Rust, and a full disk is no OSError.
+        except Exception as error:  # This writer is in Rust, and a full disk is no OSError.
             raise OSError(str(error)) from error
         # safetensors makes its file private, and a model is often shared within a project.
         (draft / "model.safetensors").chmod((draft / "labels.txt").stat().st_mode)
+
+
+def _renumbered(
+    config: EncoderConfig, arrays: Iterable[tuple[str, np.ndarray]], pad_id: int
+) -> tuple[EncoderConfig, Iterable[tuple[str, np.ndarray]]]:
+    """Move the rows of the positions to where transformers reads them, after `pad_id`."""
+
+    def moved(table: np.ndarray) -> np.ndarray:
+        return np.pad(table[config.first_position :], [(pad_id + 1, 0), (0, 0)])
+
+    changes = {
+        "pad_token_id": pad_id,
+        "max_position_embeddings": pad_id + 1 + config.longest_window,
+    }
+    arrays = ((name, moved(array) if name == POSITIONS else array) for name, array in arrays)
+    return RenumberedConfig(**asdict(config) | changes), arrays
 
 
 def _pytorch_tensors(

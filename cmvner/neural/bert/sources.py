@@ -120,6 +120,12 @@ class ModelSource:
     def tags(self) -> tuple[str, ...]:
         return tuple(label for label in self.head_labels if label not in NOT_TAGS)
 
+    def head_change(self, task: Task) -> str | None:
+        """What training for this task would discard of the trained head, in words."""
+        if self.head_labels and set(task.labels) != set(self.tags):
+            return f"its head is for other labels ({' '.join(self.tags)}); a new one replaces it"
+        return "its CRF is dropped; to keep it, add --crf" if self.crf and not task.crf else None
+
     def tensors(self, task: Task, seed: int) -> Iterator[tuple[str, np.ndarray]]:
         """The starting weights for a task, one tensor at a time to spare memory."""
         for name in encoder_shapes(self.config):
@@ -129,6 +135,8 @@ class ModelSource:
     def head_tensors(self, task: Task, seed: int) -> dict[str, np.ndarray]:
         shapes = head_shapes(self.config, len(task.labels), task.crf)
         head = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+        if change := self.head_change(task):
+            notice(f"{self.name}: {change}")
         if set(task.labels) == set(self.tags):
             columns = [self.head_labels.index(label) for label in task.labels]
             if task.labels == self.tags:  # Two outputs may have one label.
@@ -138,8 +146,6 @@ class ModelSource:
             if task.crf and self.crf:
                 head["crf.transitions"] = self.weights.read("crf.transitions")[columns][:, columns]
         else:
-            if self.head_labels:
-                notice(f"{self.name}: its head is for other labels; training a new one")
             shape = shapes["classifier.weight"]
             glorot_limit = np.sqrt(6 / sum(shape))
             kernel = np.random.default_rng(seed).uniform(-glorot_limit, glorot_limit, shape)
@@ -207,11 +213,11 @@ def open_model(name_or_folder: StrPath, do_lower_case: bool | None = None) -> Mo
 
     require_file(config_file, "the model folder")
     config = EncoderConfig.from_json(stated, config_file)
-    weights = reader(file, config.architecture)
+    weights, tokenizer = reader(file, config.architecture), load_tokenizer(folder, do_lower_case)
     return ModelSource(
         name,
-        config,
-        load_tokenizer(folder, do_lower_case),
+        config.with_padding(stated, tokenizer.vocab[tokenizer.pad_token], config_file),
+        tokenizer,
         weights,
         head_labels(folder, stated, weights),
         stated.get("max_seq_length"),

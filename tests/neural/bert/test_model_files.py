@@ -150,7 +150,7 @@ def test_a_google_checkpoint_is_checked_too(tiny_bert):
         ({"num_hidden_layers": 1}, "has more than the 1 layers"),
         ({"hidden_size": None}, 'needs a positive integer "hidden_size"'),
         ({"vocab_size": 100}, "has 420 pieces"),
-        ({"format_version": 2}, "upgrade cmv-ner"),
+        ({"format_version": 3}, "upgrade cmv-ner"),
     ],
 )
 def test_a_configuration_that_does_not_fit(saved, changes, message):

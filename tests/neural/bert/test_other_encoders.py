@@ -10,13 +10,17 @@ import ml_dtypes
 import numpy as np
 import pytest
 from onnx.reference import ReferenceEvaluator
+from onnxruntime import InferenceSession
 from safetensors.numpy import load_file, save_file
 from support import DATA, REFERENCE, ROOT
 
 import ner
+from cmvner.corpus.tokenizers import load_tokenizer
 from cmvner.errors import InputError
+from cmvner.neural.bert.batches import lay_out
 from cmvner.neural.bert.classifier import classifier_of
-from cmvner.neural.bert.config import SEGMENTS
+from cmvner.neural.bert.config import POSITIONS, SEGMENTS
+from cmvner.neural.bert.engine import OpenVinoClassifier
 from cmvner.neural.bert.onnx_graph import OnnxGraph
 from cmvner.neural.bert.saving import save_model
 from cmvner.neural.bert.sources import open_model
@@ -143,6 +147,7 @@ def test_export_for_the_original(name, cli, tmp_path):
         ("distilbert", {"activation": "swish"}, 'activation "swish" is not supported'),
         ("distilbert", {"n_layers": 1}, "has more than the 1 layers"),
         ("distilbert", {"hidden_dim": 13}, "distilbert.transformer.layer.0.ffn.lin1.weight has"),
+        ("camembert", {"pad_token_id": 65}, '"pad_token_id" is 65, which leaves no positions'),
         ("electra", {"embedding_size": 4}, "word_embeddings.weight has the shape"),
     ],
 )
@@ -151,9 +156,69 @@ def test_faults_are_told_in_the_model_s_own_words(name, changes, message, tmp_pa
         open_model(copy_of(name, tmp_path, **changes)).check()
 
 
-def test_padding_that_would_move_the_positions_is_announced(tmp_path, capsys):
-    open_model(copy_of("camembert", tmp_path, pad_token_id=0))
-    assert "pad_token_id is 0" in capsys.readouterr().err
+@pytest.mark.parametrize("padding", [0, 5, 6], ids=["unused", "<s>", "</s>"])
+def test_positions_follow_pad_token_id_in_every_engine(padding, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    source = open_model(copy_of("camembert", tmp_path, pad_token_id=padding))
+    source = saved_again(source, tmp_path / "saved")
+    task, windows = source.trained_task(), [[5, 20, 6, 21, 22, 6, 23], [5, 24, 6, 25, 6]]
+    batch = lay_out(list(map(np.array, windows)), [[0, 1]], 12, source.pad_id)
+
+    # The rule of transformers, given to the same weights where positions count from 2.
+    counted = [np.array(window) != padding for window in windows]
+    theirs = np.concatenate([mask.cumsum() * mask + padding for mask in counted])
+    plain = classifier_of(open_model(ENCODERS / "camembert"), task)
+    expected = plain._compute(batch._replace(positions=np.int32([theirs - 2])))
+
+    for engine in (classifier_of(source, task), OpenVinoClassifier(source, task, "float32")):
+        np.testing.assert_allclose(engine._compute(batch), expected, atol=1e-4)
+    OnnxGraph(source, task).save_for_padded_windows(tmp_path / "model.onnx")
+    padded = np.array([windows[0], [*windows[1], 1, 1]])
+    inputs = {"input_ids": padded, "attention_mask": np.int64(padded != 1)}
+    [logits] = InferenceSession(tmp_path / "model.onnx").run(None, inputs)
+    np.testing.assert_allclose(logits[padded != 1], expected, atol=1e-4)
+
+
+def test_a_folder_of_version_1_keeps_the_positions_that_it_was_trained_with(tmp_path):
+    folder = copy_of("camembert", tmp_path, pad_token_id=0, format_version=1)
+    text = (folder / "tokenizer.json").read_text()
+    swapped = [part.replace("<s>NOTUSED", "<pad>") for part in text.split("<pad>")]
+    (folder / "tokenizer.json").write_text("<s>NOTUSED".join(swapped))
+    source = open_model(folder)
+    again = saved_again(source, tmp_path / "saved")
+    assert (source.pad_id, source.config.first_position, again.config.first_position) == (0, 2, 1)
+    assert len(again.weights.read(POSITIONS)) == 65
+    assert json.loads((tmp_path / "saved/config.json").read_text())["format_version"] == 2
+    expected = np.load(ENCODERS / "camembert/expected.npz")["probabilities"][0]
+    for model in (source, replace(again, max_seq_length=None)):
+        np.testing.assert_allclose(probabilities(model, "camembert"), expected, atol=1e-5, rtol=0)
+
+
+def test_added_tokens_reach_training_the_saved_folder_and_the_exports(cli, small_corpus, tmp_path):
+    folder, model = copy_of("electra", tmp_path), tmp_path / "model"
+    (folder / "added_tokens.json").write_text('{"a": 999}')  # It has a row already.
+    flags = "--bert_model", folder, "--train_data", small_corpus, "--max_seq_length", 32
+    assert " a " in cli(*flags, "--ner_model_dir", model, "--dry_run").out.partition("[CLS]")[2]
+
+    saved_again(open_model(folder), model, closing_sep=False)
+    export = "export", "--ner_model_dir", model, "--output_dir", tmp_path / "export", "--format"
+    status, _, err = cli(*export, "original")
+    assert status == 2 and "has added tokens" in err
+    assert cli(*export, "onnx").status == 0
+    for saved in (model, tmp_path / "export"):
+        assert load_tokenizer(saved).tokenize("Haag") == ["H", "a", "a", "g"]
+
+
+def test_a_dry_run_says_what_training_would_discard(cli, tmp_path):
+    def described(tags, *more):
+        (tmp_path / "train.tsv").write_text("".join(f"Ada\t{tag}\n" for tag in tags))
+        flags = "--train_data", tmp_path / "train.tsv", "--ner_model_dir", tmp_path / "model"
+        model = "--bert_model", DATA / "formats/bert-model-1", "--max_seq_length", 16
+        return cli("--dry_run", *model, *flags, *more).out
+
+    assert "other labels (O I-PER B-PER); a new one replaces it" in described(["O", "B-LOC"])
+    assert "its CRF is dropped" in described(["O", "B-PER", "I-PER"])
+    assert "  its " not in described(["O", "B-PER", "I-PER"], "--crf")
 
 
 @pytest.mark.parametrize("shard", ["../a.safetensors", "/a.safetensors", "*.safetensors", "a", 3])

@@ -1,6 +1,8 @@
 """Our encoder and our saved folders against transformers on PyTorch."""
 
+import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -118,7 +120,13 @@ def test_pytorch_loads_a_saved_roberta(tiny_roberta, pytorch):
 
 @pytest.mark.parametrize("name", ["distilbert", "electra-small", "camembert"])
 def test_pytorch_loads_other_saved_encoders(name, tmp_path, pytorch):
-    source = open_model(DATA / "encoders" / name)
+    """With an added token, and with CamemBERT's </s> as its pad_token_id."""
+    folder = shutil.copytree(DATA / "encoders" / name, tmp_path / name)
+    (folder / "added_tokens.json").write_text('{"a": 999}')  # It has a row already.
+    if name == "camembert":
+        config = json.loads((folder / "config.json").read_text()) | {"pad_token_id": 6}
+        (folder / "config.json").write_text(json.dumps(config))
+    source = open_model(folder)
     classifier = classifier_of(source, source.trained_task(LENGTH))
     common.BertTagger(classifier).save(tmp_path / "model")
     assert_same_predictions(classifier, tmp_path / "model", pytorch)

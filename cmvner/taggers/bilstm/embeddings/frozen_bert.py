@@ -101,7 +101,8 @@ class FrozenBert(Embedding):
     def _digest(self) -> str:
         source = self._source
         vocabulary = sorted(source.tokenizer.vocab.items()), source.tokenizer.do_lower_case
-        parts = source.weights.digest(), source.config, vocabulary
+        added = (token.content for token in source.tokenizer.added_tokens)
+        parts = source.weights.digest(), source.config, vocabulary, *added
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
     def save(self, folder: Path) -> None:

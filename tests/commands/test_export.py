@@ -2,7 +2,9 @@
 
 import json
 import os
+import resource
 import subprocess
+from contextlib import contextmanager
 from dataclasses import replace
 
 import h5py
@@ -11,6 +13,8 @@ import pytest
 from support import DATA, REFERENCE, ROOT, TEST
 
 import common
+import ner
+from cmvner.errors import CommandError
 from cmvner.neural.bert.batches import lay_out
 from cmvner.neural.bert.classifier import classifier_of
 from cmvner.neural.bert.saving import save_model
@@ -133,6 +137,38 @@ def test_a_folder_with_files_is_left_alone(export, tmp_path):
     (tmp_path / "export" / "model.hdf5").write_text("mine")
     assert export(ORIGINAL).status == 2
     assert (tmp_path / "export" / "model.hdf5").read_text() == "mine"
+
+
+@contextmanager
+def files_of_at_most(size):
+    """A longer write then fails as it does on a full disk."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@pytest.mark.parametrize("form", ["original", "onnx"])
+def test_a_full_disk_gives_one_message(form, cli, tmp_path):
+    flags = "--format", form, "--output_dir", tmp_path / "export"
+    with files_of_at_most(20_000):
+        status, _, err = cli("export", "--ner_model_dir", ORIGINAL, *flags)
+    assert (status, err.count("\n")) == (1, 1)
+    assert "export: could not be written (File too large)" in err
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_other_writers_report_a_full_disk_too(reference_tagger, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    for tokenizer in map(common.load_tokenizer, (ORIGINAL, DATA / "encoders/camembert")):
+        with pytest.raises(OSError, match="File too large"), files_of_at_most(2_000):
+            tokenizer.save(tmp_path)
+    with pytest.raises(CommandError, match="could not be written"), files_of_at_most(20_000):
+        reference_tagger.save(tmp_path / "model")
+    with pytest.raises(CommandError, match="could not be written"), files_of_at_most(20_000):
+        ner.load(ORIGINAL, engine="openvino")
 
 
 @pytest.mark.skipif(

@@ -4,6 +4,7 @@ The file has the graph of layers as JSON, and a group of arrays for each layer. 
 those to the layers by their order alone.
 """
 
+import io
 import json
 import math
 from collections.abc import Mapping
@@ -62,7 +63,9 @@ def write_hdf5(
 
     # The Keras of that time decodes every attribute, so they must be bytes.
     writer = {"backend": b"tensorflow", "keras_version": b"2.3.0-tf"}
-    with h5py.File(path, "w", locking=False) as file:
+    # HDF5 cannot close a file on a full disk, and may then crash the process, so it gets memory.
+    content = io.BytesIO()
+    with h5py.File(content, "w") as file:
         file.attrs.update(writer)
         file.attrs["model_config"] = json.dumps({"class_name": "Model", "config": model}).encode()
         groups = file.create_group("model_weights")
@@ -73,6 +76,7 @@ def write_hdf5(
             group.attrs["weight_names"] = np.array(names, "S")
             for stored, name in zip(names, tensors, strict=True):
                 group[stored] = arrays[name]
+    path.write_bytes(content.getbuffer())
 
 
 def _embeddings(graph: LayerGraph, config: EncoderConfig, length: int) -> str:

@@ -2,6 +2,7 @@
 
 Every flag of the main command that is not listed here goes to each run. The same command, or
 just --output_dir, continues a grid: finished runs are skipped, and failed ones are tried again.
+The grid remembers --slurm and its options until you give others, or --local.
 
   ner.py grid --output_dir runs/dutch --recipe dutch --slurm --dry_run
   ner.py grid --output_dir runs/dutch --recipe dutch --slurm
@@ -10,10 +11,11 @@ just --output_dir, continues a grid: finished runs are skipped, and failed ones 
 
 import argparse
 import os
-import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import asdict, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,17 +23,11 @@ from cmvner.base.console import Parser, notice, warn
 from cmvner.base.files import require_file, require_writable_folder
 from cmvner.errors import CommandError, InputError
 from cmvner.experiments.grid import slurm
-from cmvner.experiments.grid.arms import (
-    THESIS_SEEDS,
-    THESIS_VALUES,
-    Request,
-    arms_of,
-    merged,
-    require_same_inputs,
-)
-from cmvner.experiments.grid.plan import FINAL, PLAN_FILE, SEARCH, Grid, load_grid
+from cmvner.experiments.grid.arms import THESIS_SEEDS, THESIS_VALUES, Request, arms_of, merged
+from cmvner.experiments.grid.inputs import require_models_on_disk, require_same_inputs
+from cmvner.experiments.grid.plan import FINAL, PLAN_FILE, SEARCH, Grid, Submission, load_grid
 from cmvner.experiments.grid.price import Price
-from cmvner.experiments.grid.runs import GridRun, State, execute
+from cmvner.experiments.grid.runs import GridRun, State, abandon, execute
 from cmvner.experiments.paces import PACE_FILE
 from cmvner.settings import LENGTH, POSITIVE, RATE, SHARE, WHOLE
 
@@ -57,28 +53,36 @@ def main(arguments: Sequence[str]) -> int:
         return _print_status(_stored(folder))
     if options.array_tasks:
         return _run_array_task(_stored(folder), options)
-    _check_launch(options)
+    if options.paces:
+        require_file(options.paces, "--paces")
     if not options.dry_run and (jobs := slurm.queued_jobs(folder)):
         raise InputError(
             f"{folder}: its jobs are still in the queue; follow them with --status, "
             f"or end them with: scancel {' '.join(jobs)}"
         )
-    grid = _planned(folder, request, options.dry_run) if request else _stored(folder)
+    planned, abandoned = _planned(folder, request) if request else (_stored(folder), [])
+    grid = replace(planned, submission=_submission(planned, options))
     require_same_inputs(grid)
     for arm in grid.arms:
-        gpus = arm.settings["num_gpus"]
-        if options.slurm and gpus != 1 and not re.search("--gres|--gpus|-G", options.sbatch):
-            wanted = f"gpu:v100:{gpus}" if gpus else "none"
-            warn(f'--num_gpus {gpus} does not reach Slurm; add --sbatch="--gres={wanted}"')
         if arm.superseded_model:
             warn(
                 f"{arm.name} began with {arm.superseded_model} and keeps it; for the revision "
                 "that its recipe names now, choose another --output_dir"
             )
+    submitter = slurm.submitter_of(grid, ["--skip_failed"] if options.skip_failed else [])
     if options.dry_run:
-        _describe(grid, options)
-    elif options.slurm:
-        _submit(grid, options)
+        _describe(grid, submitter, options)
+        return 0
+
+    if submitter:
+        require_models_on_disk(grid)
+    else:
+        _require_local_run(grid)
+    abandon(abandoned, options.overwrite)
+    if request or grid != planned:
+        grid.save()
+    if submitter:
+        _submit(grid, submitter, options)
     else:
         _run_here(grid, options)
     return 0
@@ -89,12 +93,14 @@ def _parser() -> Parser:
     parser.add_argument("--output_dir", required=True, metavar="DIR", help="the grid's folder")
     add = parser.add_argument_group("what to run").add_argument
     add("--recipe", nargs="+", metavar="NAME", help="recipes, models such as dutch, or all")
+    # A repeat replaces the numbers, as it does in the main command; Parser would add them up.
+    numbers = partial(add, action="store", nargs="+", metavar="N")
     for name, values in THESIS_VALUES.items():
         kind = RATE if name == "learning_rate" else POSITIVE
-        add(f"--{name}", nargs="+", type=kind, metavar="N", help=_default(values))
-    add("--seeds", "--seed", nargs="+", type=WHOLE, metavar="N", help=_default(THESIS_SEEDS))
-    add("--max_seq_length", nargs="+", type=LENGTH, metavar="N", help="a search for each length")
-    add("--train_share", nargs="+", type=SHARE, metavar="F", help="and for each share of the data")
+        numbers(f"--{name}", type=kind, help=_default(values))
+    numbers("--seeds", "--seed", type=WHOLE, help=_default(THESIS_SEEDS))
+    numbers("--max_seq_length", type=LENGTH, help="a search for each length")
+    numbers("--train_share", type=SHARE, metavar="F", help="and for each share of the data")
     add(
         "--vary", nargs="+", choices=_SWITCHES, help="and both without and with each of these flags"
     )
@@ -110,10 +116,15 @@ def _parser() -> Parser:
     add("--paces", metavar="FILE", help=f"default: {PACE_FILE} in its folder, or else here")
     add("--stage", choices=(SEARCH, FINAL), help="only the search, or only the final runs")
     add("--skip_failed", action="store_true", help="leave failed runs, and choose without them")
-    add("--slurm", action="store_true", help="submit job arrays, instead of running here")
-    add("--sbatch", default="", metavar="OPTIONS", help='such as --sbatch="--time=4:00:00"')
-    add("--max_tasks", type=POSITIVE, metavar="N", help="the most tasks in an array")
-    add("--max_submit_jobs", type=POSITIVE, metavar="N", help="the most jobs to have in the queue")
+    add("--overwrite", action="store_true", help="delete what a change makes stale; do not keep it")
+    group = parser.add_argument_group("where to run it (remembered until given again)")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--slurm", action="store_const", const=True, help="submit job arrays")
+    add("--local", action="store_const", const=False, dest="slurm", help="run here, as at first")
+    add = group.add_argument
+    add("--sbatch", metavar="OPTIONS", help='such as --sbatch="--time=4:00:00"')
+    add("--max_tasks", type=WHOLE, metavar="N", help="the most tasks in an array; 0: no limit")
+    add("--max_submit_jobs", type=WHOLE, metavar="N", help="the most queued jobs; 0: no limit")
     add("--slurm_script", metavar="FILE", help="default: the checkout's scripts/slurm-run.sh")
     # How a task of an array learns the array's size.
     add("--array_tasks", type=POSITIVE, help=argparse.SUPPRESS)
@@ -156,15 +167,35 @@ def _request(options: argparse.Namespace, flags: list[str]) -> Request | None:
     )
 
 
-def _check_launch(options: argparse.Namespace) -> None:
-    if options.paces:
-        require_file(options.paces, "--paces")
-    if options.slurm:
-        require_file(options.slurm_script or slurm.DEFAULT_SCRIPT, "--slurm_script")
-    elif options.sbatch or options.max_tasks or options.max_submit_jobs or options.slurm_script:
+def _submission(grid: Grid, options: argparse.Namespace) -> Submission | None:
+    """The grid's own, but for the flags that are given."""
+    flags = {field.name: getattr(options, field.name) for field in fields(Submission)}
+    given = {name: value for name, value in flags.items() if value is not None}
+    if options.slurm_script:
+        given["slurm_script"] = str(Path(options.slurm_script).absolute())
+    submission = replace(grid.submission or Submission(), **given)
+    if not submission.slurm and any(given.values()):
         raise InputError("--sbatch, --max_tasks, --max_submit_jobs and --slurm_script need --slurm")
-    elif os.environ.get("SLURM_STEP_NUM_TASKS", "1") != "1":
+    kept = [
+        f"--{name}" if value is True else f"--{name}={shlex.quote(str(value))}"
+        for name, value in asdict(submission).items()
+        if value and name not in given
+    ]
+    if submission.slurm and kept:
+        notice(f"as before: {' '.join(kept)}")
+    return submission if grid.submission or "slurm" in given else None
+
+
+def _require_local_run(grid: Grid) -> None:
+    if os.environ.get("SLURM_STEP_NUM_TASKS", "1") != "1":
         raise InputError("a grid runs in a single task; to spread its runs, use --slurm")
+    # Not every plan says how its jobs were submitted, and this may well be a login node.
+    was_submitted = not grid.submission and (grid.folder / slurm.JOBS_FILE).exists()
+    if was_submitted and grid.unfinished_arms():
+        raise InputError(
+            f"{grid.folder}: was submitted to Slurm, but its plan does not say with which options; "
+            "give --slurm once more, with any --sbatch, or --local to train on this machine"
+        )
 
 
 def _stored(folder: Path) -> Grid:
@@ -173,7 +204,7 @@ def _stored(folder: Path) -> Grid:
     return load_grid(folder)
 
 
-def _planned(folder: Path, request: Request, dry_run: bool) -> Grid:
+def _planned(folder: Path, request: Request) -> tuple[Grid, list[GridRun]]:
     if (
         (folder / PLAN_FILE).exists()
         and not request.recipes
@@ -188,12 +219,7 @@ def _planned(folder: Path, request: Request, dry_run: bool) -> Grid:
         raise InputError(f"{folder}: holds results but no {PLAN_FILE}; choose another --output_dir")
     else:
         old = Grid(folder, [])
-    grid, abandoned = merged(old, arms)
-    if not dry_run:
-        for run in abandoned:
-            run.forget_attempts()
-        grid.save()
-    return grid
+    return merged(old, arms)
 
 
 def _due(runs: list[GridRun], options: argparse.Namespace) -> list[GridRun]:
@@ -235,21 +261,6 @@ def _run_array_task(grid: Grid, options: argparse.Namespace) -> int:
     return int(execute(_due(runs[int(index) :: options.array_tasks], options)) > 0)
 
 
-def _submitter(grid: Grid, options: argparse.Namespace) -> slurm.Submitter:
-    try:
-        sbatch_options = shlex.split(options.sbatch)
-    except ValueError as error:
-        raise InputError(f"--sbatch: {error}") from error
-    return slurm.Submitter(
-        grid.folder,
-        Path(options.slurm_script or slurm.DEFAULT_SCRIPT),
-        sbatch_options,
-        ["--skip_failed"] if options.skip_failed else [],
-        options.max_tasks,
-        options.max_submit_jobs,
-    )
-
-
 def _stages(grid: Grid, options: argparse.Namespace) -> list[Stage]:
     """Those with runs that are due. Behind a search, any of the final runs may be."""
     search = grid.runs(SEARCH) if options.stage != FINAL else []
@@ -262,8 +273,7 @@ def _stages(grid: Grid, options: argparse.Namespace) -> list[Stage]:
     return stages
 
 
-def _submit(grid: Grid, options: argparse.Namespace) -> None:
-    submitter = _submitter(grid, options)
+def _submit(grid: Grid, submitter: slurm.Submitter, options: argparse.Namespace) -> None:
     if not (stages := _stages(grid, options)):
         return
     first, *following = submitter.fit([stage.array() for stage in stages], dry_run=False)
@@ -276,25 +286,30 @@ def _submit(grid: Grid, options: argparse.Namespace) -> None:
         )
 
 
-def _describe(grid: Grid, options: argparse.Namespace) -> None:
+def _describe(grid: Grid, submitter: slurm.Submitter | None, options: argparse.Namespace) -> None:
     """Standard output gets only commands that can be run now."""
     if not (stages := _stages(grid, options)):
         return
-    submitter, own = _submitter(grid, options), grid.folder / PACE_FILE
+    own = grid.folder / PACE_FILE
     pace_file = Path(options.paces or (own if own.exists() else PACE_FILE)).absolute()
-    price = Price(pace_file, submitter.script if options.slurm else None)
+    price = Price(pace_file, submitter)
     titles = [stages[0].name, f"{FINAL}, at most"]
     for arm in grid.arms:
         due = ([run for run in s.due if run.name.startswith(f"{arm.name}-e")] for s in stages)
         price.add(arm, dict(zip(titles, due, strict=False)))
-    arrays = submitter.fit([s.array() for s in stages], dry_run=True) if options.slurm else []
+    arrays = submitter.fit([s.array() for s in stages], dry_run=True) if submitter else []
     print("\n".join(shlex.join(run.command) for run in stages[0].due), flush=True)
     for stage in stages[1:]:
         notice(f"up to {len(stage.due)} final runs follow these {len(stages[0].due)}")
     for line in price.lines(at_once=max((len(array.indices) for array in arrays), default=1)):
         notice(line)
-    if arrays:
-        notice(f"without --dry_run, the grid saves its {PLAN_FILE} and submits:")
+    if not submitter:
+        return
+    try:
+        require_models_on_disk(grid)
+    except InputError as error:  # The price is still of use in deciding whether to fetch it.
+        notice(f"the grid cannot be submitted yet: {error}")
+    notice(f"without --dry_run, the grid saves its {PLAN_FILE} and submits:")
     for array, after in zip(arrays, ("", "SEARCH_JOB"), strict=False):
         notice(shlex.join(submitter.command(array, after)))
 

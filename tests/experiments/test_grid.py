@@ -19,6 +19,7 @@ from support import DATA, REFERENCE, ROOT, TEST, TINY_BERT_FLAGS, TRAIN
 
 from cmvner.errors import CommandError
 from cmvner.experiments.grid import runs, slurm
+from cmvner.experiments.grid.gpus import with_gpus
 from cmvner.experiments.grid.plan import FINAL, SEARCH, load_grid
 from cmvner.experiments.paces import Pace, add_pace, work_of
 from cmvner.neural.bert.config import Task, encoder_shapes, head_shapes
@@ -53,6 +54,14 @@ def real_grid(cli, tmp_path, monkeypatch):
 def grid(real_grid, monkeypatch):
     monkeypatch.setattr(runs, "ENTRY", Path(__file__).with_name("grid_stand_in.py"))
     return real_grid
+
+
+def changed(flags, *change):
+    """The flags with a change, which replaces a file since no flag may name two."""
+    if change[0] in FILES:
+        place = flags.index(change[0])
+        return (*flags[:place], *change, *flags[place + 2 :])
+    return (*flags, *change)
 
 
 def calls():
@@ -168,7 +177,7 @@ def test_a_run_that_another_process_holds_is_left_to_it(grid):
 def test_a_folder_with_results_refuses_a_different_grid(grid, change, named):
     grid(*SMALL, "--stage", "search")
     plan = Path("grid/grid.json").read_bytes()
-    status, _, err = grid(*SMALL, *change)
+    status, _, err = grid(*changed(SMALL, *change))
     assert status == 2
     assert named in err
     assert Path("grid/grid.json").read_bytes() == plan
@@ -196,11 +205,16 @@ def test_another_kind_of_training_joins_the_folder_under_names_of_its_own(grid):
     assert "search: 8 finished" in grid("--status").out
 
 
-def test_a_grid_without_results_gives_way_and_takes_its_checkpoints_along(grid, monkeypatch):
+@pytest.mark.parametrize(("flags", "kept"), [((), 4), (("--overwrite",), 0)])
+def test_a_grid_without_results_gives_way_and_sets_its_checkpoints_aside(
+    grid, monkeypatch, flags, kept
+):
     monkeypatch.setenv("STAND_IN", json.dumps({"seed": "fail"}))
     grid(*SMALL)
-    assert grid(*SMALL, "--max_seq_length", 48, "--stage", "final").status == 1
+    status, _, err = grid(*SMALL, "--max_seq_length", 48, "--stage", "final", *flags)
+    assert (status, "were moved to" in err) == (1, bool(kept))
     assert list(Path("grid").glob("*/checkpoints/*")) == []
+    assert len(list(Path("grid").glob("replaced/*/search/checkpoints/*/checkpoint.npz"))) == kept
     assert "0 failed, 4 missing" in grid("--status").out
 
 
@@ -251,7 +265,7 @@ def test_published_runs_each_recipe_with_its_own_values_and_no_search(grid):
         (("--recipe", "spanish-cmv", "--nocontext"), "has no method CMV"),
         (("--recipe", "dutch", "--published", "--batch_size", 2), "--published takes"),
         ((*TINY_BERT_FLAGS, "--train_data", TRAIN, "--test_data", TEST), "needs --dev_data"),
-        ((*SMALL, "--dev_data", TEST), "must not see the test data"),
+        (changed(SMALL, "--dev_data", TEST), "must not see the test data"),
         ((*SMALL, "--train_on_dev"), "takes no --train_on_dev"),
         ((*SMALL, "--checkpoint_dir", "mine"), "takes no --checkpoint_dir"),
         ((*SMALL, "--output_file", "mine"), "takes no --output_file"),
@@ -329,9 +343,17 @@ def test_a_queue_without_room_for_both_arrays_gets_neither(grid, cluster, site, 
     assert ("--stage search" in err) == (grid("--slurm", "--stage", "search").status == 0) == room
 
 
-def test_a_search_whose_final_runs_were_refused_is_named(grid, cluster, site):
+@pytest.fixture
+def fetched(grid):
+    """A stand-in for each recipe's model, where `ner.py fetch models` puts it."""
+    for setup in SETUPS.values():
+        shutil.copytree(REFERENCE / "ner-model", setup.model_folder("models"))
+    return "--max_seq_length", 32
+
+
+def test_a_search_whose_final_runs_were_refused_is_named(grid, cluster, site, fetched):
     site.limit = 1100  # A trial cannot ask for more than the largest array.
-    status, out, err = grid("--recipe", "all", "--slurm")
+    status, out, err = grid("--recipe", "all", *fetched, "--slurm")
     assert (status, len(cluster)) == (1, 1)
     assert "search: job 1," in out
     assert "the search is queued as job 1, but the final runs are not" in err
@@ -358,8 +380,9 @@ def test_a_dry_run_without_slurm_says_what_it_assumes(grid, monkeypatch):
     assert "scontrol was not found" in grid(*SMALL, "--slurm").err
 
 
-def test_the_whole_study_fits_in_two_arrays(grid, cluster):
-    assert grid("--recipe", "all", "--slurm", "--sbatch=--time=1:00:00 --account=ours").status == 0
+def test_the_whole_study_fits_in_two_arrays(grid, cluster, fetched):
+    options = "--sbatch=--time=1:00:00 --account=ours"
+    assert grid("--recipe", "all", *fetched, "--slurm", options).status == 0
     search, final = cluster
     assert {"--array=0-1000", "--time=1:00:00", "--account=ours"} <= set(search)
     assert {"--array=0-179", "--dependency=afterok:1"} <= set(final)
@@ -380,6 +403,149 @@ def test_array_tasks_share_out_every_run_once_and_only_needed_tasks_are_submitte
     assert [run_task(search, 0), run_task(search, 2)] == [0, 0]
     assert [run_task(final, index) for index in range(3)] == [0, 0, 0]
     assert len(calls()) == len(finished(SEARCH)) + len(finished(FINAL)) == 12
+
+
+def test_a_grid_continues_on_slurm_with_its_options_until_they_change(grid, cluster, monkeypatch):
+    script = str(Path(shutil.copy(slurm.DEFAULT_SCRIPT, "mine.sh")).absolute())
+    grid(*SMALL, "--slurm", "--sbatch=-A ours", "--max_tasks", 2, "--slurm_script", "mine.sh")
+    first = cluster[0]
+    assert grid(*SMALL).status == 0
+    monkeypatch.chdir("data")
+    assert "as before: --slurm --sbatch='-A ours' --max_tasks=2" in grid().err
+    assert cluster[2] == cluster[4] == first
+    monkeypatch.chdir("..")
+
+    grid("--sbatch=--account=dry", "--dry_run")
+    grid("--max_tasks", 0)
+    assert {"ours", "--array=0-3", script} <= set(cluster[-2])
+    grid("--sbatch=--time=9", "--slurm_script=")
+    grid("--slurm")
+    assert {"--time=9", str(slurm.DEFAULT_SCRIPT)} <= set(cluster[-2])
+    assert "ours" not in cluster[-2]
+    assert calls() == []
+
+
+def test_a_submitted_grid_can_go_on_locally_and_return(grid, cluster):
+    grid(*SMALL, "--slurm", "--sbatch=--time=9")
+    assert grid("--local", "--stage", "search").status == 0
+    Path("grid/search/results/results-context-e2-b2-lr0.001-seed1.json").unlink()
+    assert grid("--stage", "search").status == 0
+    assert (len(calls()), len(cluster)) == (5, 2)
+    grid("--slurm")
+    assert "--time=9" in cluster[2]
+
+
+@pytest.mark.parametrize("cure", ["--slurm", "--local"])
+def test_a_submitted_plan_without_its_options_must_be_told_where_to_run(grid, cluster, cure):
+    grid(*SMALL, "--slurm")
+    plan = json.loads(Path("grid/grid.json").read_text())
+    del plan["submission"]
+    Path("grid/grid.json").write_text(json.dumps(plan))
+    for flags in ((), SMALL):
+        status, _, err = grid(*flags)
+        assert (status, calls(), len(cluster)) == (2, [], 2)
+        assert cure in err
+    assert grid(cure).status == grid().status == 0
+
+
+def cure_in(outcome):
+    assert outcome.status == 2
+    return shlex.split(re.search(r"run: \(cd .* && (.*)\)", outcome.err)[1])[2:]
+
+
+def test_a_recipes_model_must_be_fetched_or_cached(grid, cluster, model, monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    flags = ("--recipe", "s-mbert-cmv", "--published", "--max_seq_length", 32, "--slurm")
+    assert cure_in(grid(*flags)) == ["fetch", "models", "s-mbert", "--models_dir", "models"]
+    assert "cannot be submitted yet" in grid(*flags, "--dry_run").err
+    assert (cluster, Path("grid").exists()) == ([], False)
+
+    cached = tmp_path / "hub" / f"models--{SETUPS['S-mBERT'].hub_name.replace('/', '--')}"
+    shutil.copytree(model, cached / "snapshots" / "abc")
+    (cached / "refs").mkdir()
+    (cached / "refs" / "main").write_text("abc")
+    assert grid(*flags).status == 0
+
+    # With results, the grid must get the same model back, and that is the hub's.
+    grid(*flags[:-1], "--seeds", 1, "--local")
+    shutil.rmtree(cached)
+    cure = parse_settings(cure_in(grid(*flags)))
+    assert (cure.bert_model, cure.dry_run) == (SETUPS["S-mBERT"].hub_name, True)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (("--tagger", "bilstm", "--frozen_bert", "nobody/absent"), "not on disk"),
+        (("--tagger", "bilstm", "--frozen_bert", "./absent"), "no such folder"),
+        (("--tagger", "bilstm", "--word_vectors", "absent.vec"), "check --word_vectors"),
+        (("--tagger", "perceptron", "--gazetteers", "absent.txt"), "check --gazetteers"),
+    ],
+)
+def test_no_tagger_is_submitted_without_its_files(grid, cluster, flags, message):
+    status, _, err = grid(*flags, *FILES, "--slurm")
+    assert (status, cluster) == (2, [])
+    assert message in err
+
+
+def test_a_model_that_has_gone_is_not_submitted_again(grid, cluster, model):
+    assert grid("--bert_model", model, *SMALL[len(TINY_BERT_FLAGS) :], "--slurm").status == 0
+    (model / "model.safetensors").unlink()
+    assert (grid().status, len(cluster)) == (2, 2)
+
+
+@pytest.mark.parametrize(
+    ("site", "own", "wanted", "added"),
+    [
+        ("--gres=gpu:v100:1", "", 1, ""),
+        ("--gres=gpu:v100:1", "--comment=--gpus", 4, "--gres=gpu:v100:4"),
+        ("--gres=gpu:v100:1", "", 0, "--gres=none"),
+        ("--gres nvme:10,gpu:a100  # --gres=gpu:8", "", 2, "--gres=gpu:a100:2,nvme:10"),
+        ("--gpus-per-node='a100:1'", "", 2, "--gpus-per-node=a100:2"),
+        ("--gres=gpu:4", "", 2, ""),
+        ("--time=5", "", 1, ""),
+        ("--time=5", "", 2, "--gres=gpu:2"),
+        ("--gres=gpu:v100:1", "--gres gpu:4", 4, ""),
+        ("--gres=gpu:v100:1", "--gres=none", 1, ""),
+        ("--gres=gpu:v100:1", "-G2", 2, "--gres=none"),
+    ],
+)
+def test_slurm_is_asked_for_the_gpus_that_the_runs_take(tmp_path, site, own, wanted, added):
+    script = tmp_path / "job.sh"
+    script.write_text(f"#!/bin/sh\n\n#SBATCH {site}\n##SBATCH -G 8\ntrue\n#SBATCH -G 8\n")
+    assert with_gpus(own.split(), script, wanted) == [*added.split(), *own.split()]
+
+
+def test_the_sites_variable_names_the_type_of_gpu(monkeypatch):
+    monkeypatch.setenv("SBATCH_GRES", "gpu:a100:1")
+    assert with_gpus([], slurm.DEFAULT_SCRIPT, 2) == ["--gres=gpu:a100:2"]
+
+
+@pytest.mark.parametrize("own", ["--gres=gpu:v100:1", "--gres=none", "--gpus-per-task=1"])
+def test_too_few_gpus_in_sbatch_are_refused_with_options_that_serve(grid, cluster, own):
+    flags = (*SMALL, "--num_gpus", 4, "--slurm")
+    status, _, err = grid(*flags, f"--sbatch=--time=9 {own}")
+    assert (status, cluster, Path("grid").exists()) == (2, [], False)
+    assert grid(*flags, *shlex.split(err.partition("; give ")[2])).status == 0
+    assert re.search("--time=9 .*[:=]4 --parsable", " ".join(cluster[0]))
+
+
+def test_a_tagger_without_a_network_holds_no_gpu(grid, cluster):
+    grid("--tagger", "perceptron", *FILES, "--slurm")
+    assert "--gres=none" in cluster[0]
+
+
+@pytest.mark.parametrize("own", ["--account=ours", "-A ours"])
+def test_the_doctor_is_sent_where_the_runs_go(grid, own):
+    err = grid(*SMALL, "--num_gpus", 2, "--slurm", f"--sbatch={own}", "--dry_run").err
+    assert re.search(f"--gres=gpu:v100:2 {own} --time=0:15:00 .* doctor ", err)
+    assert ("  sbatch " in err) == (" " in own)
+
+
+def test_no_run_is_given_a_flag_twice(grid):
+    for line in grid(*SMALL, "--dev_each_epoch", "--dry_run").out.splitlines():
+        flags = re.findall(r" (--\w+)", line)
+        assert len(flags) == len(set(flags))
 
 
 @given(st.sets(st.integers(0, 30), min_size=1))
@@ -415,6 +581,15 @@ def test_a_grid_keeps_its_model_when_the_recipe_gains_a_revision(grid, monkeypat
     assert status == 0
     assert f"finnish-single began with {setup.hub_name} and keeps it" in err
     assert [(call["--seed"], call["--bert_model"]) for call in calls()] == [("2", setup.hub_name)]
+
+
+def test_a_model_that_is_fetched_midway_must_have_the_same_vocabulary(grid):
+    grid("--recipe", "spanish-cmv", "--published", "--seeds", 1)
+    first, second = Path("grid/final/results").iterdir()
+    first.write_text(json.dumps(json.loads(first.read_text()) | {"hashes": {"vocabulary": "0"}}))
+    second.unlink()
+    shutil.copytree(REFERENCE / "tiny-bert", SETUPS["Spanish"].model_folder("models"))
+    assert "is not the vocabulary of the finished" in grid().err
 
 
 def test_a_model_folder_with_another_vocabulary_does_not_continue_a_grid(grid):
@@ -518,8 +693,7 @@ def test_a_cpus_pace_in_the_grids_folder_does_not_price_jobs_on_gpus(grid):
     assert "slurm-run.sh --time=0:15:00" in grid(*SMALL, "--dry_run", "--slurm").err
 
 
-def test_mistakes_in_changing_or_submitting_a_grid_are_named(grid):
-    assert "--gres=gpu:v100:2" in grid(*SMALL, "--num_gpus", 2, "--slurm", "--dry_run").err
+def test_a_change_needs_the_whole_command(grid):
     assert grid(*SMALL, "--stage", "search").status == 0
     assert "repeat the whole command" in grid("--seeds", 1, 2, 3).err
 

@@ -7,14 +7,12 @@ from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
-from cmvner.base.files import sha256_of
-from cmvner.corpus.sources import corpus_digest, require_corpus_files
+from cmvner.corpus.sources import corpus_digest
 from cmvner.errors import InputError
-from cmvner.experiments.grid.plan import PLAN_FILE, Arm, Grid, Point, point_flags
+from cmvner.experiments.grid.plan import Arm, Grid, Point, point_flags
 from cmvner.experiments.grid.runs import GridRun, State
 from cmvner.run.command_line import in_effect, parse_settings
 from cmvner.run.preflight import require_corpus
-from cmvner.run.records import read_record
 from cmvner.settings import Effect, Settings, flags_with, with_precision
 from cmvner.taggers.bert.plan import local_model, open_pretrained
 from cmvner.taggers.kinds import KINDS
@@ -90,32 +88,7 @@ def merged(old: Grid, arms: list[Arm]) -> tuple[Grid, list[GridRun]]:
         successor = kept.get(arm.name) or new.get(arm.name)
         if not successor or _differences(arm, successor) or _devices(arm) != _devices(successor):
             abandoned += idle
-    return Grid(old.folder, sorted((new | kept).values(), key=lambda arm: arm.name)), abandoned
-
-
-def require_same_inputs(grid: Grid) -> None:
-    digests = {(path, digest) for arm in grid.arms for path, digest in arm.data.items()}
-    for path, digest in sorted(digests):
-        require_corpus_files(path, f"that it is still where {grid.folder / PLAN_FILE} names it")
-        if corpus_digest(path) != digest:
-            raise InputError(
-                f"{path}: has changed since the grid in {grid.folder} began; "
-                "restore it, or start a grid in another --output_dir"
-            )
-    # A folder that is fetched again may hold another revision of the model, under one name.
-    for arm in grid.arms:
-        folder = Path(arm.working_dir, arm.settings["bert_model"] or "")
-        if not (arm.settings["bert_model"] and (file := folder / "vocab.txt").is_file()):
-            continue
-        runs = grid.runs_of(arm)
-        records = [run.record for run in runs if run.record.exists()]
-        if 0 < len(records) < len(runs):
-            used = read_record(records[0]).get("hashes", {}).get("vocabulary")
-            if used and used != sha256_of(file):
-                raise InputError(
-                    f"{file}: is not the vocabulary of the finished {arm.name} runs; "
-                    "restore their model, or start a grid in another --output_dir"
-                )
+    return replace(old, arms=sorted((new | kept).values(), key=lambda arm: arm.name)), abandoned
 
 
 def _recipes(names: Sequence[str]) -> list[Recipe]:

@@ -1,10 +1,11 @@
 """Which runs a grid has, and which hyperparameters its search chose."""
 
+import argparse
 import itertools
 import math
 import statistics
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -72,6 +73,17 @@ class Arm:
     def names_its_model(self) -> bool:
         return any(flag.startswith(("--bert_model", "--init_checkpoint")) for flag in self.flags)
 
+    @property
+    def gpus(self) -> int:
+        """How many each run takes."""
+        on_gpus = self.kind.takes("num_gpus") and self.settings.get("cpu_replicas", 1) == 1
+        return self.settings["num_gpus"] if on_gpus else 0
+
+    @property
+    def common_flags(self) -> list[str]:
+        """Those of one method, whose model and data are those of all."""
+        return self.flags_for(next(iter(self.methods)))
+
     def flags_for(self, method: str, train_on_dev: bool = False) -> list[str]:
         """The main command's flags that a method's runs have in common."""
         if not (name := self.methods[method]):
@@ -96,9 +108,21 @@ class Choice(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Submission:
+    """Where the runs go. Each field keeps the flag of its name until that is given again."""
+
+    slurm: bool = False
+    sbatch: str = ""
+    max_tasks: int = 0  # 0 sets no limit
+    max_submit_jobs: int = 0
+    slurm_script: str = ""  # empty for the checkout's, which may move
+
+
+@dataclass(frozen=True)
 class Grid:
     folder: Path
     arms: list[Arm]
+    submission: Submission | None = None  # None until a command has said where the runs go
 
     def runs(self, stage: str) -> list[GridRun]:
         if stage == SEARCH:
@@ -116,6 +140,11 @@ class Grid:
 
     def runs_of(self, arm: Arm) -> list[GridRun]:
         return [run for stage in (SEARCH, FINAL) for run in Grid(self.folder, [arm]).runs(stage)]
+
+    def unfinished_arms(self) -> list[Arm]:
+        return [
+            arm for arm in self.arms if not all(run.record.exists() for run in self.runs_of(arm))
+        ]
 
     def longest_final_runs(self) -> list[GridRun]:
         """The most that a search can lead to: no runs shared, and each with the most steps."""
@@ -169,7 +198,8 @@ class Grid:
         self, stage: str, arm: Arm, method: str, point: Point, seed: int, train_on_dev: bool = False
     ) -> GridRun:
         flags = arm.flags_for(method, train_on_dev)
-        flags += arm.search_flags if stage == SEARCH else []
+        if stage == SEARCH:
+            flags = [*_without_scored_files(*flags), *arm.search_flags]
         flags += point_flags(point, arm.windows_per_step)
         flags += ["--seed", str(seed)]
         name = _run_name(arm, point, seed, train_on_dev)
@@ -177,8 +207,10 @@ class Grid:
         return GridRun(name, self.folder / stage, flags, Path(arm.working_dir), resumable)
 
     def save(self) -> None:
-        arms = [asdict(arm) for arm in self.arms]
-        write_json(self.folder / PLAN_FILE, {"format_version": FORMAT_VERSION, "arms": arms})
+        plan = {"format_version": FORMAT_VERSION, "arms": [asdict(arm) for arm in self.arms]}
+        if self.submission:
+            plan["submission"] = asdict(self.submission)
+        write_json(self.folder / PLAN_FILE, plan)
 
 
 def load_grid(folder: Path) -> Grid:
@@ -186,7 +218,8 @@ def load_grid(folder: Path) -> Grid:
     plan = read_json(path)
     require_known_format(path, plan.get("format_version"), FORMAT_VERSION)
     try:
-        return Grid(folder, [Arm(**arm) for arm in plan["arms"]])
+        submission = Submission(**plan["submission"]) if "submission" in plan else None
+        return Grid(folder, [Arm(**arm) for arm in plan["arms"]], submission)
     except (KeyError, TypeError) as error:
         raise InputError(f"{path}: is not the plan of a grid; restore the file") from error
 
@@ -200,6 +233,15 @@ def point_flags(point: Point, windows_per_step: int | None) -> list[str]:
     if windows_per_step and point.batch_size > windows_per_step:
         flags += ["--accumulation_steps", str(math.ceil(point.batch_size / windows_per_step))]
     return flags
+
+
+@cache
+def _without_scored_files(*flags: str) -> tuple[str, ...]:
+    """A search run names its own, and the main command refuses a second file for one flag."""
+    parser = argparse.ArgumentParser(add_help=False)
+    parser.add_argument("--dev_data")
+    parser.add_argument("--test_data")
+    return tuple(parser.parse_known_args(flags)[1])
 
 
 def _run_name(arm: Arm, point: Point, seed: int, train_on_dev: bool = False) -> str:

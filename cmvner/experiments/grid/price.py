@@ -1,19 +1,18 @@
 """What a grid's runs will cost in steps, hours and disk, and how far those figures hold."""
 
 import math
-import os
 import shlex
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from cmvner.base.tables import format_table
-from cmvner.errors import InputError
+from cmvner.experiments.grid.inputs import working_in
 from cmvner.experiments.grid.plan import Arm
 from cmvner.experiments.grid.runs import ENTRY, GridRun
+from cmvner.experiments.grid.slurm import Submitter
 from cmvner.experiments.grid.workload import Scale
 from cmvner.experiments.paces import PACE_FILE, Pace, read_paces, work_of
 from cmvner.neural.cuda import gpus_expected
@@ -29,9 +28,9 @@ class Cost(NamedTuple):
 
 
 class Price:
-    def __init__(self, pace_file: Path, slurm_script: Path | None) -> None:
+    def __init__(self, pace_file: Path, submitter: Submitter | None) -> None:
         self.paces = read_paces(pace_file) if pace_file.exists() else []
-        self.pace_file, self.slurm_script = pace_file, slurm_script
+        self.pace_file, self.submitter = pace_file, submitter
         self.rows: list[tuple[str, str, Cost]] = []
         self.checkpoint_bytes = 0
         self.notes: list[str] = []
@@ -42,8 +41,8 @@ class Price:
         """Add the arm's runs, with a row under each of the given titles."""
         if not any(stages.values()):
             return
-        with _working_in(arm.working_dir):
-            flags = arm.flags_for(next(iter(arm.methods)))
+        with working_in(arm.working_dir):
+            flags = arm.common_flags
             settings = parse_settings(flags)
             scale = self._scale(settings)
             paces = self._paces_of(settings) if scale.has_windows else []
@@ -87,7 +86,7 @@ class Price:
 
     def _paces_of(self, settings: Settings) -> list[Pace]:
         """Runs on a machine without a GPU take the CPU's pace, if that was measured."""
-        works = work_of(settings, bool(self.slurm_script) or gpus_expected()), work_of(settings)
+        works = work_of(settings, bool(self.submitter) or gpus_expected()), work_of(settings)
         here, on_gpus = ([pace for pace in self.paces if pace.work == work] for work in works)
         return here or on_gpus
 
@@ -112,7 +111,7 @@ class Price:
         return Cost(count, count * load.steps, count * seconds, count * load.prediction_bytes)
 
     def _doctor_command(self, arm: Arm, flags: list[str], run: Settings) -> str:
-        submit = [str(self.slurm_script), "--time=0:15:00"] if self.slurm_script else []
+        submit = self.submitter.short_job() if self.submitter else []
         command = [*submit, sys.executable, str(ENTRY), "doctor", *flags]
         command += ["--batch_size", str(run.batch_size)]
         if run.accumulation_steps > 1:
@@ -121,23 +120,6 @@ class Price:
             command += ["--output_dir", str(self.pace_file.parent)]
         elsewhere = Path(arm.working_dir) != Path.cwd()
         return f"cd {shlex.quote(arm.working_dir)} && " * elsewhere + shlex.join(command)
-
-
-@contextmanager
-def _working_in(folder: str) -> Iterator[None]:
-    """The paths among an arm's flags are relative to the folder that it was planned in."""
-    previous = Path.cwd()
-    try:
-        os.chdir(folder)
-    except OSError as error:
-        raise InputError(
-            f"{folder}: the grid's runs start there ({error.strerror}); "
-            "restore it, or repeat the grid's flags from another folder"
-        ) from error
-    try:
-        yield
-    finally:
-        os.chdir(previous)
 
 
 def _alike(runs: Sequence[GridRun]) -> list[tuple[Settings, int]]:

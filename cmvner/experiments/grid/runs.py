@@ -1,10 +1,12 @@
 """One run of a grid: where its files are, how it stands, and starting it."""
 
+import os
 import shlex
 import shutil
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -12,7 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from cmvner.base.console import notice
-from cmvner.base.files import atomic_file
+from cmvner.base.files import SET_ASIDE, atomic_file
 from cmvner.base.locks import claim, is_claimed
 from cmvner.base.signals import STOP_SIGNALS
 from cmvner.errors import REQUEUE_STATUS, CommandError, Interrupted
@@ -76,6 +78,26 @@ class GridRun:
     def forget_attempts(self) -> None:
         shutil.rmtree(self.checkpoint_dir, ignore_errors=True)
         self.failure.unlink(missing_ok=True)
+
+
+def abandon(runs: Sequence[GridRun], overwrite: bool) -> None:
+    """Let the runs begin anew. Their checkpoints may hold hours of training, so they are kept."""
+    moment, aside = time.strftime("%Y%m%d-%H%M%S"), None
+    for run in runs:
+        if not overwrite and any(run.checkpoint_dir.glob("[!.]*")):
+            grid_folder = run.stage_folder.parent
+            aside = grid_folder / SET_ASIDE / moment
+            place = aside / run.checkpoint_dir.relative_to(grid_folder)
+            try:
+                os.renames(run.checkpoint_dir, place)
+            except OSError as error:
+                raise CommandError(
+                    f"{run.checkpoint_dir}: could not be moved to {place} ({error.strerror}); "
+                    "try again, or delete it with --overwrite"
+                ) from error
+        run.forget_attempts()
+    if aside:
+        notice(f"the checkpoints of runs that no longer fit the grid were moved to {aside}")
 
 
 def execute(runs: Sequence[GridRun]) -> int:

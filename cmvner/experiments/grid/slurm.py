@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from bisect import bisect_left
@@ -11,8 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cmvner.base.console import notice, warn
-from cmvner.base.files import atomic_file
+from cmvner.base.files import atomic_file, require_file
 from cmvner.errors import CommandError, InputError
+from cmvner.experiments.grid.gpus import with_gpus
+from cmvner.experiments.grid.plan import Grid
 from cmvner.experiments.grid.runs import ENTRY
 
 JOBS_FILE = "slurm-jobs.txt"
@@ -46,8 +49,8 @@ class Submitter:
     script: Path
     sbatch_options: Sequence[str]
     task_flags: Sequence[str]
-    max_tasks: int | None
-    max_submit_jobs: int | None
+    max_tasks: int
+    max_submit_jobs: int
 
     def fit(self, arrays: Sequence[Array], dry_run: bool) -> list[Array]:
         """Shrink the arrays until the cluster takes them all at once."""
@@ -56,7 +59,7 @@ class Submitter:
         except CommandError:
             if not dry_run:
                 raise
-            limit = self.max_submit_jobs
+            limit = self.max_submit_jobs or None
             notice(
                 f"Slurm does not answer here, so this assumes arrays of up to "
                 f"{DEFAULT_MAX_ARRAY_SIZE} tasks, an empty queue, and "
@@ -81,6 +84,14 @@ class Submitter:
             *("--stage", array.stage, "--array_tasks", str(array.tasks), *self.task_flags),
         ]
         return ["sbatch", *options, str(self.script), *task]
+
+    def short_job(self) -> list[str]:
+        """What submits another command for a few minutes, to nodes like those of the runs."""
+        options = [*self.sbatch_options, "--time=0:15:00"]
+        # The script takes an option only as one word.
+        if all(option.startswith("-") for option in options) and os.access(self.script, os.X_OK):
+            return [str(self.script), *options]
+        return ["sbatch", *options, str(self.script)]
 
     def submit(self, array: Array, after: str = "") -> str:
         """Give the job's id."""
@@ -130,6 +141,22 @@ class Submitter:
         if reason:
             warn(f"on trial, {reason}")
         return stated
+
+
+def submitter_of(grid: Grid, task_flags: Sequence[str]) -> Submitter | None:
+    """None for a grid that runs on this machine."""
+    submission = grid.submission
+    if not submission or not submission.slurm:
+        return None
+    script = Path(submission.slurm_script or DEFAULT_SCRIPT)
+    require_file(script, "--slurm_script")
+    try:
+        options = shlex.split(submission.sbatch)
+    except ValueError as error:
+        raise InputError(f"--sbatch: {error}") from error
+    options = with_gpus(options, script, max((a.gpus for a in grid.unfinished_arms()), default=0))
+    limits = submission.max_tasks, submission.max_submit_jobs
+    return Submitter(grid.folder, script, options, task_flags, *limits)
 
 
 def _shared_out(arrays: list[Array], room: int | None) -> list[Array]:
@@ -182,9 +209,7 @@ def _largest_array(config: str) -> int:
     limits = re.findall(r"(?:MaxArraySize\s*=\s*|max_array_tasks=)(\d+)", config)
     largest = min(map(int, limits), default=0)
     if not largest:
-        raise InputError(
-            "this cluster allows no job arrays; run the grid in one job, without --slurm"
-        )
+        raise InputError("this cluster allows no job arrays; run the grid in one job, with --local")
     return largest
 
 
@@ -198,7 +223,7 @@ def _ask(*command: str) -> str:
         done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     except FileNotFoundError as error:
         raise InputError(
-            f"{command[0]} was not found; use --slurm on a cluster's login node"
+            f"{command[0]} was not found; submit from a cluster's login node, or give --local"
         ) from error
     if done.returncode:
         message = "; ".join(done.stderr.strip().splitlines())

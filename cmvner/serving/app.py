@@ -6,8 +6,9 @@ from typing import Any
 from flask import Flask, Response, jsonify, render_template, request, send_from_directory
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
 
+from cmvner.corpus.languages import language_code
 from cmvner.corpus.passages import sentences_of_words
-from cmvner.corpus.text import DEFAULT_LANGUAGE, require_words, split_at_punctuation
+from cmvner.corpus.text import require_words, split_at_punctuation
 from cmvner.errors import InputError
 from cmvner.serving.formats import FORMAT_VERSION, as_columns, entity_records, word_records
 from cmvner.serving.jobs import Job, JobQueue
@@ -18,6 +19,8 @@ from cmvner.taggers.tagger import TaggedSentence, Tagger
 _PAGE_METHODS = ("Single", "First", "CMV")
 _ASSETS = ("style.css", "script.js", "draft.js", "service.js", "result.js")
 _SAFETY_HEADERS = {
+    # The answer to GET /?text= holds the user's words, which no browser or proxy should keep.
+    "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
 }
@@ -26,15 +29,16 @@ _SAFETY_HEADERS = {
 def create_app(
     tagger: Tagger,
     method: str | None = None,
-    language: str = DEFAULT_LANGUAGE,
+    language: str | None = None,
     name: str | None = None,
 ) -> Flask:
     """A WSGI application. `method` and `language` apply where a request names none.
 
-    `name` is what the page and /health call the model.
+    Both default to the tagger's own. `name` is what the page and /health call the model.
     """
     model, jobs = name or type(tagger).__name__, JobQueue()
     default_method = tagger.choose_method(method)
+    default_language = language_code(language or tagger.language)
     app = Flask(__name__, static_folder=None, template_folder="page")
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
     app.json.sort_keys = False  # type: ignore[attr-defined]
@@ -71,11 +75,10 @@ def create_app(
     @app.post("/tag")
     def tag() -> Response:
         with turn() as job:
-            asked = parse_tag_request(request.get_data(), language)
+            asked = parse_tag_request(request.get_data(), default_language, job)
             method = tagger.choose_method(asked.method or default_method)
-            # All are checked first, so that a bad request costs no tagging.
-            documents = list(job.while_wanted(asked.documents))
-            answers = [_answer(t, asked.wants_words) for t in job.tag(tagger, documents, method)]
+            tagged = job.tag(tagger, asked.documents, method)
+            answers = [_answer(document, asked.wants_words) for document in tagged]
             return jsonify(format_version=FORMAT_VERSION, method=method, documents=answers)
 
     @app.get("/progress/<job>")

@@ -1,13 +1,16 @@
 """What a request may hold, and the messages for one that holds something else."""
 
+import io
 import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
+from cmvner.corpus.languages import language_code
 from cmvner.corpus.passages import Sentence, sentences_in_one_text
-from cmvner.corpus.text import require_words, sentences_of_text
+from cmvner.corpus.text import require_words, sentences_of_lines
 from cmvner.errors import InputError
+from cmvner.serving.jobs import Job
 
 # About 150,000 words of English: far more than anyone would wait for.
 MAX_REQUEST_BYTES = 1_000_000
@@ -21,7 +24,7 @@ _OPTIONS = {"method": str, "language": str, "words": bool}
 
 
 class TagRequest(NamedTuple):
-    documents: Iterator[list[Sentence]]  # each is checked and split when it is taken
+    documents: list[list[Sentence]]
     method: str | None
     wants_words: bool
 
@@ -37,7 +40,8 @@ def parse_query(query: bytes) -> dict[str, str]:
     return dict(pairs)
 
 
-def parse_tag_request(body: bytes, default_language: str) -> TagRequest:
+def parse_tag_request(body: bytes, default_language: str, job: Job) -> TagRequest:
+    """Check and split every document, for as long as the job's client waits."""
     try:
         fields = json.loads(body)
     except (ValueError, RecursionError) as error:
@@ -47,12 +51,12 @@ def parse_tag_request(body: bytes, default_language: str) -> TagRequest:
     documents = fields.pop("documents")
     for key, value in fields.items():
         _check_option(key, value)
-    language = fields.get("language") or default_language
-    return TagRequest(
-        (_sentences(item, f"documents[{i}]", language) for i, item in enumerate(documents)),
-        fields.get("method"),
-        bool(fields.get("words")),
-    )
+    language = language_code(fields.get("language") or default_language)
+    split = [
+        list(job.while_wanted(_sentences(document, f"documents[{index}]", language, job)))
+        for index, document in enumerate(job.while_wanted(documents))
+    ]
+    return TagRequest(split, fields.get("method"), bool(fields.get("words")))
 
 
 def _check_option(key: str, value: Any) -> None:
@@ -65,9 +69,11 @@ def _check_option(key: str, value: Any) -> None:
         require_words(value, key)
 
 
-def _sentences(document: Any, name: str, language: str) -> list[Sentence]:
+def _sentences(document: Any, name: str, language: str, job: Job) -> Iterator[Sentence]:
     if isinstance(document, str):
-        return list(sentences_of_text(document, name, language))
+        # Blank lines take time too, and give no sentence at which to stop.
+        lines = job.while_wanted(io.StringIO(document, newline=""))
+        return sentences_of_lines(lines, name, language)
     if not isinstance(document, list) or not all(map(_is_sentence, document)):
         raise InputError(
             f"{name} must be a string, or a list of sentences that are lists of words, "
@@ -75,7 +81,7 @@ def _sentences(document: Any, name: str, language: str) -> list[Sentence]:
         )
     for index, words in enumerate(document):
         require_words(" ".join(words), f"{name}[{index}]")
-    return list(sentences_in_one_text(document))
+    return sentences_in_one_text(document)
 
 
 def _is_sentence(words: Any) -> bool:

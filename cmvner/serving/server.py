@@ -4,17 +4,20 @@ import errno
 import logging
 import os
 import socket
+from ipaddress import ip_address
 from operator import attrgetter
 from typing import Any
 from urllib.parse import quote_from_bytes
 
 import waitress
-from waitress.channel import HTTPChannel
+from flask import Flask
 from waitress.parser import HTTPRequestParser
 from waitress.utilities import RequestEntityTooLarge, RequestHeaderFieldsTooLarge
 
 from cmvner.errors import InputError
+from cmvner.serving.half_close import HalfCloseChannel
 from cmvner.serving.jobs import MAX_WAITING, MAX_WORKING
+from cmvner.serving.other_sites import refuse_other_sites
 from cmvner.serving.requests import MAX_REQUEST_BYTES, TOO_LARGE
 
 # A job holds a thread even while it waits. The rest answer /health, the page and refusals.
@@ -50,7 +53,10 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
 
 
-def create_server(app: Any, listener: socket.socket) -> Any:
+def create_server(app: Flask, listener: socket.socket) -> Any:
+    # On another address the service is meant to be reached, by names that we cannot know.
+    if ip_address(listener.getsockname()[0]).is_loopback:
+        app.before_request(refuse_other_sites)
     # Only quick requests wait for a thread, so that is no cause for a warning.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     server = waitress.create_server(
@@ -86,7 +92,7 @@ class _Parser(HTTPRequestParser):
         return consumed
 
 
-class _Channel(HTTPChannel):
+class _Channel(HalfCloseChannel):
     parser_class = _Parser
 
     def __init__(self, server: Any, *arguments: Any, **keywords: Any) -> None:

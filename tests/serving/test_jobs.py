@@ -1,6 +1,7 @@
 """The service under load: its queue, its progress, and clients that leave."""
 
 import json
+import socket
 import time
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
@@ -15,8 +16,10 @@ import ner
 from cmvner.base.progress import Progress
 from cmvner.corpus.passages import BATCH_PASSAGES, MAX_PASSAGE_WORDS, sentences_of_words
 from cmvner.corpus.reading import read_corpus
+from cmvner.serving import half_close
 from cmvner.serving.app import create_app
 from cmvner.serving.jobs import MAX_WAITING, MAX_WORKING, Job
+from cmvner.serving.requests import parse_tag_request
 from cmvner.serving.server import MAX_CONNECTIONS
 
 
@@ -89,6 +92,54 @@ def test_a_client_that_leaves_the_queue_costs_no_tagging(send, tagger):
     await_load(send, MAX_WORKING, 0)
     assert send("/progress/mine").getresponse().status == 204
     assert tagger.document_sizes == []
+
+
+@pytest.mark.parametrize(
+    ("path", "documents", "status"),
+    [
+        *((path, None, 200) for path in ("/", "/?text=Oslo", "/health", "/page/script.js")),
+        ("/progress/none", None, 204),
+        ("/tag", ["Oslo. " * 2000], 200),
+        ("/tag", ["Oslo. " * 2000, 5], 400),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_client_that_half_closes_gets_its_answer(send, path, documents, status):
+    client = send(path, documents)
+    client.sock.shutdown(socket.SHUT_WR)
+    response = client.getresponse()
+    response.read()
+    assert response.status == status
+    assert client.sock is None or client.sock.recv(1) == b""
+
+
+def test_a_half_closed_client_is_answered_however_long_it_waits(send, tagger, monkeypatch):
+    monkeypatch.setattr(half_close, "_FIRST_PAUSE_SECONDS", 0)
+    client = send("/?text=slow")
+    client.sock.shutdown(socket.SHUT_WR)
+    with client.sock.makefile("rb") as answer:
+        assert answer.read(7) == b"HTTP/1."
+        tagger.go.set()
+        rest = answer.read()
+    assert rest.startswith(b"1 200 OK\r\n")
+    assert rest.endswith(b"\r\n\r\nslow\tO\n")
+
+
+def test_work_stops_for_a_client_that_half_closes_and_later_leaves(send, tagger):
+    client = send("/tag", ["slow"])
+    tagger.started.get(timeout=60)
+    client.sock.shutdown(socket.SHUT_WR)
+    assert client.sock.recv(1) == b"H"
+    client.close()
+    assert tagger.stopped.get(timeout=60) == "CMV"
+
+
+@pytest.mark.parametrize("text", ["Ada left. " * 5000, "\n" * 5000], ids=["one line", "no words"])
+def test_splitting_stops_within_a_document(text):
+    client_left = iter([False] * 5 + [True])
+    body = json.dumps({"documents": [text]}).encode()
+    with pytest.raises(ClientDisconnected):
+        parse_tag_request(body, "en", Job(None, lambda: next(client_left)))
 
 
 def test_idle_connections_neither_block_health_nor_displace_a_working_one(send, tagger):

@@ -1,5 +1,6 @@
 """The page of `ner.py serve`, in headless Chromium."""
 
+import re
 from urllib.parse import urlsplit
 
 import pytest
@@ -14,6 +15,13 @@ expect = playwright.expect
 expect.set_options(timeout=60_000)
 
 PASTE = "(box, text) => { box.value = text; box.dispatchEvent(new Event('input')); }"
+FILL_STORAGE = """room => {
+    sessionStorage.room = "x".repeat(room);
+    for (let size = 2 ** 22; size >= 1; size /= 2) {
+        try { sessionStorage[size] = "x".repeat(size); } catch {}
+    }
+    delete sessionStorage.room;
+}"""
 IS_ON_TOP = """word => {
     const { x, y, width, height } = word.getBoundingClientRect();
     return document.elementFromPoint(x + width / 2, y + height / 2) === word;
@@ -158,6 +166,39 @@ def test_undoing_the_example_keeps_what_was_typed_since(page):
     for text in ("first", "second"):
         press(page, "Restore my text")
         expect(page.get_by_label("Text")).to_have_value(text)
+
+
+def test_in_a_full_storage_replaced_texts_give_way_to_the_current_one(page):
+    box, warning = page.get_by_label("Text"), page.locator("#unsaved")
+    page.evaluate(FILL_STORAGE, 2000)
+    for text in ("a" * 600, "b" * 600):
+        box.fill(text)
+        press(page, "Use an example")
+    expect(warning).to_be_empty()
+    box.fill("c" * 1000)
+    expect(warning).to_contain_text("An earlier text is not saved")
+    page.reload()
+    expect(box).to_have_value("c" * 1000)
+    box.fill("")
+    press(page, "Restore my text")
+    expect(box).to_have_value("b" * 600)
+    expect(page.get_by_role("button", name="Restore my text")).to_be_hidden()
+
+
+def test_a_text_that_cannot_be_saved_is_warned_of_and_no_older_one_comes_back(page):
+    box, warning = page.get_by_label("Text"), page.locator("#unsaved")
+    page.evaluate(FILL_STORAGE, 100)
+    for text, message in (("long " * 50, "This text is not saved"), ("short", "^$")) * 2:
+        box.fill(text)
+        expect(warning).to_have_text(re.compile(message))
+    box.fill("long " * 50)
+    page.route("**/health", lambda route: route.fulfill(json={"model": "new"}))
+    check_health(page)
+    expect(page.get_by_role("alert")).to_contain_text("now has another model")
+    page.unroute("**/health")
+    expect(box).to_have_value("long " * 50)
+    page.reload()
+    expect(box).to_have_value("")
 
 
 @pytest.mark.parametrize("text", ["", " \n\u00a0", "\x85"])

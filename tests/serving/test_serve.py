@@ -27,12 +27,12 @@ def url():
         yield url
 
 
-def ask(url, path, body=None):
+def ask(url, path, body=None, headers=None):
     """The status, headers and text of the answer to a GET, or with a body to a POST."""
     connection = HTTPConnection(urlsplit(url).netloc, timeout=120)
     try:
         data = json.dumps(body) if isinstance(body, dict) else body
-        connection.request("GET" if body is None else "POST", path, data)
+        connection.request("GET" if body is None else "POST", path, data, headers or {})
         response = connection.getresponse()
         return response.status, response.headers, response.read().decode()
     finally:
@@ -49,6 +49,7 @@ def test_the_demo_route_answers_with_plain_columns(url):
     status, headers, text = ask(url, "/?text=" + quote("Tomás's <b>Oslo. Go"))
     assert (status, headers["Content-Type"]) == (200, "text/plain; charset=utf-8")
     assert headers["X-Content-Type-Options"] == "nosniff"
+    assert headers["Cache-Control"] == "no-store"
     assert text == "Tomás\tB-PER\n'\tO\ns\tO\n<\tO\nb\tO\n>\tO\nOslo\tB-LOC\n.\tO\nGo\tO\n"
 
 
@@ -102,6 +103,37 @@ def test_a_request_may_override_the_servers_method():
     assert client.post("/tag", json={"documents": [], "method": "First"}).json["method"] == "First"
 
 
+def test_the_language_is_the_requests_or_the_servers_or_the_models():
+    class French(RuleTagger):
+        language = "fr"
+
+    def words(of_server=None, **fields):
+        client = create_app(French(), language=of_server).test_client()
+        answer = client.post("/tag", json={"documents": ["l'Irlande"], "words": True, **fields})
+        return [word["text"] for word in answer.json["documents"][0]["words"]]
+
+    assert (words(), words("en")) == (["l'", "Irlande"], ["l'Irlande"])
+    assert words("fr", language="en") == ["l'Irlande"]
+
+
+@pytest.mark.parametrize(
+    ("host", "status"),
+    [
+        *((host, 200) for host in ("localhost:8080", "[::1]:80", "ner.localhost", "my-laptop")),
+        *((host, 403) for host in ("example.org:8080", "127.0.0.1.example.org", "0.0.0.0")),
+    ],
+)
+def test_on_loopback_only_local_names_are_answered(url, host, status):
+    assert ask(url, "/health", headers={"Host": host})[0] == status
+
+
+def test_another_site_may_link_to_the_page_but_send_no_text(url):
+    headers = {"Sec-Fetch-Site": "cross-site"}
+    assert ask(url, "/", headers=headers)[0] == 200
+    assert ask(url, "/?text=Ada", headers=headers)[0] == 403
+    assert ask(url, "/tag", {"documents": ["Ada"]}, headers)[0] == 403
+
+
 def test_health_describes_the_model(url):
     status, _, text = ask(url, "/health")
     health = json.loads(text)
@@ -123,6 +155,8 @@ def test_health_describes_the_model(url):
         ({"documents": ["a" * 20_000]}, "documents[0]:1: a word is longer"),
         ({"documents": [[["\ud83d"]]]}, "documents[0][0]: U+D83D"),
         ({"documents": ["Ada"], "language": "\ud83d"}, "language: U+D83D"),
+        ({"documents": ["Ada"], "language": "french"}, "french"),
+        ({"documents": [[["Ada"]]], "language": "french"}, "french"),
         ({"documents": [], "method": "best"}, "choose from CMV"),
         ({"documents": [], "method": 1}, '"method" must be a string'),
         ({"documents": [], "word": True}, '"word" is not a field'),

@@ -5,9 +5,16 @@ const EXAMPLE =
   "striker scored 31 goals for Turku United.\n\n" +
   "Jordan said that she was glad to come. Her coach, Aitor Lindqvist, told reporters in " +
   "London that Jordan would start against Lincoln in the Northern Cup.";
+const TEXT_NOT_SAVED =
+  "This text is not saved, because the browser's storage is full or turned off. " +
+  "Copy it before you reload the page.";
+const REPLACED_NOT_SAVED =
+  "An earlier text is not saved, because the browser's storage is full or turned off. " +
+  "Restore and copy it before you reload the page.";
 
 const box = document.getElementById("text");
 const restoreButton = document.getElementById("restore");
+const warning = document.getElementById("unsaved");
 // The user's own texts that were replaced, the latest last.
 let replaced = [];
 
@@ -35,18 +42,41 @@ restoreButton.addEventListener("click", () => {
   box.focus();
 });
 
+// Whether it worked. The storage may be full or forbidden.
 function withStorage(use) {
   try {
     use(sessionStorage);
+    return true;
   } catch {
-    // It is full or forbidden, and the page works without it.
+    return false;
   }
 }
+
+const store = (text, earlier) =>
+  withStorage((storage) => storage.setItem("draft", JSON.stringify([text, earlier])));
+
+// Stores all that fits, the current text first, and returns a warning of what does not.
+function save() {
+  if (store(box.value, replaced)) return "";
+  // A failed write leaves the former draft, which would come back in place of this one.
+  withStorage((storage) => storage.removeItem("draft"));
+  const text = store(box.value, []) ? box.value : "";
+  const kept = [];
+  for (const earlier of [...replaced].reverse()) {
+    if (store(text, [earlier, ...kept])) kept.unshift(earlier);
+  }
+  if (text !== box.value) return TEXT_NOT_SAVED;
+  return kept.length < replaced.length ? REPLACED_NOT_SAVED : "";
+}
+
+export const isSaved = () => !warning.textContent;
 
 function remember() {
   replaced = replaced.filter((text) => text !== box.value);
   restoreButton.hidden = !replaced.length;
-  withStorage((storage) => storage.setItem("draft", JSON.stringify([box.value, replaced])));
+  const problem = save();
+  // A screen reader would repeat a text that is set again.
+  if (warning.textContent !== problem) warning.textContent = problem;
 }
 
 withStorage((storage) => {

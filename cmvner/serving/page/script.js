@@ -1,6 +1,6 @@
 // The form: it starts, follows and stops the work on a text, and says how that stands.
 
-import { useExample } from "./draft.js";
+import { isSaved, useExample } from "./draft.js";
 import { BASELINE, byId, counted, listed, percent, showResult } from "./result.js";
 import { NoAnswer, requestBody, tag, watchHealth } from "./service.js";
 
@@ -87,8 +87,11 @@ async function run(own) {
 function onHealth(health) {
   byId("offline").hidden = Boolean(health);
   if (!health) return;
-  // Another model has other methods and answers. The text survives the reload.
-  if (health.model !== byId("model").textContent) return location.reload();
+  // Another model has other methods and answers, but only a saved text survives the reload.
+  const isOtherModel = health.model !== byId("model").textContent;
+  if (isOtherModel && isSaved()) return location.reload();
+  byId("other-model").hidden = !isOtherModel;
+  if (isOtherModel) return;
   if (!(job.failure instanceof NoAnswer)) return;
   // Only once, since this very text may be what brings the server down.
   if (job.resumed) job.stop(new Error("the server stopped twice on this text, and is back"));

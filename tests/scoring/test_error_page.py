@@ -1,6 +1,11 @@
 """The page of `ner.py errors --html`, in headless Chromium."""
 
+import json
+import re
+
 import pytest
+
+from cmvner.scoring.error_kinds import CHANGES, KINDS
 
 playwright = pytest.importorskip("playwright.sync_api", reason="install the test extra")
 
@@ -46,8 +51,10 @@ def test_filters_by_kind_type_and_name(show):
     page = show(ROWS)
     assert listed(page) == ["left", "Jordan", "Oslo"]
     assert page.is_hidden("#change")
+    page.select_option("#type", "LOC")
+    assert listed(page) == ["Jordan", "Oslo"]
     page.select_option("#type", "PER")
-    assert listed(page) == marked(page) == ["Jordan"]
+    assert listed(page) == []
     page.select_option("#kind", "correct")
     assert listed(page) == ["Ada"]
     assert page.text_content("#kind :checked") == "correct (1)"
@@ -64,6 +71,26 @@ def test_filters_by_change(show):
         assert listed(page) == marked(page) == [name]
     labels = page.eval_on_selector_all(".bar.other[data-label]", "b => b.map(e => e.dataset.label)")
     assert labels == ["LOC", "MISC"]
+
+
+def test_the_filters_count_as_the_tables_do(show, cli, tmp_path):
+    page = show([*ROWS, "Kim B-PER B-PER"], [*OTHER, "Kim B-PER B-LOC"])
+    files = sorted(tmp_path.glob("*.tsv"))
+    summary = json.loads(cli("errors", files[0], "--against", files[1], "--json").out)
+
+    def counts(name):
+        texts = page.locator(f"#{name} option").all_text_contents()
+        pairs = (re.fullmatch(r"(.*) \((\d+)\)", text).groups() for text in texts)
+        return {label.replace(" ", "_"): int(count) for label, count in pairs}
+
+    assert counts("change") == {"any": 5} | {change: summary[change] for change in CHANGES}
+    page.select_option("#kind", "")
+    assert counts("type") == {"any": 5, "LOC": 2, "MISC": 0, "ORG": 1, "PER": 2}
+    for name, figures in {"": summary, **summary["by_type"]}.items():
+        page.select_option("#type", name)
+        kinds = {kind: figures[kind] for kind in KINDS}
+        total = sum(kinds.values())
+        assert counts("kind") == kinds | {"any": total, "all_errors": total - kinds["correct"]}
 
 
 def test_an_error_is_shown_in_its_own_document(show):

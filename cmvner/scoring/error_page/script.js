@@ -39,13 +39,11 @@ const spanAt = data.layers.map((spans) => {
 // A side has no kind if only the other system made the entity up.
 const entities = data.entities.map(({ verdicts, ...entity }) => {
   const sides = verdicts.map(([kind, predicted]) => ({ kind, predicted }));
-  const predictedTypes = sides.flatMap((side) => side.predicted.map(([type]) => type));
   return {
     ...entity,
     sides,
     kind: sides[0].kind,
     isGold: sides.every((side) => side.kind !== "spurious"),
-    types: new Set([entity.type, ...predictedTypes].map(typeName)),
     name: textOf(entity.start, entity.stop),
   };
 });
@@ -56,16 +54,18 @@ let drawn = { start: 0, stop: 0 };
 
 // Filters
 
+// They count as the tables do. An entity has one type: the gold one, or its own if it is spurious.
+// What only the other system made up is left out, unless its change is chosen. "" stands for any.
 const FILTERS = {
   kind: (entity, kind) =>
-    kind === "errors" ? entity.kind && entity.kind !== "correct" : entity.kind === kind,
-  type: (entity, type) => entity.types.has(type),
-  change: (entity, change) => entity.change === change,
+    kind === "errors" ? entity.kind && entity.kind !== "correct" : !kind || entity.kind === kind,
+  type: (entity, type) => !type || typeName(entity.type) === type,
+  change: (entity, change) => (change ? entity.change === change : entity.kind),
   name: (entity, part) => entity.name.toLowerCase().includes(part.trim().toLowerCase()),
 };
 
 function filtered(...ignored) {
-  const active = Object.keys(FILTERS).filter((id) => !ignored.includes(id) && byId(id).value);
+  const active = Object.keys(FILTERS).filter((id) => !ignored.includes(id));
   const values = active.map((id) => byId(id).value);
   return entities.filter((entity) => active.every((id, i) => FILTERS[id](entity, values[i])));
 }
@@ -82,8 +82,7 @@ function applyFilters() {
   for (const { id, options } of document.querySelectorAll("select")) {
     const rest = id === "change" ? filtered(id, "kind") : filtered(id);
     for (const option of options) {
-      const { value } = option;
-      const left = value ? rest.filter((entity) => FILTERS[id](entity, value)) : rest;
+      const left = rest.filter((entity) => FILTERS[id](entity, option.value));
       option.text = `${option.dataset.name} (${left.length})`;
     }
   }
@@ -238,7 +237,7 @@ data.files.forEach((name, i) => {
 byId("tables").append(...data.tables.map(table));
 for (const name of [...LAYERS, "agreed"]) byId("legend").append(element("span", `bar ${name}`, name));
 
-const types = new Set(data.layers.flat().map(([type]) => typeName(type)));
+const types = new Set(entities.map(({ type }) => typeName(type)));
 addOptions("kind", ["errors", ...data.kinds], (kind) => (kind === "errors" ? "all errors" : spaced(kind)));
 addOptions("type", [...types].sort(), String);
 addOptions("change", data.changes, spaced);

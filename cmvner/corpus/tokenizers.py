@@ -286,7 +286,7 @@ def _settle_casing(file: Path, uncased: bool | None, flag: bool | None, stated: 
         return bool(uncased)
     if uncased is not None and bool(stated) != uncased:
         # transformers follows the settings, so the model has learnt from text prepared that way.
-        cure = "; to lower the text, add --do_lower_case" if uncased else ""
+        cure = "; to fine-tune it on lowered text, add --do_lower_case" if uncased else ""
         warn(
             f"{file}: the model's settings say do_lower_case={bool(stated)}, which does not fit "
             f"this vocabulary; following the settings, as transformers does{cure}"

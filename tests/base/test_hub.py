@@ -79,6 +79,7 @@ def test_only_the_best_weights_are_fetched_and_all_of_them(
     tmp_path, monkeypatch, offered, unwanted
 ):
     remote, cache = shutil.copytree(DATA / offered, tmp_path / "remote"), tmp_path / "cache"
+    (remote / "added_tokens.json").write_text("{}")
     wanted = {file.name for file in remote.iterdir()} - {"expected.npz"}
     for name in unwanted:
         (remote / name).touch()

@@ -88,7 +88,8 @@ def _convert(source: ModelSource, task: Task, folder: Path, openvino: Any) -> No
         try:
             model = _core().read_model(draft / "model.onnx")
             openvino.save_model(model, draft / "model.xml", compress_to_fp16=False)
-        except RuntimeError as error:  # A full disk is no OSError there.
-            raise OSError(str(error).strip().splitlines()[-1]) from error
+        except RuntimeError as error:  # A full disk is only an "iostream error" there.
+            reason = str(error).strip().splitlines()[-1]
+            raise OSError(f"{reason}; the disk may be full") from error
         for file in draft.glob("model.onnx*"):
             file.unlink()

@@ -6,6 +6,7 @@ import pytest
 from report_support import Results
 from support import REFERENCE
 
+from cmvner.base.files import SET_ASIDE
 from cmvner.errors import InputError
 from cmvner.experiments.report import thesis
 from cmvner.experiments.report.roles import Roles
@@ -23,6 +24,15 @@ def results(tmp_path):
 
 def f1_by_method(run):
     return {method: round(100 * score.f1, 2) for method, score in run.scores["test_data"].items()}
+
+
+@pytest.mark.parametrize("name", [SET_ASIDE, "checkpoints"])
+def test_what_was_set_aside_is_read_only_when_it_is_named(results, name, capsys):
+    current = results.record({"CMV": 80}, under="grid/results")
+    earlier = results.record({"CMV": 70}, under=f"grid/{name}/run-1/results")
+    assert [run.path for run in find_runs(results.folder)] == [current]
+    assert f"{name}: is passed over" in capsys.readouterr().err
+    assert [run.path for run in find_runs(results.folder / "grid" / name)] == [earlier]
 
 
 def test_the_originals_files_are_read_and_their_positions_named():

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cmvner.base.console import notice, warn
-from cmvner.base.files import StrPath
+from cmvner.base.files import SET_ASIDE, StrPath
 from cmvner.errors import InputError
 from cmvner.experiments.report.rows import (
     NoResults,
@@ -23,6 +23,8 @@ from cmvner.taggers.kind import Kind
 from cmvner.taggers.kinds import KINDS
 
 _CSV_SUFFIXES = (".csv", ".csv.gz")
+# Subfolders whose runs would otherwise count beside those that replaced or finished them.
+_PASSED_OVER = (SET_ASIDE, "checkpoints")
 
 
 class LearningCurves(NamedTuple):
@@ -109,6 +111,10 @@ def _distinct_files(folder: Path) -> Iterator[Path]:
         if path.name.startswith("."):
             if _is_csv(path) or (path.is_dir() and any(path.rglob("*.csv"))):
                 notice(f"not read: {path}: is hidden")
+            return False
+        if path.name in _PASSED_OVER:
+            if any(path.rglob("results-*")):
+                notice(f"not read: {path}: is passed over, unless you give it as RESULTS_DIR")
             return False
         real = Path(os.path.realpath(path))
         if real in seen:

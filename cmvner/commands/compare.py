@@ -22,7 +22,7 @@ from cmvner.base.tables import format_table, percent, points
 from cmvner.corpus.prediction_alignment import align
 from cmvner.corpus.predictions import Predictions, read_predictions
 from cmvner.errors import InputError
-from cmvner.experiments.pairing import leftover_files, pair_files
+from cmvner.experiments.pairing import pair_files
 from cmvner.scoring import Average, Counts
 from cmvner.scoring.comparison import Comparison, ScoreComparison, compare
 from cmvner.scoring.conll_report import text_lines
@@ -61,7 +61,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     for flag, meaning in (("--a", "one system's runs"), ("--b", "the other's; the gain is B - A")):
         add(flag, nargs="+", action="extend", default=[], metavar="FILE", help=meaning)
     add("--paired", action="store_true", help="--a and --b are of the same models, in one order")
-    add("--resample", choices=UNITS, default=UNITS[0], help="what is drawn (default: sentences)")
+    add("--resample", choices=UNITS, help="what is drawn (default: documents, if two or more)")
     add("--json", action="store_true", help="print the figures as JSON, unrounded")
     add("--differences", type=int, default=10, metavar="N", help="how many to show (default: 10)")
     add("--resamples", type=int, default=10_000, metavar="N", help="default: 10000")
@@ -107,8 +107,6 @@ def _compare_runs(flags: argparse.Namespace) -> None:
 
 
 def _compare_folders(folder_a: Path, folder_b: Path, flags: argparse.Namespace) -> None:
-    for path, record in (leftover_files(folder_a) | leftover_files(folder_b)).items():
-        warn(f"{path}: left by an earlier run, as {record.name} does not list it; remove it")
     pairs, unpaired = pair_files(folder_a, folder_b)
     if not pairs:
         path, reason = next(iter(unpaired.items()))
@@ -163,13 +161,14 @@ def _gain_figures(gain: Gain, flags: argparse.Namespace) -> dict[str, Any]:
         "f1": [[100 * f1 for f1 in side] for side in (gain.f1_a, gain.f1_b)],
         "confidence": CONFIDENCE_LEVEL,
         "units": gain.units,
-        **{flag: getattr(flags, flag) for flag in ("resample", "paired", "resamples", "seed")},
+        "resample": gain.unit,
+        **{flag: getattr(flags, flag) for flag in ("paired", "resamples", "seed")},
     }
 
 
 def _verdict(gain: Gain, flags: argparse.Namespace) -> str:
     verdict = "includes" if gain.interval.low <= 0 <= gain.interval.high else "excludes"
-    drawn = f"{gain.units} {flags.resample}"
+    drawn = f"{gain.units} {gain.unit}"
     if gain.f1_a[1:] or gain.f1_b[1:]:
         drawn += f", and the runs {'in pairs' if flags.paired else 'of each side'}"
     return (

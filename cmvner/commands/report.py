@@ -23,8 +23,8 @@ def build_parser() -> Parser:
     parser.add_argument(
         "--resample",
         choices=UNITS,
-        default=UNITS[0],
-        help="what the intervals draw from the prediction files (default: sentences)",
+        default="documents",
+        help="what the intervals draw (default: documents, where a file has two or more)",
     )
     parser.add_argument(
         "--title", metavar="TEXT", help="of the position plots; {model} stands for the model's name"

@@ -3,9 +3,10 @@
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, zip_longest
+from itertools import chain, pairwise, zip_longest
 
 from cmvner.base.console import warn
+from cmvner.corpus.documents import starts_document
 from cmvner.corpus.predictions import Predictions
 from cmvner.corpus.schemes import scheme_of
 from cmvner.corpus.spans import spans_of, tags_of
@@ -44,6 +45,20 @@ def align(files: Sequence[Predictions], as_written: bool = False) -> list[Predic
         )
         for file in files
     ]
+
+
+def shared_document_starts(files: Sequence[Predictions]) -> list[int]:
+    """The number of each document's first sentence, in the aligned file that shows the most.
+
+    Markers with no text after them, such as WikiGold's last, are no documents of their own.
+    """
+    file = max(files, key=lambda file: len(file.document_starts()))
+    has_text = [
+        not all(starts_document([word]) for word in words) for words in file.sentences(file.words)
+    ]
+    bounds = pairwise([*file.document_starts(), len(has_text)])
+    starts = [start for start, stop in bounds if any(has_text[start:stop])]
+    return [0, *starts[1:]]
 
 
 def written_alike(a: Predictions, b: Predictions) -> bool:

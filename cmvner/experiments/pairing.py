@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from cmvner.base.console import warn
 from cmvner.errors import InputError
 from cmvner.experiments.report.runs import run_of_record
 from cmvner.taggers.kinds import PART_AND_METHOD
@@ -22,7 +21,9 @@ class Pairing(NamedTuple):
 
 def pair_files(folder_a: Path, folder_b: Path) -> Pairing:
     """Pair by name, and then by METHOD where each folder has just one file of it left."""
-    left_a, left_b = _prediction_files(folder_a), _prediction_files(folder_b)
+    sides = _prediction_files(folder_a), _prediction_files(folder_b)
+    leftovers = _leftover_files(sides[0]) | _leftover_files(sides[1])
+    left_a, left_b = ([path for path in files if path not in leftovers] for files in sides)
     pairs = []
     for key in (_stem, _method):
         for name in {*map(key, left_a)} - {None}:
@@ -37,23 +38,20 @@ def pair_files(folder_a: Path, folder_b: Path) -> Pairing:
         else "the other folder has no file left with its name or method"
         for path in left_a + left_b
     }
+    for path, record in leftovers.items():
+        unpaired[path] = f"left by an earlier run, as {record.name} does not list it"
     return Pairing(sorted(pairs), unpaired)
 
 
-def leftover_files(folder: Path) -> dict[Path, Path]:
+def _leftover_files(files: list[Path]) -> dict[Path, Path]:
     """Prediction files that bear a run's name but have no score in its record, with the record."""
-    files = _prediction_files(folder)
     named: dict[Path, Path] = {}
     listed: set[str] = set()
     output = files[0].absolute().parent
     # Either folder may be a link to scratch space, so look beside both the link and its target.
     results = {(place.parent / "results").resolve() for place in (output, output.resolve())}
     for record in sorted(path for place in results for path in place.glob("results-*.json")):
-        try:
-            run = run_of_record(record)
-        except InputError as error:
-            warn(f"cannot check the files of a run: {error}")
-            continue
+        run = run_of_record(record)
         listed |= {run.stem(flag, method) for flag in run.scores for method in run.scores[flag]}
         own = re.compile(f"{re.escape(run.name)}-{PART_AND_METHOD}")
         named |= {path: record for path in files if own.fullmatch(_stem(path))}

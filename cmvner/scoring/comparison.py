@@ -44,7 +44,7 @@ class Comparison:
 
 
 def compare(
-    a: Predictions, b: Predictions, resamples: int, seed: int, unit: str = "sentences"
+    a: Predictions, b: Predictions, resamples: int, seed: int, unit: str | None = None
 ) -> Comparison:
     as_written = written_alike(a, b)
     a, b = align([a, b], as_written)

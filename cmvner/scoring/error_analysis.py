@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from cmvner.corpus.prediction_alignment import align
+from cmvner.corpus.prediction_alignment import align, shared_document_starts
 from cmvner.corpus.predictions import Predictions
 from cmvner.corpus.reading import Corpus
 from cmvner.corpus.spans import Span, spans_of
@@ -48,7 +48,7 @@ class ErrorAnalysis:
         for file in files:
             entities = self._entities(file.predicted)
             self.systems.append(JudgedSystem(file, entities, judge(self.gold, entities)))
-        self.document_starts = [self.text.sentence_starts[n] for n in self.text.document_starts()]
+        self.document_starts = [self.text.sentence_starts[n] for n in shared_document_starts(files)]
         self._sentence_bounds = [*self.text.sentence_starts, len(self.text.words)]
         self._training = training
         # Gold entities, and the spurious ones of either system.

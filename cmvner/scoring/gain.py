@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cmvner.base.console import warn
 from cmvner.corpus.documents import DOCUMENT_MARKER
+from cmvner.corpus.prediction_alignment import shared_document_starts
 from cmvner.corpus.predictions import Predictions
 from cmvner.corpus.spans import spans_of
 from cmvner.errors import InputError
@@ -31,7 +31,8 @@ class Interval(NamedTuple):
 
 
 class Resampling(NamedTuple):
-    unit: str = "sentences"  # one of UNITS
+    # One of UNITS. None is documents where there are enough, and otherwise sentences.
+    unit: str | None = None
     # Whether A's and B's files come from the same trained models, in the same order.
     paired: bool = False
     resamples: int = 10_000
@@ -44,7 +45,8 @@ class Gain(NamedTuple):
     f1_a: list[float]
     f1_b: list[float]
     interval: Interval
-    units: int  # how many sentences or documents there are to draw from
+    unit: str  # what was drawn, one of UNITS
+    units: int  # how many there are to draw from
 
     @property
     def difference(self) -> float:
@@ -59,8 +61,6 @@ def gain_of(files: Sequence[Predictions], runs_of_a: int, how: Resampling) -> Ga
             f"{first.name}: has no gold tags, nor has any other file; "
             "give files with a word, a gold tag and a predicted tag on each line"
         )
-    if how.paired and runs_of_a == 2:
-        warn(f"{first.name}: an interval from two paired runs can be too narrow; add a third seed")
     gold = [set(spans_of(tags)) for tags in first.sentences(first.gold)]
 
     def counts_of(file: Predictions) -> list[tuple[int, int]]:
@@ -68,14 +68,16 @@ def gain_of(files: Sequence[Predictions], runs_of_a: int, how: Resampling) -> Ga
         return [(len(truth.intersection(found)), len(truth) + len(found)) for truth, found in pairs]
 
     counts = np.array(list(map(counts_of, files))).transpose(1, 2, 0)  # [sentences, 2, runs]
+    by_document = np.add.reduceat(counts, shared_document_starts(files))
+    # Even two give an interval that holds, unlike their sentences: see Coverage in scoring.md.
+    has_documents = np.count_nonzero(by_document[:, 1].any(axis=1)) >= 2
+    if has_documents and how.unit != "sentences":
+        return gain_from_counts(by_document, runs_of_a, how._replace(unit="documents"))
     if how.unit == "documents":
-        starts = max((file.document_starts() for file in files), key=len)
-        counts = np.add.reduceat(counts, starts)
-        if np.count_nonzero(counts[:, 1].any(axis=1)) < 2:
-            raise InputError(
-                f"{first.name}: has fewer than two documents with entities; begin each document "
-                f"with a {DOCUMENT_MARKER} line, or use --resample sentences"
-            )
+        raise InputError(
+            f"{first.name}: has fewer than two documents with entities; begin each document "
+            f"with a {DOCUMENT_MARKER} line, or use --resample sentences"
+        )
     return gain_from_counts(counts, runs_of_a, how)
 
 
@@ -109,9 +111,13 @@ def gain_from_counts(counts: Array, runs_of_a: int, how: Resampling) -> Gain:
         freedom = max(sizes.sum() ** 2 / np.square(sizes).sum() - 1, 1)
         errors *= np.sqrt((freedom + 1) / random.chisquare(freedom, len(errors)))
     variance, freedom = _error_of_runs(sides[0], sides[1], how.paired)
-    errors += np.sqrt(max(variance - counted_twice, 0)) * random.standard_t(freedom, len(errors))
+    # The variance of just two scores is so often near 0 that taking from it would hide the seeds.
+    if freedom > 1:
+        variance = max(variance - counted_twice, 0)
+    errors += np.sqrt(variance) * random.standard_t(freedom, len(errors))
     bounds = np.clip(difference + np.quantile(errors, [_TAIL, 1 - _TAIL]), -1, 1)
-    return Gain(sides[0].tolist(), sides[1].tolist(), Interval(*bounds.tolist()), len(counts))
+    interval, unit = Interval(*bounds.tolist()), how.unit or "sentences"
+    return Gain(sides[0].tolist(), sides[1].tolist(), interval, unit, len(counts))
 
 
 def t_interval(a: Sequence[float], b: Sequence[float], paired: bool) -> Interval | None:

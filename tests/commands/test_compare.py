@@ -6,6 +6,7 @@ import pytest
 from scipy.stats import bootstrap
 from support import REFERENCE
 
+from cmvner.base.files import SET_ASIDE
 from cmvner.corpus.predictions import read_predictions
 from cmvner.experiments.pairing import pair_files
 from cmvner.scoring import score
@@ -109,7 +110,7 @@ def test_the_interval_is_scipys_paired_percentile_interval():
     columns = [*counts_of(files[0]), *counts_of(files[1])]
     expected = bootstrap(columns, difference, paired=True, method="percentile", random_state=0)
     # Each bound has a standard error of about 0.0006 from its 10,000 draws.
-    interval = compare(*files, resamples=10_000, seed=1).scores.interval
+    interval = compare(*files, resamples=10_000, seed=1, unit="sentences").scores.interval
     assert interval == pytest.approx(tuple(expected.confidence_interval), abs=0.003)
 
 
@@ -203,7 +204,8 @@ def runs(tmp_path):
 
 def test_runs_are_pooled_and_their_spread_widens_the_interval(cli, runs):
     def figures(a, b, *flags):
-        return json.loads(cli("compare", "--a", *runs(*a), "--b", *runs(*b), "--json", *flags).out)
+        sides = ["--a", *runs(*a, heading=""), "--b", *runs(*b, heading="")]
+        return json.loads(cli("compare", *sides, "--json", *flags).out)
 
     steady = figures([199, 200, 201], [239, 241])
     assert (steady["difference"], steady["runs"]) == (pytest.approx(10), [3, 2])
@@ -225,19 +227,56 @@ def test_the_table_of_runs_and_what_one_run_cannot_give(cli, runs):
 @pytest.mark.parametrize("heading", ["-DOCSTART- O O\n", "# newdoc"])
 def test_a_gain_in_two_documents_is_no_sure_gain(cli, runs, heading):
     files = runs(200, 240, heading=heading)
-    assert "excludes 0" in cli("compare", *files).out
-    by_documents = cli("compare", *files, "--resample", "documents").out
-    assert "includes 0\n(paired bootstrap over 20 documents" in by_documents
+    assert "excludes 0" in cli("compare", *files, "--resample", "sentences").out
+    assert "includes 0\n(paired bootstrap over 20 documents" in cli("compare", *files).out
+
+
+def test_every_form_draws_documents(cli, tmp_path):
+    # Of eight documents with twelve names each, A misses those of the first.
+    for side, first in (("a", "O"), ("b", "B-PER")):
+        tags = [first, *["B-PER"] * 7]
+        documents = ("-DOCSTART- O O\n\n" + f"Ada B-PER {tag}\nsang O O\n\n" * 12 for tag in tags)
+        (folder_with(tmp_path / side) / "run-CMV.tsv").write_text("".join(documents))
+    a, b = (tmp_path / side / "run-CMV.tsv" for side in "ab")
+    for form in ([a, b], [a.parent, b.parent], ["--a", a, "--b", b]):
+        assert "-5.37 to +29.14, which includes 0" in cli("compare", *form).out
+        figures = json.loads(cli("compare", *form, "--json").out)
+        [figures] = figures.get("pairs", [figures])
+        assert (figures["resample"], figures["units"]) == ("documents", 8)
+
+
+@pytest.mark.parametrize(
+    ("layout", "drawn"),
+    [
+        ("ee", "2 sentences"),
+        ("ee-", "3 sentences"),
+        ("--ee", "4 sentences"),
+        ("ee-o", "4 sentences"),
+        ("e-e", "2 documents"),
+        ("e-e-", "2 documents"),
+        ("--e--e-o--", "3 documents"),
+    ],
+)
+def test_markers_without_text_are_no_documents(compare_texts, layout, drawn):
+    sentences = {"-": "-DOCSTART- O O\n\n", "e": "a B-X B-X\n\n", "o": "a O O\n\n"}
+    text = "".join(map(sentences.get, layout))
+    assert f"over {drawn}" in compare_texts(text, text)
+
+
+def test_the_documents_of_either_file_are_drawn(compare_texts):
+    gold, predicted = "# newdoc\na\tB-X\tB-X\n\n" * 3, "a\tB-X\n\n" * 3
+    assert "over 3 documents" in compare_texts(gold, predicted)
+    assert "over 3 documents" in compare_texts(predicted, gold)
 
 
 def test_one_run_a_side_has_the_interval_of_two_files(cli):
     forms = [SINGLE, "--json", CMV], ["--a", SINGLE, "--b", CMV, "--json"]
     files, runs = (json.loads(cli("compare", *form).out) for form in forms)
     assert runs.items() <= files.items()
-    assert runs["interval"] == pytest.approx([-5.37, 3.84], abs=0.005)
+    assert runs["interval"] == pytest.approx([-6.69, 4.77], abs=0.005)
 
 
-def test_files_of_an_earlier_run_are_named(cli, tmp_path):
+def test_files_of_an_earlier_run_are_left_out(cli, tmp_path):
     names = ("a-CMV.tsv", "a-dev-CMV.tsv", "a-32.tsv", "a-dev-F.tsv", "a-D-F.tsv", "other-F.tsv")
     output, results = folder_with(tmp_path / "output", *names), folder_with(tmp_path / "results")
     scores = {"precision": 1, "recall": 1, "f1": 1, "gold": 1}
@@ -246,11 +285,18 @@ def test_files_of_an_earlier_run_are_named(cli, tmp_path):
         record["scores"] = {part: {method: scores} for part, method in listed.items()}
         (results / f"results-{name}.json").write_text(json.dumps(record))
     status, out, err = cli("compare", tmp_path, output, "--json")
-    assert (status, len(json.loads(out)["pairs"])) == (0, 6)
-    assert [line.split(": ")[1:3] for line in err.splitlines()] == [
-        [
-            str(output / name),
-            "left by an earlier run, as results-a.json does not list it; remove it",
-        ]
-        for name in ("a-32.tsv", "a-dev-F.tsv")
-    ]
+    assert (status, len(json.loads(out)["pairs"]), err) == (0, 4, "")
+    reason = "left by an earlier run, as results-a.json does not list it"
+    stale = {str(output / name): reason for name in ("a-32.tsv", "a-dev-F.tsv")}
+    assert json.loads(out)["unpaired"] == stale
+
+    (results / "results-a.json").write_text("{}")
+    status, out, err = cli("compare", tmp_path, output)
+    assert (status, out, "results-a.json" in err) == (2, "", True)
+
+
+def test_what_was_set_aside_is_compared_only_when_it_is_named(tmp_path):
+    output = folder_with(tmp_path / "output", "a-CMV.tsv")
+    earlier = folder_with(tmp_path / SET_ASIDE / "a-1" / "output", "a-CMV.tsv")
+    pair = output / "a-CMV.tsv", earlier / "a-CMV.tsv"
+    assert pair_files(tmp_path, earlier.parent) == ([pair], {})

@@ -169,3 +169,8 @@ def test_headings_divide_documents_as_they_do_for_compare(cli, tmp_path):
     outcome = cli("errors", tmp_path / "tags.tsv", "--json", "--html", page)
     assert json.loads(outcome.out)["documents"] == 2
     assert page.is_file()
+
+
+def test_a_trailing_marker_is_no_document(cli, tmp_path):
+    (tmp_path / "tags").write_text("Ada B-PER O\n\n-DOCSTART- O O\n\n" * 2)
+    assert json.loads(cli("errors", tmp_path / "tags", "--json").out)["documents"] == 2

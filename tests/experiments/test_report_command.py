@@ -352,13 +352,21 @@ def predicted(results):
     return files
 
 
-@pytest.mark.parametrize("unit", ["sentences", "documents"])
-def test_with_prediction_files_the_interval_is_that_of_compare(cli, report, predicted, unit):
+@pytest.mark.parametrize(
+    ("flags", "unit"), [([], "documents"), (["--resample", "sentences"], "sentences")]
+)
+def test_with_prediction_files_the_interval_is_that_of_compare(cli, report, predicted, flags, unit):
     sides = ["--a", *predicted["F"], "--b", *predicted["CMV"], "--paired"]
-    low, high = json.loads(cli("compare", *sides, "--resample", unit, "--json").out)["interval"]
-    assert report("--resample", unit).table("gains", GAIN) == [
+    low, high = json.loads(cli("compare", *sides, *flags, "--json").out)["interval"]
+    assert report(*flags).table("gains", GAIN) == [
         f"CMV - First|+12.00|{low:+.2f}|{high:+.2f}|{unit} and paired runs"
     ]
+
+
+def test_a_trailing_marker_leaves_sentences_to_draw(report, predicted):
+    for file in predicted["F"] + predicted["CMV"]:
+        file.write_text(file.read_text().replace("-DOCSTART- O O\n\n", "") + "-DOCSTART- O O\n")
+    assert report().table("gains", "basis") == ["sentences and paired runs"]
 
 
 @pytest.mark.parametrize("is_missing", [True, False])
@@ -374,7 +382,7 @@ def test_the_originals_prediction_files_are_found(results, report):
     for name in ("results", "output"):
         shutil.copytree(REFERENCE / name, results.folder / name)
     made = report()
-    assert "CMV - Single|-0.78|-5.37|+3.84|sentences; one run" in made.table("gains", GAIN)
+    assert "CMV - Single|-0.78|-6.69|+4.77|documents; one run" in made.table("gains", GAIN)
     assert "One run says nothing of other seeds" in made.out
 
 

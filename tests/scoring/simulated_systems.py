@@ -4,12 +4,13 @@ An entity is right if its system's skill and several normal effects sum to more 
 otherwise gets a wrong type. So a system's true F1 is a value of the normal distribution function.
 """
 
+from itertools import product
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from cmvner.scoring.gain import Resampling, gain_from_counts
+from cmvner.scoring.gain import UNITS, Resampling, gain_from_counts
 
 TRUE_F1 = (0.85, 0.86)
 
@@ -22,13 +23,14 @@ class Study(NamedTuple):
     paired: bool = False
     unit: str = "sentences"
     documents: int = 40
+    length: float = 1  # of the documents, as a multiple of the usual
     document_effect: float = 0  # how much a document suits one system
     system_effect: float = 0.3  # how much an entity does
     luck: float = 0.3  # of one run on one entity
 
 
 def simulated_counts(study, random):
-    lengths = np.ceil(random.lognormal(2.3, 0.7, study.documents)).astype(int)
+    lengths = np.ceil(study.length * random.lognormal(2.3, 0.7, study.documents)).astype(int)
     document_of_sentence = np.repeat(np.arange(study.documents), lengths)
     sentence = np.repeat(np.arange(lengths.sum()), random.poisson(1.7, lengths.sum()))
     document, entities = document_of_sentence[sentence], len(sentence)
@@ -74,7 +76,21 @@ STUDIES = {
 }
 STUDIES["The same, with 10 documents"] = STUDIES["The same, by documents"] | {"documents": 10}
 
+
+def print_few_documents():
+    """One run a side, and as much text as in the other studies, in fewer documents."""
+    for effect, unit in product((0, 0.1, 0.4), UNITS):
+        studies = (
+            Study(1, 0, unit=unit, documents=n, length=40 / n, document_effect=effect)
+            for n in (2, 3, 5, 10)
+        )
+        figures = (100 * np.array(coverage(study, 1000, 500)) for study in studies)
+        cells = (f"{share:.1f} ({width:.0f}) |" for share, width in figures)
+        print(f"| {effect} | {unit} |", *cells, flush=True)
+
+
 if __name__ == "__main__":
     for name, effects in STUDIES.items():
         shares = (coverage(Study(runs, **effects), 1000, 500)[0] for runs in (1, 2, 3, 5))
         print(f"| {name} |", *(f"{100 * share:.1f} |" for share in shares), flush=True)
+    print_few_documents()

@@ -19,8 +19,10 @@ def test_the_simulated_systems_have_the_f1_that_they_claim():
         Study(runs=3, seed_effect=0.3, documents=15),
         Study(runs=3, seed_effect=0.3, documents=15, paired=True),
         Study(runs=3, seed_effect=0, documents=15, document_effect=0.5, unit="documents"),
+        Study(runs=1, seed_effect=0, documents=2, length=8, document_effect=0.5, unit="documents"),
+        Study(runs=2, seed_effect=0.15, documents=15, paired=True),
     ],
-    ids=["text", "runs", "paired runs", "documents"],
+    ids=["text", "runs", "paired runs", "documents", "two documents", "two pairs"],
 )
 def test_the_interval_holds_the_true_difference_about_95_times_in_100(study):
     # 200 trials have a standard error of 0.015.

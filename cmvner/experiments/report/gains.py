@@ -71,8 +71,10 @@ def _interval(
 ) -> tuple[Interval | None, str]:
     """The interval in F1 points from the rows of two methods' runs, and what it rests on."""
     paired = list(a["run"]) == list(b["run"])
+    # A report may span corpora with documents and without, so it never insists on them.
+    how = Resampling(None if unit == "documents" else unit, paired)
     try:
-        if from_files := _from_files(a, b, runs, Resampling(unit, paired)):
+        if from_files := _from_files(a, b, runs, how):
             return from_files
     except InputError as error:
         warn(f"{a['model'].iloc[0]}: an interval is from the scores alone, because {error}")
@@ -94,8 +96,6 @@ def _from_files(
     if shared := [path for path in paths if paths.count(path) > 1]:
         raise InputError(f"several runs wrote {shared[0]}")
     files = align([read_predictions(path) for path in paths if path])
-    if all(len(file.document_starts()) == 1 for file in files):
-        how = how._replace(unit="sentences")
     gain = gain_of(files, len(a), how)
     for row, path, f1 in zip(rows, paths, [*gain.f1_a, *gain.f1_b], strict=True):
         run = runs[row.run]
@@ -105,5 +105,5 @@ def _from_files(
     shift = b["f1"].mean() - a["f1"].mean() - 100 * gain.difference
     interval = Interval(*(100 * bound + shift for bound in gain.interval))
     if min(len(a), len(b)) == 1:
-        return interval, f"{how.unit}; {ONE_RUN}"
-    return interval, f"{how.unit} and {'paired ' * how.paired}runs"
+        return interval, f"{gain.unit}; {ONE_RUN}"
+    return interval, f"{gain.unit} and {'paired ' * how.paired}runs"

@@ -4,9 +4,7 @@
 #   scripts/slurm-run.sh --gres=gpu:v100:4 --cpus-per-task=16 examples/multi-gpu.sh [FLAGS]
 set -euo pipefail
 
-# A requeued job keeps its id, and so finds its checkpoint.
 python ner.py --recipe english-cmv --batch_size 16 \
     --num_gpus "$SLURM_GPUS_ON_NODE" \
     --output_file "multi-gpu-$SLURM_JOB_ID" \
-    --checkpoint_dir "checkpoints/$SLURM_JOB_ID" \
     "$@"

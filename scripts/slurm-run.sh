@@ -15,6 +15,7 @@
 
 # ---- Site settings: everything that depends on the cluster is in this block. ----------------
 # Options given to sbatch, and variables such as SBATCH_ACCOUNT, override these lines.
+# Ask for more GPUs with --gres too: Slurm rejects --gpus-per-task and its kin beside it.
 ##SBATCH --account=your_project
 #SBATCH --partition=gpu
 #SBATCH --gres=gpu:v100:1
@@ -126,6 +127,8 @@ run_tasks() {
     export SRUN_CPUS_PER_TASK=${SLURM_CPUS_PER_TASK:-1}
     # A script that calls srun itself would otherwise wait forever for the task that it is in.
     export SLURM_OVERLAP=1
+    # A program can ask for the requeue itself, in case a script around it hides its status 75.
+    export CMV_NER_REQUEUE_FILE=$requeue_request
     srun --kill-on-bad-exit bash -c "$(declare -f run_task); run_task \"\$@\"" \
         task "$requeue_request" "$@" &
     local step=$! reminder=

@@ -12,6 +12,7 @@ from safetensors.numpy import load_file
 from support import ROOT, TRAIN, ner_command, result_files, run_ner, tiny_run
 
 import ner
+from cmvner.neural import workers
 from cmvner.neural.bert.classifier import classifier_of
 from cmvner.neural.bert.config import Task
 from cmvner.neural.schedule import Examples
@@ -78,6 +79,7 @@ def worker(flags, tmp_path):
         variables = f"TF_CONFIG={config}", "http_proxy=http://127.0.0.1:23459", "no_proxy="
         # The chief's seed must win, or the workers would shuffle differently.
         run = ner_command(*flags(tmp_path / str(index), "--seed", 1 + index, *more))
+        run.append("--trust_network")
         return shlex.join(["env", *variables, "timeout", "--signal=KILL", "400", *run])
 
     return command
@@ -98,6 +100,60 @@ def test_two_workers(worker, one_device, tmp_path):
     assert record_in(tmp_path / "0")["hardware"]["replicas"] == 2
     assert_same_outcome(tmp_path / "0", one_device)
     assert not (tmp_path / "1").exists()
+
+
+@pytest.mark.parametrize("command", ["train", "doctor"])
+@pytest.mark.parametrize(
+    ("variable", "value", "cure"),
+    [
+        ("SLURM_STEP_NUM_TASKS", "2", "--ntasks=1"),
+        (
+            "TF_CONFIG",
+            '{"cluster": {"worker": ["localhost:23450"]}, "task": {"type": "worker", "index": 0}}',
+            "unset TF_CONFIG",
+        ),
+    ],
+    ids=["srun", "TF_CONFIG"],
+)
+def test_no_server_starts_without_trust_network(
+    flags, cli, tmp_path, monkeypatch, command, variable, value, cure
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(variable, value)
+    monkeypatch.setattr(workers, "join", lambda *_: pytest.fail("a server would have started"))
+    status, _, err = cli(*(flags(tmp_path) if command == "train" else [command]))
+    assert status == 2
+    assert "can run code as you" in err and cure in err and "--trust_network" in err
+
+
+@pytest.mark.parametrize(
+    ("nodes", "tasks", "hosts"),
+    [
+        ("gpu[9-10]", "1(x2)", ["gpu9", "gpu10"]),
+        ("z,a[09-10,12]", "2,1(x3)", ["z", "z", "a09", "a10", "a12"]),
+        ("r[1-2]n[3,5]-ib", "1(x4)", ["r1n3-ib", "r1n5-ib", "r2n3-ib", "r2n5-ib"]),
+        ("gpu[9-10]", "2(x2)", ["gpu9", "gpu9", "gpu10", "gpu10"]),
+    ],
+)
+def test_each_task_of_srun_gets_an_address_on_its_own_node(monkeypatch, nodes, tasks, hosts):
+    places = [(host, hosts[:index].count(host)) for index, host in enumerate(hosts)]
+    addresses = []
+    # Numbered as by --distribution=cyclic, where SLURM_PROCID does not go node by node.
+    for rank, (host, place) in enumerate(sorted(places, key=lambda pair: pair[1])):
+        variables = {
+            "SLURM_STEP_NUM_TASKS": str(len(hosts)),
+            "SLURM_STEP_NODELIST": nodes,
+            "SLURM_STEP_TASKS_PER_NODE": tasks,
+            "SLURM_PROCID": str(rank),
+            "SLURM_NODEID": str(list(dict.fromkeys(hosts)).index(host)),
+            "SLURM_LOCALID": str(place),
+        }
+        monkeypatch.setattr(os, "environ", variables)
+        cluster = workers.find_cluster(trust_network=True)
+        addresses.append(cluster.cluster_spec().task_address("worker", cluster.task_id))
+        assert addresses[-1].startswith(f"{host}:")
+        assert workers.is_chief(cluster) == (rank == 0)
+    assert len(set(addresses)) == len(hosts)
 
 
 def test_a_broken_tf_config(flags, cli, tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, TEST, TINY_BERT_FLAGS, TRAIN, ner_command
 
+from cmvner.experiments.grid.gpus import with_gpus
 from cmvner.run.records import read_record
 
 pytestmark = pytest.mark.skipif(
@@ -111,8 +112,16 @@ def test_a_job_gets_its_arguments_a_v100_and_logs(way):
     assert list(Path().glob("slurm-*")) == []
 
 
+@pytest.mark.parametrize("own", [[], ["--gpus-per-task=3"]], ids=["by default", "per task"])
+def test_a_task_gets_the_gpus_that_a_grid_asks_for(own):
+    options = with_gpus(own, SLURM_RUN, 3)
+    job = submit(SLURM_RUN, *options, "--ntasks=1", "printenv", "CUDA_VISIBLE_DEVICES")
+    assert outcome(job) == ["COMPLETED"], logs()
+    assert log(job, "out") == "0,1,2\n"
+
+
 def test_a_failing_job_is_reported_as_failed():
-    job = submit(SLURM_RUN, ROOT / "ner.py", *FLAGS, "--train_data", "absent.tsv")
+    job = submit(SLURM_RUN, ROOT / "ner.py", *FLAGS, "--dev_data", "absent.tsv")
     assert outcome(job) == ["FAILED"]
     assert (field(job, "ExitCode"), field(job, "Restarts")) == (["2:0"], ["0"])
     assert "absent.tsv: no such file" in log(job, "err")
@@ -160,16 +169,17 @@ def test_the_last_task_of_an_array_requeues_alone():
 
 
 def test_two_tasks_train_one_model():
-    job = submit(SLURM_RUN, "--ntasks=2", ROOT / "ner.py", *FLAGS, "--num_train_epochs", 1)
+    flags = (*FLAGS, "--num_train_epochs", 1, "--trust_network")
+    job = submit(SLURM_RUN, "--ntasks=2", ROOT / "ner.py", *flags)
     assert outcome(job) == ["COMPLETED"], logs()
     assert "over 2 replicas" in log(job, "err")
     assert str(read_record("results/results-output.json")["slurm_job_id"]) == job
 
 
 def test_a_run_under_a_wrapper_requeues_before_its_time_limit_and_resumes():
-    flags = (*FLAGS, "--num_train_epochs", 40, "--checkpoint_dir", "saved", "--checkpoint_steps", 5)
+    flags = (*FLAGS, "--num_train_epochs", 40, "--checkpoint_steps", 5)
     job = submit("sbatch", SLURM_RUN, wrapper(*ner_command(*flags)))
-    wait_until(Path("saved/checkpoint.npz").exists)
+    wait_until(lambda: any(Path().glob("checkpoints/output-*/checkpoint.npz")))
     # What --signal=B:USR1@300 sends. Slurm looks at its clocks only twice a minute.
     ask("scancel", "--batch", "--signal=USR1", job)
     assert outcome(job) == ["COMPLETED"], logs()
@@ -177,6 +187,7 @@ def test_a_run_under_a_wrapper_requeues_before_its_time_limit_and_resumes():
     assert re.search("attempt 1.*requeues.*attempt 2.*resuming", log(job, "err"), re.DOTALL)
     assert log(job, "out").count("wrapper ends") == 1
     assert Path("results/results-output.json").exists()
+    assert not Path("checkpoints").exists()
 
 
 def test_a_grid_larger_than_the_largest_array_runs_through_to_its_final_runs(cli):
@@ -187,7 +198,7 @@ def test_a_grid_larger_than_the_largest_array_runs_through_to_its_final_runs(cli
     )
     assert status == 0, err
     search, final = re.findall(r": job (\d+),", out)
-    assert "still in the queue" in cli(*grid, "--slurm").err
+    assert "still in the queue" in cli(*grid).err
 
     # A requeued task must not count as a failure, which would call off the final runs.
     wait_until(Path("grid/search/logs/single-e1-b4-lr0.001-seed1.log").exists)
@@ -200,4 +211,4 @@ def test_a_grid_larger_than_the_largest_array_runs_through_to_its_final_runs(cli
     assert status == 0
     assert "search: 3 finished" in out
     assert "final: 2 finished" in out
-    assert cli(*grid, "--slurm")[:2] == (0, "")
+    assert cli(*grid)[:2] == (0, "")

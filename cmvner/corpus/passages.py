@@ -22,6 +22,8 @@ class Origin(NamedTuple):
     is_first: bool = False
     # A record is named by its id alone, even if that is None.
     is_record: bool = False
+    # The sentence begins a paragraph or a line that is a document, which no marker shows.
+    begins_part: bool = False
 
     @property
     def name(self) -> object:

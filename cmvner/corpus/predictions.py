@@ -38,8 +38,9 @@ class Predictions:
     confidences: list[float] | None = None
     line_numbers: list[int] = field(default_factory=list)
     sentence_starts: list[int] = field(default_factory=list)
-    # The words that begin a document by a heading or a column of ids, and not by a marker.
-    heading_starts: set[int] = field(default_factory=set)
+    # The words that begin a document without being a marker. Each has its heading, which is
+    # empty where a column of ids shows the documents.
+    heading_starts: dict[int, str] = field(default_factory=dict)
     # What was worked out about the file, in the words of a corpus's description.
     encoding: str = "UTF-8"
     notes: list[str] = field(default_factory=list)
@@ -103,7 +104,10 @@ def write_predictions(predictions: Predictions, file: IO[str]) -> None:
     if predictions.confidences is not None:
         columns.append([f"{confidence:.4f}" for confidence in predictions.confidences])
     rows = [predictions.separator.join(row) + "\n" for row in zip(*columns, strict=True)]
-    for sentence in predictions.sentences(rows):
+    sentences = predictions.sentences(rows)
+    for start, sentence in zip(predictions.sentence_starts, sentences, strict=True):
+        if heading := predictions.heading_starts.get(start):
+            file.write(f"{heading}\n")
         file.write("".join(sentence) + "\n")
 
 
@@ -175,7 +179,7 @@ def _read_rows(
             if row.starts_sentence:
                 file.sentence_starts.append(len(rows))
             if row.starts_document:
-                file.heading_starts.add(len(rows))
+                file.heading_starts[len(rows)] = row.heading
         file.line_numbers.append(number)
         rows.append(seen[line])
     file.notes = layout.notes() + reader.left_out()

@@ -84,6 +84,9 @@ def vote(systems: Sequence[Predictions], min_agreement: int, backoff: Backoff) -
 
     valid = repaired(systems[0], labels)
     result = replace(systems[0], name="ensemble", predicted=valid, confidences=confidences or None)
+    if not result.heading_starts:  # Another system's file may show the documents.
+        shown = max((system.heading_starts for system in systems), key=len)
+        result.heading_starts = {start: line or "# newdoc" for start, line in shown.items()}
     return Ensemble(result, backed_off, sum(a != b for a, b in zip(labels, valid, strict=True)))
 
 

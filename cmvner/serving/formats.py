@@ -24,8 +24,9 @@ def as_columns(tagged: TaggedSentence, confidences: bool = False) -> str:
 
 
 def as_block(tagged: TaggedSentence, confidences: bool = False) -> str:
-    """A sentence of a column file. A record or one of several files begins as in CoNLL-U."""
-    origin, heading = tagged.sentence.origin, ""
+    """A sentence of a column file. A document without a marker begins as in CoNLL-U."""
+    origin = tagged.sentence.origin
+    heading = "# newdoc\n" if origin.begins_part else ""
     if origin.is_first:
         name = origin.name
         is_plain = isinstance(name, str) and name.isprintable() and name == name.strip(' "') != ""

@@ -28,6 +28,7 @@ class Row(NamedTuple):
     starts_sentence: bool
     # By a heading or a column of document ids. A marker is a word, and leaves this false.
     starts_document: bool
+    heading: str = ""  # the line that began the document, if one did
 
 
 class RowReader:
@@ -82,7 +83,8 @@ class RowReader:
         return self._row(cell_at(cells, self._roles.word), cells)
 
     def _row(self, word: str, cells: list[str]) -> Row:
-        row = Row(word, cells, not self.is_mid_sentence, self._starts_document)
+        heading = self._last_heading if self._starts_document else ""
+        row = Row(word, cells, not self.is_mid_sentence, self._starts_document, heading)
         self.is_mid_sentence, self._has_begun, self._starts_document = True, True, False
         return row
 

@@ -45,7 +45,8 @@ def trials(devices: Devices, crf: bool, asked: str) -> Iterator[Finding]:
     task, reference = Task(LABELS, LENGTH, crf=crf), None
     with tempfile.TemporaryDirectory() as folder:
         model = _small_model(Path(folder), task)
-        precisions = dict.fromkeys(["float32", "float16", asked])  # A V100 has no other.
+        wide = "tf32" if asked == "tf32" else "float32"  # A process can have only one of these.
+        precisions = dict.fromkeys([wide, "float16", asked])  # Every GPU has float16.
         for place, precision, xla in product(places, precisions, (False, True)):
             way = f"{place}, {precision}, {'XLA' if xla else 'no XLA'}"
             cure = _cure(places[place], precision, xla)

@@ -9,10 +9,11 @@ from typing import Any
 from cmvner.base.console import notice, warn
 from cmvner.errors import InputError
 from cmvner.neural import cuda, processor, workers
-from cmvner.neural.stack import STACK, tf
+from cmvner.neural.stack import STACK, dtype_of, tf
 from cmvner.settings import Settings
 
-AMPERE = (8, 0)  # the first compute capability with bfloat16
+AMPERE, FROM_AMPERE = (8, 0), ("bfloat16", "tf32")  # a compute capability, and what it brought
+_float32_products: set[str] = set()  # "float32" or "tf32", once a model has chosen
 
 
 @dataclass(frozen=True)
@@ -31,15 +32,17 @@ class Devices:
         return isinstance(self.strategy, tf.distribute.MultiWorkerMirroredStrategy)
 
     def require(self, precision: str) -> None:
-        """Refuse a precision that these GPUs lack, and warn of one that the CPU only emulates."""
+        """Make these devices ready for a precision, or refuse one that these GPUs lack."""
         if not self.on_gpu:
             processor.warn_if_emulated(precision)
-        elif precision == "bfloat16":
-            for gpu in tf.config.get_visible_devices("GPU"):
-                details = tf.config.experimental.get_device_details(gpu)
-                if tuple(details.get("compute_capability", AMPERE)) < AMPERE:
-                    name = details.get("device_name", "this GPU")
-                    raise InputError(f"{name} has no bfloat16; give --precision float16")
+            return
+        for gpu in tf.config.get_visible_devices("GPU") if precision in FROM_AMPERE else ():
+            details = tf.config.experimental.get_device_details(gpu)
+            if tuple(details.get("compute_capability", AMPERE)) < AMPERE:
+                name = details.get("device_name", "this GPU")
+                raise InputError(f"{name} has no {precision}; give --precision float16")
+        if dtype_of(precision) == "float32":
+            _multiply_float32_as(precision)
 
     def on_shares(
         self, function: Callable[..., Any], share_signature: Any, *signatures: Any
@@ -117,6 +120,17 @@ def start_devices(
     if devices.replicas > 1 and devices.is_chief:
         notice(f"{type(devices.strategy).__name__} over {devices.replicas} replicas")
     return devices
+
+
+def _multiply_float32_as(precision: str) -> None:
+    """TensorFlow has one switch for the process, and compiled functions keep its old setting."""
+    if others := _float32_products - {precision}:
+        raise InputError(
+            f"this process has a model in {min(others)}, and TensorFlow cannot run one in "
+            f"{precision} beside it; give both the same precision, or start a new process"
+        )
+    _float32_products.add(precision)
+    tf.config.experimental.enable_tensor_float_32_execution(precision == "tf32")
 
 
 @contextmanager

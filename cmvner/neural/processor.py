@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cmvner.base.console import warn
+from cmvner.base.console import notice, warn
 
 CPU_INFO = Path("/proc/cpuinfo")
 BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16", "bf16"}  # The last is Arm's.
@@ -16,3 +16,5 @@ def has_bfloat16() -> bool:
 def warn_if_emulated(precision: str) -> None:
     if precision == "bfloat16" and not has_bfloat16():
         warn("this processor only emulates bfloat16, so --precision float32 will be faster")
+    if precision == "tf32":
+        notice("only GPUs have TF32, so this processor computes in float32")

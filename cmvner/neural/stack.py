@@ -19,7 +19,7 @@ with silenced_stderr() if _quiet else nullcontext():
 
     tf.config.list_physical_devices("GPU")
 
-__all__ = ["STACK", "AdamW", "cause_of", "keras", "tf", "tf_variable"]
+__all__ = ["STACK", "AdamW", "cause_of", "dtype_of", "keras", "tf", "tf_variable"]
 
 STACK = "addons" if keras.__version__.startswith("2.") else "current"
 
@@ -30,6 +30,13 @@ tf.get_logger().setLevel("ERROR")
 # This pass merges a product with its bias into a oneDNN kernel that reorders the weights at every
 # call, which makes prediction half as slow again.
 tf.config.optimizer.set_experimental_options({"remapping": False})
+# From Ampere on, a GPU would round the factors of float32 products to ten bits (TF32).
+tf.config.experimental.enable_tensor_float_32_execution(False)
+
+
+def dtype_of(precision: str) -> str:
+    """TF32 is a way of multiplying float32, and no type of its own."""
+    return "float32" if precision == "tf32" else precision
 
 
 def tf_variable(weight: Any) -> tf.Variable:

@@ -14,7 +14,7 @@ from cmvner.neural.bert.config import MASKED, EncoderConfig, Task
 from cmvner.neural.bert.kernels import Kernels
 from cmvner.neural.bert.sources import ModelSource
 from cmvner.neural.bert.used_rows import UsedRows
-from cmvner.neural.stack import keras, tf, tf_variable
+from cmvner.neural.stack import dtype_of, keras, tf, tf_variable
 
 NamedWeights = Iterator[tuple[str, Any]]
 
@@ -143,6 +143,7 @@ class Encoder(keras.layers.Layer):
     ) -> None:
         super().__init__(dtype="float32")
         config = source.config
+        precision = dtype_of(precision)
         self.source, self.precision, self.width = source, precision, config.hidden_size
         self.kernels, self.frozen = Kernels(config, dropout), frozen
         used = None

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from cmvner.neural.lm.stored import CharacterLM
 from cmvner.neural.lstm import packed_lstm
-from cmvner.neural.stack import keras, tf, tf_variable
+from cmvner.neural.stack import dtype_of, keras, tf, tf_variable
 
 
 class LMNetwork(keras.layers.Layer):
@@ -12,7 +12,7 @@ class LMNetwork(keras.layers.Layer):
 
     def __init__(self, lm: CharacterLM, precision: str = "float32") -> None:
         super().__init__(dtype="float32")
-        self._precision, self._depth, self._units = precision, lm.layers, lm.units
+        self._precision, self._depth, self._units = dtype_of(precision), lm.layers, lm.units
         self._names = tuple(lm.weights)
         for array in lm.weights.values():
             self.add_weight(shape=array.shape, initializer="zeros").assign(array)

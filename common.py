@@ -23,14 +23,7 @@ from cmvner.corpus.tokenizers import Tokenizer
 from cmvner.corpus.tokenizers import load_tokenizer as load_tokenizer
 from cmvner.neural.bert.saving import save_model
 from cmvner.taggers.tagger import Prediction, Predictions, Tagger, Text, require_sentences
-from cmvner.windows import (
-    Placement,
-    Window,
-    one_pass,
-    segment_bounds,
-    thin_windows,
-    without_repetition,
-)
+from cmvner.windows import Placement, Window, read_once, segment_bounds, thin_windows
 
 if TYPE_CHECKING:
     from cmvner.neural.bert.predictor import Predictor
@@ -388,7 +381,7 @@ def write_result(*arguments: Any, **keywords: Any) -> Any:
 class BertTagger(Tagger):
     """A fine-tuned BERT with the thesis's ways of applying it.
 
-    `votes` thins the windows to about that many for each sentence; 0 keeps them all.
+    In tagging, `votes` thins the windows to about that many for each sentence; 0 keeps them all.
     """
 
     gives_confidences = True
@@ -419,7 +412,12 @@ class BertTagger(Tagger):
         return [get_predictions(data, verdict(ballots), self.labels) for data, ballots in polls]
 
     def evaluate(
-        self, words: Text, kinds: Iterable[str], seq_start: int = 0, sweep: bool = False
+        self,
+        words: Text,
+        kinds: Iterable[str],
+        seq_start: int = 0,
+        sweep: bool = False,
+        votes: int = 0,
     ) -> Iterator[tuple[str, Predictions]]:
         """Yield each method's name and predictions (5.2.4).
 
@@ -427,16 +425,18 @@ class BertTagger(Tagger):
         context at every position.
         """
         polled: Sequence[Window] = ()
+        # The thesis repeats a short text, which misleads a head that has never seen that done.
+        once = self.classifier.task.closing_sep
         for kind in kinds:
-            data = self._process(words, seq_start, kind == "documentwise", kind == "single")
+            data = self._process(words, kind, seq_start, once)
             if kind == "single":
                 ballots = self._poll(data)
                 verdicts = {"NC": ballots.focus()}
             else:
-                data = self._thinned(data)
+                data = _thinned(data, votes)
                 ballots = self._poll(data, summing=True)
                 verdicts = {"CMV": ballots.majority(), "CMVP": ballots.most_probable()}
-                if not self.votes:  # First needs every segment's own window.
+                if not votes:  # First needs every segment's own window.
                     verdicts["F"] = verdicts["FP"] = ballots.focus()
             prefix = "D-" if kind == "documentwise" else ""
             for method, verdict in verdicts.items():
@@ -444,7 +444,7 @@ class BertTagger(Tagger):
             polled = data.windows
 
         for position in (1, *range(32, self.max_seq_len + 1, 32)) if sweep else ():
-            data = self._process(words, seq_start=position - 1)
+            data = self._process(words, "context", position - 1, once)
             # A focus keeps its labels while its window stays the same: at position 1, which is
             # First, and once it has reached the window's end.
             known = set(polled)
@@ -459,30 +459,28 @@ class BertTagger(Tagger):
         save_model(folder, *model, self.trained_with)
 
     def _windows_for(self, sentences: Text, method: str) -> Sentences:
+        """Windows of the kind that the model was trained on, but never across two documents."""
         require_sentences(sentences)
-        data = self._process(sentences, documentwise=True, nocontext=method == "Single")
-        if method in ("First", "Single"):
-            return data
-        if self.no_repeat:
-            data = replace(data, windows=one_pass(data.windows, data.documents))
-        return self._thinned(data)
+        kind = "single" if method == "Single" else "documentwise"
+        is_one_document = len(document_ranges(sentences)) == 1
+        if method != "Single" and is_one_document and self.trained_with.get("windows") == "context":
+            kind = "context"
+        seq_start = self.trained_with.get("predict_position", 0)
+        data = self._process(sentences, kind, seq_start, self.no_repeat)
+        return data if method in ("First", "Single") else _thinned(data, self.votes)
 
-    def _process(
-        self, words: Text, seq_start: int = 0, documentwise: bool = False, nocontext: bool = False
-    ) -> Sentences:
+    def _process(self, words: Text, kind: str, seq_start: int, once: bool) -> Sentences:
+        length, documentwise = self.max_seq_len, kind == "documentwise"
         data = process_sentences(
-            words, None, self.tokenizer, self.max_seq_len, seq_start, documentwise, nocontext
+            words, None, self.tokenizer, length, seq_start, documentwise, kind == "single"
         )
-        if self.no_repeat and documentwise:
-            data = replace(data, windows=without_repetition(data.windows, data.documents))
-        if not self.classifier.task.closing_sep:
-            return data
-        longest = self.max_seq_len - 1
-        closed = [w._replace(length=min(w.length + 1, longest)) for w in data.windows]
-        return replace(data, windows=closed)
-
-    def _thinned(self, data: Sentences) -> Sentences:
-        return replace(data, windows=thin_windows(data.windows, self.votes)) if self.votes else data
+        windows = data.windows
+        if once and kind != "single":
+            loops = data.documents if documentwise else [range(len(windows))]
+            windows = read_once(windows, loops, list(map(len, data.tokens)), length - 2)
+        if self.classifier.task.closing_sep:
+            windows = [w._replace(length=min(w.length + 1, length - 1)) for w in windows]
+        return replace(data, windows=windows)
 
     def _poll(
         self, data: Sentences, ballots: Ballots | None = None, summing: bool = False
@@ -506,3 +504,7 @@ class BertTagger(Tagger):
             ballots.count(window, label_ids, probabilities)
             if self.on_progress:
                 self.on_progress(done / len(voters))
+
+
+def _thinned(data: Sentences, votes: int) -> Sentences:
+    return replace(data, windows=thin_windows(data.windows, votes)) if votes else data

@@ -24,7 +24,7 @@ from cmvner.taggers.bert import BertKind
 from cmvner.taggers.bert.plan import BertPlan, TrainingSet, open_pretrained, reading_order
 from cmvner.taggers.kinds import KINDS, load_model
 from cmvner.taggers.tagger import Tagger, Text
-from cmvner.windows import plan_epochs
+from cmvner.windows import DEFAULT_VOTES, plan_epochs
 
 
 def pipeline(run: Run) -> Result | None:
@@ -34,8 +34,10 @@ def pipeline(run: Run) -> Result | None:
     if settings.dry_run:
         run.describe(corpora)
         return None
+    if run.is_finished(corpora):  # before Slurm requeued its job
+        return None
 
-    run.start()  # Claim the devices, and the names of the output files.
+    run.start(corpora)  # Claim the devices, and the names of the output files.
     plan = run.plan(corpora)  # For BERT, this calls `Bert.prepare`, and the next `Bert.train`.
     if settings.use_ner_model:
         tagger = kind.restore(plan, settings, session)
@@ -51,8 +53,9 @@ def pipeline(run: Run) -> Result | None:
             for method, predictions in kind.evaluate(tested, words, settings):
                 predicted = [[word.tag for word in sentence] for sentence in predictions]
                 if results.are_written:
-                    file, confidences = results.file(part, method), results.confidences(predictions)
-                    common.write_sentences(file, words, tags, predicted, confidences)
+                    confidences = results.confidences(predictions)
+                    with results.file(part, method) as file:
+                        common.write_sentences(file, words, tags, predicted, confidences)
                 results.add(part, method, score(tags, predicted))
     return results.finish(tagger)
 
@@ -103,7 +106,7 @@ class Bert(BertKind):
             head = TimeDistributedDense(encoder.width, plan.task)
             model = TokenClassifier(encoder, head, session.devices, session.seed, settings.xla)
             optimizer = AdamW(model.trainable.values(), learning_rate=warmup.rate)
-        tagger = common.BertTagger(model, settings.votes)
+        tagger = common.BertTagger(model, settings.votes or DEFAULT_VOTES)
         session.fit(model, optimizer, examples, warmup, identity=plan.identity, tagger=tagger)
         return tagger
 
@@ -125,15 +128,15 @@ def load(
     model: StrPath,
     votes: int | None = None,
     *,
-    no_repeat: bool = False,
+    no_repeat: bool = True,
     precision: str = "float32",
     engine: str = "tensorflow",
 ) -> Tagger:
-    """A trained tagger from a folder or the hub. Without `votes`, CMV uses every window.
+    """A trained tagger from a folder or the hub. With `votes=0`, CMV uses every window.
 
     >>> entities = load("dslim/bert-base-NER").tag("Ada Berg left Oslo.")
     """
-    tagger = load_model(model, votes or 0, precision, engine)
+    tagger = load_model(model, DEFAULT_VOTES if votes is None else votes, precision, engine)
     tagger.no_repeat = no_repeat
     return tagger
 

@@ -24,7 +24,7 @@ def main() -> None:
 
     table, reference = [["engine", "precision", "equal tags, %", "F1"]], None
     for engine, precision in [("tensorflow", "float32"), *WAYS]:
-        tagger = ner.load(flags.ner_model_dir, engine=engine, precision=precision)
+        tagger = ner.load(flags.ner_model_dir, 0, engine=engine, precision=precision)
         # One vote for each word, so that no majority hides a change.
         sentences = chain.from_iterable(tagger.tag_documents(documents, "Single"))
         tags = [[word.tag for word in sentence] for sentence in sentences]

@@ -1,9 +1,9 @@
-"""What --no_repeat does to F1 and to CPU time, on a corpus that is cut into short documents.
+"""What --repeat does to F1 and to CPU time, on a corpus that is cut into short documents.
 
     python benchmarks/short_documents.py --ner_model_dir MODEL --dev_data esp.testa
 
-Documents are runs of sentences, spread evenly over the corpus. The interval is a paired bootstrap
-over those documents.
+Documents are runs of sentences, spread evenly over the corpus, or with --lengths 0 the corpus's
+own. The interval is a paired bootstrap over those documents.
 """
 
 import sys
@@ -18,6 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import common
 import ner
 from cmvner.base.console import Parser, flag_adder
+from cmvner.corpus.documents import document_ranges, starts_document
 from cmvner.corpus.spans import spans_of
 from cmvner.serving.flags import add_tagging_flags, load_tagger
 from cmvner.taggers.tagger import Predictions, Text
@@ -51,10 +52,17 @@ def main(arguments: Sequence[str]) -> None:
     tagger.tag_document(words[:1])  # Compiling is not timed.
 
     for length in flags.lengths:
-        starts = np.linspace(0, len(words) - length, flags.sentences // length).astype(int)
-        documents = [words[start : start + length] for start in starts]
-        gold = [tags[start : start + length] for start in starts]
-        print(f"{len(documents)} documents of {length}")
+        if length:
+            starts = np.linspace(0, len(words) - length, flags.sentences // length).astype(int)
+            parts = [range(start, start + length) for start in starts]
+        else:
+            parts = document_ranges(words)
+        # Raw text has no markers.
+        kept = [[number for number in part if not starts_document(words[number])] for part in parts]
+        documents, gold = (
+            [[of[number] for number in part] for part in kept] for of in (words, tags)
+        )
+        print(f"{len(documents)} documents of {length or 'their own length'}")
         counts = []
         for name, no_repeat in (("repeated", False), ("one pass", True)):
             tagger.no_repeat = no_repeat

@@ -20,7 +20,7 @@ _MINUTES = number_parser(float, 1e-9, 1e9, "a number of minutes above 0")
 _PROPORTION = number_parser(float, 0, 1, "a number from 0 to 1")
 _FRACTION = number_parser(float, 0, 0.99, "a number from 0 to 0.99")
 POOLINGS = ("min", "max", "mean")
-PRECISIONS = ("float32", "float16", "bfloat16")
+PRECISIONS = ("float32", "float16", "bfloat16", "tf32")
 ENGINES = ("tensorflow", "openvino")  # for `predict` and `serve`
 
 
@@ -113,7 +113,7 @@ class Settings:
         None, WHOLE, "repeat a run; else one is drawn", _LEARNING, family=None
     )
     checkpoint_dir: str | None = _training(
-        None, "DIR", "save progress there, and resume from there"
+        None, "DIR", "save progress there, and resume; under Slurm there is a default"
     )
     checkpoint_steps: int = _interval(500, POSITIVE, "steps between checkpoints")
 
@@ -151,6 +151,7 @@ class Settings:
     flair_recipe: bool = _bilstm(False, None, "Flair's network, SGD and annealing", _LEARNING)
     trust_network: bool = _devices(False, None, "allow several workers, which open a port each")
     overwrite: bool = _output(False, None, "delete an earlier run's files; do not set them aside")
+    context: bool = _windows(False, None, "test a saved model so, whatever it was trained on")
 
     def __post_init__(self) -> None:
         """--mixed_precision and --precision float16 are one setting."""
@@ -183,6 +184,7 @@ GOOGLE_FLAGS = ("vocab_file", "bert_config_file", "init_checkpoint")
 # Two flags, and why they cannot stand together.
 CONFLICTS = [
     *(("bert_model", flag, "each names the model to start from") for flag in GOOGLE_FLAGS),
+    *(("context", kind, "each is a kind of window") for kind in ("nocontext", "documentwise")),
     ("nocontext", "votes", "Single has one window for each sentence"),
     ("nocontext", "packed", "Single already takes each sentence once an epoch"),
     ("nocontext", "also_context", "Single is not trained on documentwise windows"),

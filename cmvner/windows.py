@@ -2,12 +2,16 @@
 
 import random
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 from cmvner.corpus.tokenizers import Tokenizer
 
 if TYPE_CHECKING:
     from cmvner.settings import Settings
+
+# For tagging: the most that take under a fifth of the windows. docs/speed.md has their cost in F1.
+DEFAULT_VOTES = 3
 
 
 class Placement(NamedTuple):
@@ -21,7 +25,7 @@ class Window(NamedTuple):
     """One input sample.
 
     `placements` are its whole segments from left to right, the focus among them; they vote.
-    `fringe` are those that its edges cut, which are context only. `length` is its number of
+    `fringe` are context only, such as those that its edges cut. `length` is its number of
     pieces after [CLS].
     """
 
@@ -66,23 +70,23 @@ def thin_windows(windows: Sequence[Window], votes: int) -> list[Window]:
     return chosen
 
 
-def without_repetition(windows: Sequence[Window], documents: Sequence[range]) -> list[Window]:
-    """Documentwise windows, each ended before it comes round to its focus again."""
-    return [
-        _first_segments(windows[focus], len(document))
-        for document in documents
-        for focus in document
-    ]
+def read_once(
+    windows: Sequence[Window], loops: Sequence[range], sizes: Sequence[int], longest: int
+) -> list[Window]:
+    """Where a whole loop fits in `longest` pieces, it stands once in its windows, from its start.
 
-
-def one_pass(windows: Sequence[Window], documents: Sequence[range]) -> list[Window]:
-    """Of a document that fits in one window, only the window that reads it from its start."""
-    return [
-        windows[focus]
-        for document in documents
-        for focus in document
-        if focus == document.start or len(windows[document.start].placements) < len(document)
-    ]
+    `windows[i]` has segment i as its focus, and `loops` are the ranges within which windows wrap
+    around. Such a loop's windows have the same pieces, so the network reads them only once.
+    """
+    windows = list(windows)
+    for loop in loops:
+        *offsets, end = accumulate((sizes[segment] + 1 for segment in loop), initial=0)
+        if end - 1 <= longest:
+            placements = list(map(Placement, loop, offsets))
+            for focus in placements:
+                context = tuple(other for other in placements if other != focus)
+                windows[focus.segment] = Window(focus, (focus,), end - 1, context)
+    return windows
 
 
 def plan_epochs(

@@ -5,9 +5,10 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 scripts/make-venv.sh .venv --editable ".[serve]"
-.venv/bin/python ner.py \
-    --bert_model google/bert_uncased_L-2_H-128_A-2 \
-    --train_data examples/corpus/train.tsv \
-    --test_data examples/corpus/test.tsv \
+source scripts/defaults.sh
+default --bert_model google/bert_uncased_L-2_H-128_A-2
+default --train_data examples/corpus/train.tsv
+default --test_data examples/corpus/test.tsv
+.venv/bin/python ner.py "${defaults[@]}" \
     --documentwise --batch_size 16 --learning_rate 1e-3 --num_train_epochs 3 --seed 1 \
     --ner_model_dir ner-models/quickstart --output_file quickstart "$@"

@@ -43,12 +43,34 @@ def silenced_stderr() -> Iterator[None]:
         os.close(kept)
 
 
+class _Store(argparse.Action):
+    """argparse's default action, except that a repeated flag drops no file without a word."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, flags: Any, value: Any, spelling: str | None = None
+    ) -> None:
+        earlier = getattr(flags, self.dest, self.default)
+        if spelling and earlier is not self.default and earlier != value:
+            if self.nargs == "+":
+                value = [*earlier, *value]
+            elif self.metavar in ("FILE", "PATH", "PREFIX", "MODEL", "LABELS"):
+                raise InputError(
+                    f"{spelling} is given twice, as {earlier} and {value}, but takes one; drop one"
+                    + " or join them into one file" * self.dest.endswith("_data")
+                )
+            elif self.metavar == "DIR" or self.dest == "output_file":
+                # Scripts override where a run writes by adding their own arguments at the end.
+                notice(f"{spelling} is given twice; {value} takes the place of {earlier}")
+        setattr(flags, self.dest, value)
+
+
 class Parser(argparse.ArgumentParser):
     """An argument parser whose complaints are one line, like every other bad input."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         kwargs.setdefault("formatter_class", argparse.RawDescriptionHelpFormatter)
         super().__init__(*args, **kwargs)
+        self.register("action", None, _Store)
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see `{self.prog} --help`")

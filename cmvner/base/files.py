@@ -8,12 +8,13 @@ import secrets
 import shutil
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 from cmvner.base.locks import Claim, lock_file
+from cmvner.base.permissions import close_to_others, copy_permissions, inherit_permissions
 from cmvner.errors import CommandError, InputError
 
 StrPath = str | os.PathLike[str]
@@ -114,6 +115,8 @@ def atomic_file(path: StrPath, binary: bool = False) -> Iterator[IO[Any]]:
     with _own_draft(target, path) as draft:
         try:
             with draft.open("wb") if binary else draft.open("w", **as_text) as file:
+                if target.exists():
+                    copy_permissions(target, draft)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
@@ -123,8 +126,13 @@ def atomic_file(path: StrPath, binary: bool = False) -> Iterator[IO[Any]]:
 
 
 @contextmanager
-def atomic_folder(path: StrPath) -> Iterator[Path]:
+def atomic_folder(
+    path: StrPath, make_way: Callable[[Path, Path], None] | None = None
+) -> Iterator[Path]:
     """Yield a draft folder that takes the place of `path` only when it is complete.
+
+    If the old folder has files, `make_way` gets it and the draft, and may move it. Without that,
+    it may hold only what the draft has too.
 
     POSIX cannot swap two folders in one step. A process killed between the two renames leaves
     the old folder whole under another name, where `recover_folder` finds it.
@@ -137,10 +145,19 @@ def atomic_folder(path: StrPath) -> Iterator[Path]:
             shutil.rmtree(leftover, ignore_errors=True)
         draft.mkdir()
         try:
+            if replaces := target.exists():
+                close_to_others(draft)
             yield draft
             for written in filter(Path.is_file, draft.rglob("*")):
                 with written.open("rb") as file:
                     os.fsync(file.fileno())
+            if replaces and target.exists():
+                old = list(target.rglob("*"))
+                for new in draft.rglob("*"):
+                    inherit_permissions(new, target / new.relative_to(draft), old)
+                copy_permissions(target, draft)
+                if old:
+                    (make_way or _require_nothing_lost)(target, draft)
             if target.exists():
                 target.rename(previous)
             draft.rename(target)
@@ -166,20 +183,40 @@ def remove_abandoned_drafts(pattern: Path) -> None:
 
 
 @contextmanager
-def _own_draft(target: Path, as_given: StrPath) -> Iterator[Path]:
-    """A name beside the target that no other writer has. A failure to write is reported."""
+def writing(path: StrPath) -> Iterator[None]:
+    """Report a failure to write under this name, and not under that of a draft within."""
     try:
-        with lock_file(target.with_name(f".{target.name}.partial.lock")) as claim:
-            # The fixed name lets a rerun overwrite what a killed run left, instead of adding to it.
-            suffix = "" if claim is Claim.OURS else f".{secrets.token_hex(4)}"
-            if claim is Claim.UNKNOWN:
-                remove_abandoned_drafts(target.with_name(glob.escape(target.name)))
-            yield target.with_name(f".{target.name}.partial{suffix}")
-    except OSError as error:
-        raise CommandError(
-            f"{as_given}: could not be written ({error.strerror or error}); "
+        yield
+    except (OSError, _WriteError) as error:
+        cause: Any = error if isinstance(error, OSError) else error.__cause__
+        raise _WriteError(
+            f"{path}: could not be written ({cause.strerror or cause}); "
             "what was there before is unchanged"
-        ) from error
+        ) from cause
+
+
+class _WriteError(CommandError):
+    pass
+
+
+@contextmanager
+def _own_draft(target: Path, as_given: StrPath) -> Iterator[Path]:
+    """A name beside the target that no other writer has."""
+    with writing(as_given), lock_file(target.with_name(f".{target.name}.partial.lock")) as claim:
+        # The fixed name lets a rerun overwrite what a killed run left, instead of adding to it.
+        suffix = "" if claim is Claim.OURS else f".{secrets.token_hex(4)}"
+        if claim is Claim.UNKNOWN:
+            remove_abandoned_drafts(target.with_name(glob.escape(target.name)))
+        yield target.with_name(f".{target.name}.partial{suffix}")
+
+
+def _require_nothing_lost(old: Path, new: Path) -> None:
+    kept = {".DS_Store", *(path.name for path in new.iterdir())}
+    if lost := {path.name for path in old.iterdir()} - kept:
+        raise InputError(
+            f"{old}: holds {min(lost)}, which saving there would remove; "
+            "move it, or choose another folder"
+        )
 
 
 def _previous_of(target: Path) -> Path:

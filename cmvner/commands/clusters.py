@@ -13,11 +13,12 @@ from pathlib import Path
 
 from cmvner.base.console import Parser, flag_adder, notice, number_parser
 from cmvner.base.files import atomic_file, require_file, require_writable_folder
+from cmvner.corpus.languages import DEFAULT_LANGUAGE, known_language
 from cmvner.corpus.lines import open_lines, source_name
 from cmvner.corpus.read_options import add_read_flags, read_options
 from cmvner.corpus.reading import reader_by_path, sentences_from_lines
 from cmvner.corpus.sources import require_corpus_files
-from cmvner.corpus.text import DEFAULT_LANGUAGE, sentences_of_lines
+from cmvner.corpus.text import sentences_of_lines
 from cmvner.errors import InputError, import_extra
 from cmvner.taggers.perceptron.lexicons import BLANKS
 from cmvner.taggers.vector_files import FORMS, read_vector_file
@@ -71,7 +72,7 @@ def _parser() -> Parser:
     add("--epochs N", "passes", 10, type=_count)
     add("--min_count N", "leave out rarer words", 3, type=_count)
     add("--do_lower_case", "put the words in lower case first", action="store_true")
-    add("--language CODE", "whose rules split --text into sentences", DEFAULT_LANGUAGE)
+    add("--language CODE", "whose rules split --text", DEFAULT_LANGUAGE, type=known_language)
     add_read_flags(parser)
     return parser
 
@@ -87,6 +88,9 @@ def _check(flags: argparse.Namespace) -> None:
     if flags.output_file:
         if Path(flags.output_file).is_dir():
             raise InputError(f"{flags.output_file}: is a folder; give --output_file a file's name")
+        inputs = flags.text or flags.corpus or [flags.vectors]
+        if Path(flags.output_file).resolve() in [Path(path).resolve() for path in inputs]:
+            raise InputError(f"{flags.output_file}: is an input too; choose another --output_file")
         require_writable_folder(Path(flags.output_file).parent, "--output_file")
     import_extra("sklearn", "clusters")
 

@@ -24,7 +24,8 @@ from cmvner.corpus.text import DOCUMENT_UNITS
 from cmvner.errors import InputError
 from cmvner.serving.flags import Load, add_tagging_flags, load_tagger
 from cmvner.serving.formats import as_block, as_json_line
-from cmvner.taggers.tagger import Tagger
+from cmvner.taggers.kinds import trained_with
+from cmvner.taggers.tagger import Tagger, language_of
 
 _FORMATS = {"conll": as_block, "jsonl": as_json_line}
 # The forms of input that a flag is for. Giving it rules out the others.
@@ -123,7 +124,7 @@ def _input_options(flags: argparse.Namespace) -> InputOptions:
     return InputOptions(
         frozenset(FORMS).intersection(*asked.values()),
         flags.document_per or "text",
-        flags.language,
+        flags.language or language_of(trained_with(flags.ner_model_dir)),
         flags.text_column,
         flags.id_column,
         read_options(flags),

@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass, fields
 
 from cmvner.base.console import flag_adder, number_parser
+from cmvner.corpus.languages import known_language
 
 # In order of preference, for a file that several of them fit equally well.
 SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
@@ -51,7 +52,8 @@ def add_read_flags(parser: argparse.ArgumentParser, language: bool = False) -> N
     add("--label_list LABELS", labels)
     add("--offset_unit", "what an annotation tool's offsets count", choices=OFFSET_UNITS)
     if language:
-        add("--language CODE", "whose rules split an annotation tool's texts (default: en)")
+        rules = "whose rules split raw text and annotation tools' texts (default: en)"
+        add("--language CODE", rules, type=known_language)
 
 
 def read_options(namespace: argparse.Namespace) -> ReadOptions:

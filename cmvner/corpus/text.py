@@ -4,27 +4,23 @@ sentencex finds the sentences, and words.py their words.
 """
 
 import io
-import locale
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 import regex
 import sentencex
 
-from cmvner.base.console import warn
 from cmvner.corpus.documents import DOCUMENT_MARKER
+from cmvner.corpus.languages import DEFAULT_LANGUAGE, language_code
 from cmvner.corpus.limits import MAX_WORD_CHARACTERS
-from cmvner.corpus.lines import shown
 from cmvner.corpus.passages import Sentence
 from cmvner.corpus.words import words_of
 from cmvner.errors import InputError
 
 DOCUMENT_UNITS = ("text", "paragraph", "line")
-DEFAULT_LANGUAGE = "en"
 
 # Text without full stops, such as a table or a transcript, is cut between words at this length.
 MAX_SENTENCE_CHARACTERS = 5_000
@@ -87,18 +83,6 @@ def require_words(text: str, place: str) -> None:
         )
 
 
-@lru_cache(maxsize=64)  # It warns once, not for each record.
-def _code_of(language: str) -> str:
-    """The rules of "fr" serve "FR" and "fr-CA" too. sentencex does not tell which codes it has."""
-    code = re.split("[-_]", language.lower())[0]
-    if not any(name.startswith(f"{code}_") for name in locale.locale_alias.values()):
-        warn(
-            f"{shown(language)} is not a known language code, so expect English rules; "
-            "give a code such as fr or fi"
-        )
-    return code
-
-
 class _Word(NamedTuple):
     composed: str
     start: int
@@ -109,7 +93,7 @@ class _Splitter:
     """Takes text a little at a time, and gives each sentence once it is sure to be whole."""
 
     def __init__(self, language: str) -> None:
-        self._language = _code_of(language)
+        self._language = language_code(language)
         self._document = 0
         self._document_has_words = False
         self._pending = ""

@@ -14,10 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from cmvner.base.console import warn
 from cmvner.base.files import StrPath, atomic_file, require_known_format
 from cmvner.base.locks import is_claimed, lock_file
 from cmvner.base.signals import StopSignals
-from cmvner.errors import InputError
+from cmvner.errors import CommandError, InputError
 from cmvner.settings import FLAGS, Settings, with_precision
 
 FORMAT_VERSION = 2  # Version 1 holds every row of the piece embeddings, and 2 only the used ones.
@@ -39,7 +40,10 @@ class Header:
 
 
 class Checkpoint:
-    def __init__(self, folder: StrPath, flag: str = "--checkpoint_dir") -> None:
+    def __init__(
+        self, folder: StrPath, flag: str = "--checkpoint_dir", is_optional: bool = False
+    ) -> None:
+        self._is_optional = is_optional
         self.path, self._flag = Path(folder) / "checkpoint.npz", flag
         self._lock_file = Path(folder) / ".checkpoint.lock"
 
@@ -79,6 +83,16 @@ class Checkpoint:
                     f"wait until it has ended, or choose another {self._flag}"
                 )
             yield
+
+    @contextmanager
+    def tolerance(self) -> Iterator[None]:
+        """A checkpoint that nobody asked for must not end a run, say by filling a disk quota."""
+        try:
+            yield
+        except CommandError as error:
+            if not self._is_optional:
+                raise
+            warn(f"{error}; going on, but for a checkpoint give a --checkpoint_dir with room")
 
     def in_use(self) -> bool:
         return is_claimed(self._lock_file)

@@ -10,6 +10,7 @@ import secrets
 import time
 import zipfile
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -40,8 +41,14 @@ class Journal:
     that it wrote or used up.
     """
 
-    def __init__(self, folder: Path, checkpoint: Header, minutes: float) -> None:
-        self._folder, self._interval = folder, 60 * minutes
+    def __init__(
+        self,
+        folder: Path,
+        checkpoint: Header,
+        minutes: float,
+        tolerance: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> None:
+        self._folder, self._interval, self._tolerance = folder, 60 * minutes, tolerance
         # The header's training time sets apart even two checkpoints of the same settings.
         self._checkpoint = json.dumps(asdict(checkpoint), sort_keys=True).encode()
         self._earlier: dict[str, Entry] = {}
@@ -99,7 +106,7 @@ class Journal:
         header = json.dumps({"format_version": FORMAT_VERSION, "seconds": seconds})
         arrays: dict[str, Any] = {key: entry.logits for key, entry in self._unsaved.items()}
         path = self._folder / FILE_NAME.format(secrets.token_hex(4))
-        with atomic_file(path, binary=True) as file:
+        with self._tolerance(), atomic_file(path, binary=True) as file:
             np.savez(file, header=header, **arrays)
         self._keys_in[path] = set(self._unsaved)
         self._unsaved, self._unsaved_bytes, self._saved_at = {}, 0, time.monotonic()

@@ -29,7 +29,7 @@ Identity = Callable[[], dict[str, Any]]
 class Session:
     def __init__(self, settings: Settings) -> None:
         self._settings, self.signals = settings, StopSignals()
-        self._checkpoint = Checkpoint(settings.checkpoint_dir) if settings.checkpoint_dir else None
+        self._checkpoint: Checkpoint | None = None
         self._model: Model | None = None
         self.devices: Devices | None = None
         self.timings: dict[str, float] = {}
@@ -37,10 +37,15 @@ class Session:
         self.history = History()
         self.dev_f1: Callable[[Any], dict[str, float]] | None = None
         self.dev_digest: str | None = None  # of the corpus that `dev_f1` scores
+        self.seed: int = secrets.randbelow(2**31) if settings.seed is None else settings.seed
+        if settings.checkpoint_dir:
+            self.keep_checkpoint(Checkpoint(settings.checkpoint_dir))
+
+    def keep_checkpoint(self, checkpoint: Checkpoint) -> None:
+        self._checkpoint = checkpoint
         # Without --seed, repeated runs differ, as the original's do; a resumed one must not.
-        header = self._checkpoint.header() if self._checkpoint else None
-        drawn = header.identity["--seed"] if header else secrets.randbelow(2**31)
-        self.seed: int = drawn if settings.seed is None else settings.seed
+        if (header := checkpoint.header()) and self._settings.seed is None:
+            self.seed = header.identity["--seed"]
 
     def __enter__(self) -> None:
         if self._checkpoint:
@@ -152,7 +157,9 @@ class Session:
             and (header := checkpoint.header())
         ):
             minutes = self._settings.checkpoint_minutes
-            model.journal = journal = Journal(checkpoint.path.parent, header, minutes)
+            model.journal = journal = Journal(
+                checkpoint.path.parent, header, minutes, checkpoint.tolerance
+            )
         with self.timed("prediction"), journal or nullcontext():
             yield
         self.timings["prediction"] += journal.seconds_recalled if journal else 0

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from itertools import islice
 from typing import Any
 
@@ -84,7 +84,8 @@ def train(
                 seconds = time.monotonic() - started
                 scaling = step.loss_scale, step.steps_at_scale
                 header = Header(resumable.identity, number, seconds, *scaling)
-                resumable.checkpoint.save(header, state | {"history": history})
+                with nullcontext() if stop else resumable.checkpoint.tolerance():
+                    resumable.checkpoint.save(header, state | {"history": history})
                 saved_at = time.monotonic()
             if resumable and stop:
                 # srun ends every task when the first one exits, so all wait for the chief's save.

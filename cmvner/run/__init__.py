@@ -5,14 +5,22 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+from cmvner.base.console import notice
+from cmvner.base.files import writing
+from cmvner.base.permissions import close_to_others
+from cmvner.neural.checkpoints import Checkpoint
 from cmvner.neural.session import Session
+from cmvner.run import slurm_job
 from cmvner.run.command_line import in_effect
 from cmvner.run.corpora import Corpora
 from cmvner.run.keywords import parse_keywords
-from cmvner.run.preflight import check_paths, outputs_claimed
+from cmvner.run.outputs import Outputs
+from cmvner.run.preflight import check_checkpoint_folder, check_paths, outputs_claimed
+from cmvner.run.records import print_scores
 from cmvner.scoring import score
 from cmvner.settings import Settings
 from cmvner.taggers.kind import Plan
@@ -29,19 +37,46 @@ class Run(ExitStack):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.settings, self.began = in_effect(settings), time.monotonic()
-        check_paths(self.settings, self.in_memory, self.writes_results)
-        self.kind, self.session = KINDS[self.settings.tagger], Session(self.settings)
+        settings = self.settings
+        check_paths(settings, self.in_memory, self.writes_results)
+        self.kind, self.session = KINDS[settings.tagger], Session(settings)
+        self.outputs = Outputs(settings.output_dir, settings.output_file, settings.overwrite)
+        self._default_checkpoint: Path | None = None
+        keeps_anything = self.writes_results or settings.saves_model
+        self._checkpoints_by_default = keeps_anything and slurm_job.checkpoints_by_default(settings)
+        if self._checkpoints_by_default:
+            parent = str(Path(settings.output_dir, slurm_job.CHECKPOINTS))
+            check_checkpoint_folder(replace(settings, checkpoint_dir=parent))
 
     def __enter__(self) -> "Run":
         self.enter_context(self.session)
+        if self._checkpoints_by_default:
+            self.session.signals.install()
         return self
 
-    def start(self) -> None:
+    def is_finished(self, corpora: Corpora) -> bool:
+        """Whether this job did the run before it was requeued. Its scores are printed again."""
+        key = slurm_job.run_key(self.settings, corpora.hashes)
+        if not (record := slurm_job.record_before_requeue(self.settings, key, self.outputs)):
+            return False
+        notice(f"{self.outputs.record}: this job finished the run before it was requeued")
+        print_scores(record["scores"])
+        return True
+
+    def start(self, corpora: Corpora) -> None:
         """Claim the devices and the names of the outputs."""
+        self._choose_checkpoint(corpora)
         if self.kind.takes("num_gpus"):
             self.session.start_devices()
         if self.session.is_chief:
             self.enter_context(outputs_claimed(self.settings, self.writes_results))
+            self.enter_context(self.outputs)
+            if folder := self._default_checkpoint:
+                notice(f"{folder}: holds this run's checkpoint until the run has ended")
+                with writing(folder):
+                    folder.mkdir(parents=True, exist_ok=True)
+                    close_to_others(folder)  # The model that it will become may be private.
+                self.push(lambda failure, *_: slurm_job.clear_checkpoint(folder, bool(failure)))
 
     def plan(self, corpora: Corpora) -> Plan:
         with self.session.timed("preprocessing"):
@@ -57,8 +92,15 @@ class Run(ExitStack):
         return plan
 
     def describe(self, corpora: Corpora) -> None:
+        self._choose_checkpoint(corpora)
         print(*corpora.describe(), sep="\n")
         print(*self.kind.describe(self.plan(corpora), self.session), sep="\n")
+
+    def _choose_checkpoint(self, corpora: Corpora) -> None:
+        if self._checkpoints_by_default:
+            key = slurm_job.run_key(self.settings, corpora.hashes)
+            self._default_checkpoint = slurm_job.default_checkpoint(self.settings, key)
+            self.session.keep_checkpoint(Checkpoint(self._default_checkpoint, is_optional=True))
 
     def _f1_by_method(self, words: Text, tags: Text, tagger: Tagger) -> dict[str, float]:
         settings = replace(self.settings, sentence_in_context=False)  # It takes 17 passes.
@@ -79,3 +121,6 @@ class PythonRun(Run):
         self.writes_results = any(keywords.get(flag) for flag in ("output_dir", "output_file"))
         super().__init__(settings)
         self.session.signals.ends_process = False
+
+    def is_finished(self, corpora: Corpora) -> bool:
+        return False  # The caller needs the tagger.

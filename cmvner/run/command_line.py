@@ -1,18 +1,20 @@
 """From the main command's arguments to validated, frozen settings."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 from cmvner import __version__
 from cmvner.base.console import Parser, notice
 from cmvner.corpus.read_options import add_read_flags, read_options
 from cmvner.errors import InputError
+from cmvner.run.slurm_job import checkpoints_by_default
 from cmvner.settings import CONFLICTS, FLAGS, Effect, Settings, add_flags, flags_with
 from cmvner.taggers.kind import Kind
-from cmvner.taggers.kinds import KINDS, kind_of
+from cmvner.taggers.kinds import KINDS, kind_of, trained_with
 from cmvner.thesis.recipes import RECIPES, recipe_flags
 
 COMMANDS = {
@@ -61,11 +63,9 @@ def parse_settings(
     parser = build_parser()
     flags = own_flags = parser.parse_args(arguments)
     if "recipe" in flags:
-        folders = (getattr(flags, n, getattr(Settings, n)) for n in ("data_dir", "models_dir"))
-        flags = parser.parse_args([*recipe_flags(flags.recipe, *folders), *arguments])
-        vars(flags).update(  # A list of files would otherwise be added to the recipe's.
-            (name, files) for name, files in vars(own_flags).items() if isinstance(files, list)
-        )
+        folders = (getattr(own_flags, n, getattr(Settings, n)) for n in ("data_dir", "models_dir"))
+        flags = parser.parse_args(recipe_flags(own_flags.recipe, *folders))
+        vars(flags).update((n, value) for n, value in vars(own_flags).items() if value is not None)
         if "init_checkpoint" in own_flags and "bert_model" not in own_flags:
             del flags.bert_model
         elif "bert_model" not in own_flags and flags.recipe in RECIPES:
@@ -73,11 +73,17 @@ def parse_settings(
     given = {name: getattr(flags, name) for name in FLAGS if name in flags}
     if given.get("mixed_precision") and given.get("precision", "float16") != "float16":
         raise InputError("--mixed_precision means float16, and contradicts --precision; drop one")
+    reading = read_options(flags)
+    if for_a_run and given.get("use_ner_model") and given.get("ner_model_dir"):
+        habits = trained_with(given["ner_model_dir"])
+        given = _windows_of(habits, given) | given
+        reading = replace(reading, language=reading.language or habits.get("language"))
     defaults = KINDS[given.get("tagger", Settings.tagger)].defaults_for(given)
-    settings = Settings(**{**defaults, **given}, reading=read_options(flags))
+    settings = Settings(**{**defaults, **given}, reading=reading)
 
     kind = kind_of(settings)
-    _check_combination({name for name, value in given.items() if value and kind.takes(name)})
+    chosen = {name for name, value in given.items() if value and kind.takes(name)}
+    _check_combination(chosen | ({"checkpoint_dir"} if checkpoints_by_default(settings) else set()))
     _check_values(settings, kind)
     if for_a_run:
         _require_inputs(settings, needs_outcome)
@@ -102,6 +108,20 @@ def in_effect(settings: Settings) -> Settings:
         if settings.use_ner_model and getattr(settings, name) != getattr(Settings, name):
             notice(f"--{name} applies to training only, and a loaded model is not trained")
     return settings
+
+
+def _windows_of(habits: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The flags for the windows that a saved model was trained on, unless others are asked for."""
+    if given.keys() & {"nocontext", "documentwise", "context", "recipe"}:
+        return {}
+    match habits.get("windows"):
+        case "single" if not any(map(given.get, ("votes", "predict_position", "packed"))):
+            return {"nocontext": True}
+        case "documentwise":
+            return {"documentwise": True}
+        case "context":
+            return {"predict_position": habits.get("predict_position", 0)}
+    return {}
 
 
 def _check_combination(given: set[str]) -> None:

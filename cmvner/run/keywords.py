@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from cmvner.base.hub import is_hub_name
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.errors import InputError
 from cmvner.run.command_line import parse_settings
+from cmvner.run.records import DATA_FLAGS
 from cmvner.settings import FLAGS, Settings
 
 _ALIASES = {flag.alias: name for name, flag in FLAGS.items() if flag.alias}
 _KEYWORDS = [*FLAGS, *(option.name for option in fields(ReadOptions))]
-_DATA = ("train_data", "dev_data", "test_data")
 
 
 def parse_keywords(keywords: Mapping[str, Any]) -> tuple[Settings, dict[str, Any]]:
@@ -27,9 +28,12 @@ def parse_keywords(keywords: Mapping[str, Any]) -> tuple[Settings, dict[str, Any
     arguments, in_memory = [], {}
     for keyword, value in keywords.items():
         name = _flag_of(keyword)
-        if name in _DATA and not isinstance(value, str | os.PathLike | None):
+        if name in DATA_FLAGS and not isinstance(value, str | os.PathLike | None):
             in_memory[f"<{name}>"], value = value, f"<{name}>"
         arguments += [] if value is None else _arguments(name, value)
+    windows = [v for k, v in keywords.items() if _flag_of(k) in ("nocontext", "documentwise")]
+    if keywords.get("use_ner_model") and False in windows and True not in windows:
+        arguments.append("--context")  # The model's own windows would take the place of these.
     settings = parse_settings(arguments, needs_outcome=False)
     for keyword, value in keywords.items():
         if value is False and getattr(settings, _flag_of(keyword)):
@@ -63,4 +67,7 @@ def _arguments(name: str, value: Any) -> list[str]:
 def _text(name: str, value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, str | os.PathLike | Real):
         raise InputError(f"{name} takes a string, a path or a number, not a {type(value).__name__}")
+    if isinstance(value, os.PathLike) and name in ("bert_model", "frozen_bert", "ner_model_dir"):
+        path = os.fsdecode(value)
+        return f"./{path}" if is_hub_name(path) else path  # A Path never means the hub.
     return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)

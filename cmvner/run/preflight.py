@@ -10,8 +10,9 @@ from cmvner.base.files import StrPath, recover_folder, require_writable_folder
 from cmvner.base.locks import lock_file
 from cmvner.corpus.sources import require_corpus_files
 from cmvner.errors import InputError
+from cmvner.run.outputs import Outputs
 from cmvner.settings import Settings
-from cmvner.taggers.kinds import KINDS, PART_AND_METHOD, kind_in
+from cmvner.taggers.kinds import KINDS, kind_in
 
 # Saving replaces the whole folder, so it may hold nothing but an earlier model.
 MODEL_FILES = {".DS_Store"}.union(*(kind.model_files for kind in KINDS.values()))
@@ -20,21 +21,25 @@ MODEL_FILES = {".DS_Store"}.union(*(kind.model_files for kind in KINDS.values())
 def check_paths(
     settings: Settings, in_memory: Container[str] = (), writes_results: bool = True
 ) -> None:
-    replaceable = set(map(Path.resolve, prediction_files(settings))) if writes_results else ()
     for part, path in settings.data_files.items():
         if path not in in_memory:
             require_corpus(settings, f"{part}_data", path, or_pipe=True)
-        if Path(path).resolve() in replaceable:
-            raise InputError(f"{path}: this run could overwrite it; choose another --output_file")
+    if writes_results:
+        _check_output_names(settings)
     for path in (*settings.brown_clusters, *settings.word2vec_clusters, *settings.word_vectors):
         if _is_from_recipe(settings, path) and not Path(path).exists():
             raise InputError(f"{path}: no such file; docs/slides.md says how to get it")
     for folder in ("output", "results") if writes_results else ():
         require_writable_folder(Path(settings.output_dir, folder), "--output_dir")
     if settings.checkpoint_dir:
-        require_writable_folder(settings.checkpoint_dir, "--checkpoint_dir")
+        check_checkpoint_folder(settings)
     if settings.ner_model_dir and not settings.use_ner_model:
         _check_model_destination(settings, settings.ner_model_dir)
+
+
+def check_checkpoint_folder(settings: Settings) -> None:
+    require_writable_folder(str(settings.checkpoint_dir), "--checkpoint_dir")
+    _require_outside_model(settings, "checkpoint_dir")
 
 
 def require_corpus(settings: Settings, flag: str, path: StrPath, or_pipe: bool = False) -> None:
@@ -53,11 +58,19 @@ def _is_from_recipe(settings: Settings, path: StrPath) -> bool:
     return bool(settings.recipe) and Path(path).absolute().is_relative_to(data_dir)
 
 
-def prediction_files(settings: Settings) -> list[Path]:
-    """Those under the run's name that are there now, whichever run wrote them."""
-    own_name = rf"{re.escape(settings.output_file)}-{PART_AND_METHOD}\.tsv"
-    files = Path(settings.output_dir, "output").glob("*.tsv")
-    return sorted(file for file in files if re.fullmatch(own_name, file.name))
+def _check_output_names(settings: Settings) -> None:
+    outputs = Outputs(settings.output_dir, settings.output_file)
+    replaced = set(map(Path.resolve, outputs.present()))
+    for path in settings.data_files.values():
+        if Path(path).resolve() in replaced:
+            raise InputError(f"{path}: this run could overwrite it; choose another --output_file")
+    for file, owner in outputs.of_others().items():
+        is_of_dev = file.name.startswith(f"{settings.output_file}-dev-")
+        if settings.dev_data if is_of_dev else settings.test_data:
+            raise InputError(
+                f'{file}: is of the run "{owner}", and this run could overwrite it; '
+                "choose another --output_file"
+            )
 
 
 @contextmanager
@@ -88,13 +101,8 @@ def _check_model_destination(settings: Settings, folder: str) -> None:
         raise InputError(f"{target}: this path is not UTF-8; choose another --ner_model_dir")
     if target.is_mount():
         raise InputError(f"{folder}: is a mount point; give --ner_model_dir a folder inside it")
-    for flag in ("output_dir", "checkpoint_dir", "bert_model", "frozen_bert"):
-        other = getattr(settings, flag)
-        if other and Path(other).resolve().is_relative_to(target):
-            raise InputError(
-                f"--{flag} {other} is inside --ner_model_dir {folder}, which saving replaces; "
-                "give the model a folder of its own"
-            )
+    for flag in ("output_dir", "bert_model", "frozen_bert"):
+        _require_outside_model(settings, flag)
     present = {path.name for path in target.iterdir()} if target.is_dir() else set()
     # Every BERT of ours has labels.txt, and a pretrained one none; other kinds name themselves.
     is_ours = "labels.txt" in present or kind_in(target).name != Settings.tagger
@@ -105,4 +113,14 @@ def _check_model_destination(settings: Settings, folder: str) -> None:
             "move it, or choose another --ner_model_dir"
         )
     if present:
-        notice(f"{folder}: holds a model, which the new one will replace when training ends")
+        fate = "deleted" if settings.overwrite else "set aside, unless the new one is the same"
+        notice(f"{folder}: holds a model; when training ends, it is {fate}")
+
+
+def _require_outside_model(settings: Settings, flag: str) -> None:
+    other, model = getattr(settings, flag), Path(str(settings.ner_model_dir))
+    if other and settings.saves_model and Path(other).resolve().is_relative_to(model.resolve()):
+        raise InputError(
+            f"--{flag} {other} is inside --ner_model_dir {model}, which saving replaces; "
+            "give the model a folder of its own"
+        )

@@ -3,13 +3,14 @@
 import csv
 import os
 import platform
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from cmvner.base.files import StrPath, atomic_file, read_json, require_known_format, write_json
+from cmvner.base.tables import format_table, percent
 from cmvner.errors import InputError
 
 FORMAT_VERSION = 1
@@ -24,6 +25,12 @@ CSV_SETTINGS = {
     "predict_position": int,
     "train_data": str,
     "test_data": str,
+}
+DATA_FLAGS = ("train_data", "dev_data", "test_data")
+# These change nothing in a run's files. The data count by their hashes, wherever they lie.
+_INCIDENTAL = {
+    *("checkpoint_dir", "checkpoint_steps", "checkpoint_minutes", "join_seconds", "trust_network"),
+    *("output_dir", "overwrite", "log_steps", "dry_run", *DATA_FLAGS),
 }
 LIBRARIES = (
     *("cmv-ner", "tensorflow", "tensorflow-cpu", "keras", "tensorflow-addons", "numpy"),
@@ -40,7 +47,7 @@ def prediction_path(output_dir: StrPath, name: str, part: str, method: str) -> P
 
 
 def write_record(path: StrPath, content: dict[str, Any]) -> None:
-    surroundings = {"versions": library_versions(), "slurm_job_id": _slurm_job()}
+    surroundings = {"versions": library_versions(), "slurm_job_id": slurm_job()}
     write_json(path, {"format_version": FORMAT_VERSION, **content, **surroundings})
 
 
@@ -52,12 +59,34 @@ def read_record(path: StrPath) -> dict[str, Any]:
     return record
 
 
+def deciding_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name not in _INCIDENTAL}
+
+
+def are_of_one_run(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+    """Whether two records agree in all but timings, and the flags that the older predates."""
+    stated = deciding_settings(old["settings"])
+    return all(old.get(key) == new[key] for key in ("seed", "hashes", "scores")) and all(
+        new["settings"].get(name) == value for name, value in stated.items()
+    )
+
+
+def print_scores(scores: Mapping[str, Mapping[str, Any]]) -> None:
+    """Those of a record, as a table."""
+    table = [["data", "method", "precision", "recall", "F1"]]
+    for part, methods in scores.items():
+        for method, of in methods.items():
+            table.append([part, method, *map(percent, (of["precision"], of["recall"], of["f1"]))])
+    if scores:
+        print(format_table(table, text_columns=2))
+
+
 def write_rows(path: StrPath, rows: Iterable[Sequence[object]]) -> None:
     with atomic_file(path) as file:
         csv.writer(file, lineterminator="\n").writerows(rows)
 
 
-def _slurm_job() -> str | None:
+def slurm_job() -> str | None:
     """The SLURM_JOB_ID of an array's last task would stand for the whole array."""
     if task := os.environ.get("SLURM_ARRAY_TASK_ID"):
         return f"{os.environ.get('SLURM_ARRAY_JOB_ID')}_{task}"

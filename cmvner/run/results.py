@@ -3,16 +3,16 @@
 import os
 import platform
 import time
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cmvner.base.console import notice, warn
-from cmvner.base.tables import format_table, percent
+from cmvner.base.console import notice
 from cmvner.run import Run
 from cmvner.run.corpora import Corpora
-from cmvner.run.preflight import prediction_files
-from cmvner.run.records import CSV_SETTINGS, prediction_path, record_path, write_record, write_rows
+from cmvner.run.records import CSV_SETTINGS, prediction_path, print_scores, write_record, write_rows
+from cmvner.run.slurm_job import run_key
 from cmvner.scoring import Scores
 from cmvner.settings import Effect, flags_with
 from cmvner.taggers.kind import Plan
@@ -32,6 +32,7 @@ class Results:
         self._run, self._settings, self._session = run, run.settings, run.session
         self._stated = asdict(run.settings) | plan.settings  # as the record gives them
         self._hashes, self._seed = corpora.hashes | plan.hashes, run.session.seed
+        self._key = run_key(run.settings, corpora.hashes)
         self._scores: dict[str, dict[str, Scores]] = {}
         self.are_written = run.writes_results and run.session.is_chief
 
@@ -45,13 +46,15 @@ class Results:
                 notice("the model does not say how it was trained; the CSV file repeats the flags")
         else:
             taken = {flag: self._stated[flag] for flag in flags if self._run.kind.takes(flag)}
-            tagger.trained_with = taken | {"seed": self._seed}
-            if self._settings.ner_model_dir and self._session.is_chief:
-                tagger.save(self._settings.ner_model_dir)
-                notice(f"{self._settings.ner_model_dir}: saved the model")
+            tagger.trained_with = taken | {"seed": self._seed} | self._habits()
+            if (folder := self._settings.ner_model_dir) and self._session.is_chief:
+                self._run.outputs.save_model(tagger, folder, self._run.writes_results)
+                notice(f"{folder}: saved the model")
 
-    def file(self, part: str, method: str) -> Path:
-        return prediction_path(self._settings.output_dir, self._settings.output_file, part, method)
+    def file(self, part: str, method: str) -> AbstractContextManager[Path]:
+        """Where to write these predictions. All of a run's files appear together, at its end."""
+        name = self._settings.output_dir, self._settings.output_file
+        return self._run.outputs.draft(prediction_path(*name, part, method))
 
     def confidences(self, predictions: Predictions) -> Text | None:
         if not self._settings.confidences:
@@ -63,30 +66,30 @@ class Results:
 
     def finish(self, tagger: Tagger) -> Result:
         """Write the results and print the scores, as far as this run is to."""
+        record = self._record()
         if self.are_written:
-            self._write()
-        if self._scores and self._run.prints_scores and self._session.is_chief:
-            table = [["data", "method", "precision", "recall", "F1"]]
-            for part, methods in self._scores.items():
-                for method, of in methods.items():
-                    table.append([part, method, *map(percent, (of.precision, of.recall, of.f1))])
-            print(format_table(table, text_columns=2))
+            self._write(record)
+        if self._run.prints_scores and self._session.is_chief:
+            print_scores(record["scores"])
         return Result(tagger, self._scores, self._session.history.as_dict())
 
-    def _write(self) -> None:
-        record = record_path(self._settings.output_dir, self._settings.output_file)
+    def _write(self, record: dict[str, Any]) -> None:
+        outputs = self._run.outputs
         if rows := self._rows():
-            write_rows(record.with_suffix(".csv"), rows)
-        else:  # An earlier run's rows would pass for this one's.
-            record.with_suffix(".csv").unlink(missing_ok=True)
-        write_record(record, self._record())  # It is last: it marks a finished run.
+            with outputs.draft(outputs.record.with_suffix(".csv")) as file:
+                write_rows(file, rows)
+        with outputs.draft(outputs.record) as file:
+            write_record(file, record)
+        outputs.publish()
 
-        own = {self.file(part, method) for part, of in self._scores.items() for method in of}
-        if stale := [file for file in prediction_files(self._settings) if file not in own]:
-            warn(
-                f"{stale[0].parent}: an earlier run left {', '.join(file.name for file in stale)}, "
-                "which this one did not write; remove them before you compare the folder"
-            )
+    def _habits(self) -> dict[str, Any]:
+        """How the training text was read, which is how the model is to read any other."""
+        settings = self._settings
+        language = {"language": settings.reading.language} if settings.reading.language else {}
+        if not self._run.kind.takes("documentwise"):
+            return language
+        position = settings.predict_position
+        return language | {"windows": settings.window_kinds[0], "predict_position": position}
 
     def _rows(self) -> list[list[object]]:
         """Where a loaded model does not say, a row has the flag's value, as the original's does."""
@@ -103,6 +106,7 @@ class Results:
         timings = self._session.timings | {"this_process": time.monotonic() - self._run.began}
         return {
             "name": self._settings.output_file,
+            "key": self._key,
             "seed": self._seed,
             "settings": self._stated,
             "hashes": self._hashes,

@@ -1,8 +1,10 @@
 """The table of tagger kinds. A new kind is a folder beside this file, and a line here."""
 
 from pathlib import Path
+from typing import Any
 
 from cmvner.base.files import StrPath, read_json, recover_folder
+from cmvner.base.hub import model_folder
 from cmvner.errors import InputError
 from cmvner.settings import ENGINES, PRECISIONS, Settings
 from cmvner.taggers import bert, bilstm, perceptron
@@ -30,6 +32,14 @@ def load_model(model: StrPath, votes: int, precision: str, engine: str) -> Tagge
         if value not in known:
             raise InputError(f'there is no {name} "{value}"; choose from {", ".join(known)}')
     return kind_in(model).load_with(model, votes, precision, engine)
+
+
+def trained_with(model: StrPath) -> dict[str, Any]:
+    """The flags that were saved with a model, which are needed before it is loaded."""
+    config = model_folder(model, weights=False) / "config.json"
+    stated = read_json(config) if config.is_file() else {}
+    single = {"windows": "single"} if stated.get("nocontext") else {}
+    return single | stated.get("trained_with", {})
 
 
 def kind_in(folder: StrPath) -> Kind:

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 from cmvner.base.files import StrPath
 from cmvner.corpus.documents import starts_document
+from cmvner.corpus.languages import DEFAULT_LANGUAGE
 from cmvner.corpus.passages import Sentence, batches_of, passages_of
 from cmvner.corpus.spans import spans_of
-from cmvner.corpus.text import DEFAULT_LANGUAGE, sentences_of_text
+from cmvner.corpus.text import sentences_of_text
 from cmvner.errors import InputError
 from cmvner.taggers.highlight import Entities, EntitiesByText
 
@@ -76,6 +77,10 @@ class TaggedSentence(NamedTuple):
             )
 
 
+def language_of(trained_with: Mapping[str, Any]) -> str:
+    return trained_with.get("language") or DEFAULT_LANGUAGE
+
+
 def require_sentences(sentences: Text) -> None:
     """A string is a sequence of strings too, and would be tagged letter by letter."""
     if any(isinstance(sentence, str) for sentence in sentences):
@@ -91,13 +96,17 @@ class Tagger(ABC):
     methods: Sequence[str]
     # The flags that it was trained with, as far as they are known. They are saved with it.
     trained_with: Mapping[str, Any] = {}
-    language = DEFAULT_LANGUAGE
     # For a tagger with windows: read a short document once, rather than fill a window with it.
-    no_repeat = False
+    no_repeat = True
     # A slow tagger tells this what share of its batch is done, for a passage can take minutes.
     on_progress: Callable[[float], None] | None = None
     # A class whose confidences cost time sets this again, and may give NaN where it is false.
     gives_confidences = True
+
+    @property
+    def language(self) -> str:
+        """Whose rules split raw text, unless a call names another."""
+        return language_of(self.trained_with)
 
     @abstractmethod
     def tag_document(self, sentences: Text, method: str | None = None) -> Predictions:
@@ -113,12 +122,10 @@ class Tagger(ABC):
         """`tag_document` for each. A kind that is faster in batches overrides this."""
         return [self.tag_document(sentences, method) for sentences in documents]
 
-    def tag(
-        self, text: str, method: str | None = None, language: str = DEFAULT_LANGUAGE
-    ) -> Entities:
+    def tag(self, text: str, method: str | None = None, language: str | None = None) -> Entities:
         """Find the entities of one document of raw text.
 
-        `language` is a code such as "de". It only chooses the rules that split the text.
+        `language` is a code such as "de", by default the model's. Its rules split the text.
         """
         if not isinstance(text, str):
             raise InputError(
@@ -128,7 +135,7 @@ class Tagger(ABC):
         return self.tag_many([text], method, language)[0]
 
     def tag_many(
-        self, texts: Iterable[str], method: str | None = None, language: str = DEFAULT_LANGUAGE
+        self, texts: Iterable[str], method: str | None = None, language: str | None = None
     ) -> EntitiesByText:
         """What `tag` finds in each text, and sooner, since short texts share batches."""
         if isinstance(texts, str):
@@ -138,7 +145,7 @@ class Tagger(ABC):
             if not isinstance(text, str):
                 raise InputError(f"texts[{index}] is of type {type(text).__name__}; give a string")
         names = [f"texts[{index}]" for index in range(len(texts))] if texts[1:] else ["text"]
-        documents = map(sentences_of_text, texts, names, repeat(language))
+        documents = map(sentences_of_text, texts, names, repeat(language or self.language))
         return EntitiesByText(
             Entities((entity for sentence in tagged for entity in sentence.entities()), text)
             for tagged, text in zip(self.tag_each(documents, method), texts, strict=True)

@@ -36,7 +36,7 @@ def run(tmp_path, capsys):
         path = tmp_path / "input"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         paths = [] if "--test_data" in flags else ["--test_data", str(path)]
-        predict.main(["--ner_model_dir", "model", *paths, *flags], load)
+        predict.main(["--ner_model_dir", str(tmp_path), *paths, *flags], load)
         return capsys.readouterr().out
 
     return run

@@ -27,7 +27,7 @@ def run(tmp_path, monkeypatch, capsys):
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
         paths = [] if "--test_data" in flags else ["--test_data", *files]
-        arguments = ["--ner_model_dir", "m", "--format", "jsonl", *paths, *flags]
+        arguments = ["--ner_model_dir", ".", "--format", "jsonl", *paths, *flags]
         predict.main(arguments, load)
         return capsys.readouterr()
 

@@ -8,12 +8,14 @@ from cmvner.corpus.collection.json_records import JsonRecords
 from cmvner.corpus.collection.paths import suffix_of
 from cmvner.corpus.collection.records import TextRecord
 from cmvner.corpus.collection.table_records import TableRecords, find_records, tables_of
+from cmvner.corpus.documents import starts_document
 from cmvner.corpus.formats.jsonl import is_json
+from cmvner.corpus.languages import DEFAULT_LANGUAGE
 from cmvner.corpus.lines import shown
 from cmvner.corpus.passages import Origin, Sentence, sentences_of_words
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.reading import looks_like_columns, sentences_from_lines
-from cmvner.corpus.text import DEFAULT_LANGUAGE, sentences_of_lines, sentences_of_text
+from cmvner.corpus.text import sentences_of_lines, sentences_of_text
 from cmvner.errors import InputError
 
 FORMS = {"text": "raw text", "columns": "columns", "records": "records"}
@@ -44,7 +46,8 @@ class InputReader:
         """Those of a record have it as their origin. Documents count from 0."""
         options, forms = self._options, self._options.forms
         if forms == {"text"}:
-            return sentences_of_lines(lines, self._name, options.language, options.document_per)
+            split = sentences_of_lines(lines, self._name, options.language, options.document_per)
+            return split if options.document_per == "text" else _with_parts_marked(split)
         skipped = list(islice(lines, self._skipped))
         head = self._head(lines, may_wait)
         lines = chain(head, lines)
@@ -159,3 +162,11 @@ class InputReader:
                     origin=Origin(id=record.id, is_first=sentence is sentences[0], is_record=True),
                 )
             first_document += sentences[-1].document + 1
+
+
+def _with_parts_marked(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+    document = None
+    for sentence in sentences:
+        begins = sentence.document != document and not starts_document(sentence.words)
+        yield sentence._replace(origin=Origin(begins_part=begins))
+        document = sentence.document

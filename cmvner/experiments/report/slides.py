@@ -1,8 +1,6 @@
 """The runs of the slides' recipes, each beside its published figure."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,12 +10,10 @@ from cmvner.experiments.report.roles import DEV, TEST
 from cmvner.experiments.report.runs import ScoredRun
 from cmvner.experiments.report.systems import extended_label
 from cmvner.experiments.report.tables import gap
-from cmvner.run.command_line import parse_settings
-from cmvner.settings import Effect, flags_with
+from cmvner.run.recipe_changes import changed_flags, sources_among
 from cmvner.thesis import slides
 
 _ORDER = [*slides.SLIDE_RECIPES, *slides.VOTE_RECIPES]
-_DATA = ("train_data", "dev_data", "test_data")
 
 
 def slides_table(frame: pd.DataFrame, runs: Sequence[ScoredRun]) -> pd.DataFrame:
@@ -43,14 +39,15 @@ def slides_table(frame: pd.DataFrame, runs: Sequence[ScoredRun]) -> pd.DataFrame
 def _row(name: str, run: ScoredRun, scores: pd.DataFrame) -> dict[str, Any] | None:
     f1 = scores.set_index(["split", "method"])["f1"]
     if vote := slides.VOTE_RECIPES.get(name):
-        label, method, sources = name, slides.VOTE, []
+        method, sources = slides.VOTE, []
+        label = extended_label(name, run.settings.get("changes", {}))
         published_as = f"Best member + {vote.published_gain}"
         published = round(f1.get((TEST, slides.BEST_MEMBER), float("nan")), 2) + vote.published_gain
     else:
         _, method, published, published_as = slides.SLIDE_RECIPES[name]
-        changed = _changed_flags(name, run)
+        changed = changed_flags(name, run.settings)
         label = extended_label(name, changed)
-        sources = [flag for flag in (*flags_with(Effect.SOURCE), *_DATA) if flag in changed]
+        sources = sources_among(changed)
     entities = scores.loc[scores["split"] == TEST, "gold"]
     if (TEST, method) not in f1:
         return None
@@ -59,18 +56,3 @@ def _row(name: str, run: ScoredRun, scores: pd.DataFrame) -> dict[str, Any] | No
         return None
     own = {"dev_f1": f1.get((DEV, method), float("nan")), "f1": f1[TEST, method]}
     return {"recipe": label, **own, "published_as": published_as, "published_f1": published}
-
-
-def _changed_flags(name: str, run: ScoredRun) -> dict[str, Any]:
-    """Those that can move a score and are not the recipe's. Files go by name, as folders vary."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return [Path(file).name for file in value]
-        return Path(value).name if isinstance(value, str) else value
-
-    stated = asdict(parse_settings(["--recipe", name], for_a_run=False))
-    flags = {*flags_with(Effect.SCORE | Effect.SOURCE), *_DATA, "use_ner_model"} - {"seed"}
-    flags = set(filter(run.kind.takes, flags & run.settings.keys()))
-    own = {flag: plain(run.settings[flag]) for flag in flags}
-    return {flag: value for flag, value in own.items() if value != plain(stated[flag])}

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from cmvner.base.console import warn
 from cmvner.base.files import StrPath
 from cmvner.base.hub import DESCRIPTION_FILES
 from cmvner.errors import InputError
@@ -14,6 +13,7 @@ from cmvner.settings import BERT, GOOGLE_FLAGS, NETWORK, Settings
 from cmvner.taggers.bert.plan import BertPlan, TrainingSet, reading_order
 from cmvner.taggers.kind import Kind, Plan
 from cmvner.taggers.tagger import Predictions, Tagger, Text
+from cmvner.windows import DEFAULT_VOTES
 
 WINDOWS_SHOWN, PIECES_SHOWN = 3, 48
 
@@ -25,7 +25,7 @@ class BertKind(Kind):
     method_pattern = r"(?:D-)?(?:CMVP?|FP?)|NC|[0-9]+"
     model_files = (
         *DESCRIPTION_FILES,
-        *("model.safetensors", "model.hdf5", "added_tokens.json", "sentencepiece.bpe.model"),
+        *("model.safetensors", "model.hdf5", "sentencepiece.bpe.model"),
     )
     flag_families = (NETWORK, BERT)
     tagger_class: Callable[[Any, int], Tagger]  # from a classifier and a number of votes
@@ -58,8 +58,6 @@ class BertKind(Kind):
         """The folder alone gives the labels, the length and the vocabulary."""
         source = open_model(str(settings.ner_model_dir), settings.do_lower_case or None)
         task = source.trained_task(settings.max_seq_length)
-        if task.nocontext and not settings.nocontext:
-            warn(f"{source.name}: was trained on single sentences; to test it so, add --nocontext")
         return BertPlan(source, task)
 
     def restore(self, plan: Any, settings: Settings, session: Session) -> Tagger:
@@ -67,7 +65,7 @@ class BertKind(Kind):
 
         model = classifier_of(plan.bert, plan.task, session.devices, settings)
         session.adopt(model)
-        return self.tagger_class(model, settings.votes)
+        return self.tagger_class(model, settings.votes or DEFAULT_VOTES)
 
     def describe(self, plan: Any, session: Session) -> Iterator[str]:
         bert, config = plan.bert, plan.bert.config
@@ -78,6 +76,8 @@ class BertKind(Kind):
         )
         if bert.weights.needs_tensorflow:
             yield "  the checkpoint's files are there; its tensors are checked when the run starts"
+        if change := bert.head_change(plan.task):
+            yield f"  {change}"
         yield from super().describe(plan, session)
         if plan.inputs:
             yield from _describe_windows(plan.inputs, bert.tokenizer.cls_token)
@@ -91,7 +91,8 @@ class BertKind(Kind):
             range(len(order)), key=order.__getitem__
         )  # Files keep the text's own order.
         how = settings.window_kinds, settings.predict_position, settings.sentence_in_context
-        for method, predictions in tagger.evaluate([words[number] for number in order], *how):
+        ordered = [words[number] for number in order]
+        for method, predictions in tagger.evaluate(ordered, *how, settings.votes):
             yield method, [predictions[place] for place in places]
 
     def variant(self, settings: Settings) -> tuple[str, Mapping[str, str]]:

@@ -11,12 +11,13 @@ from cmvner.base.console import warn
 from cmvner.corpus.documents import starts_document
 from cmvner.corpus.formats.offsets.doubts import Doubts
 from cmvner.corpus.formats.offsets.units import BOM, Mention, OffsetCounter
+from cmvner.corpus.languages import DEFAULT_LANGUAGE
 from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.passages import Sentence
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.schemes import TagReader, standard_tag, writable_type
 from cmvner.corpus.sentences import TaggedWords, check_sentence_length, check_word, marker_sentence
-from cmvner.corpus.text import DEFAULT_LANGUAGE, sentences_of_text
+from cmvner.corpus.text import sentences_of_text
 from cmvner.errors import InputError
 
 

@@ -68,6 +68,7 @@ setup(
         "sentencex>=1.0.32",
         "regex",
         "chardet>=7.8",
+        "ftfy>=6.1",
         "tabulate>=0.9",
     ],
     extras_require=EXTRAS,

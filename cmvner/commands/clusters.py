@@ -16,7 +16,7 @@ from cmvner.base.files import atomic_file, require_file, require_writable_folder
 from cmvner.corpus.languages import DEFAULT_LANGUAGE, known_language
 from cmvner.corpus.lines import open_lines, source_name
 from cmvner.corpus.read_options import add_read_flags, read_options
-from cmvner.corpus.reading import reader_by_path, sentences_from_lines
+from cmvner.corpus.reading import stream_sentences
 from cmvner.corpus.sources import require_corpus_files
 from cmvner.corpus.text import sentences_of_lines
 from cmvner.errors import InputError, import_extra
@@ -109,14 +109,13 @@ class _LearningText:
 
     def _sentences(self, path: str) -> Iterator[list[str]]:
         flags = self._flags
-        if flags.corpus and (read := reader_by_path(path)):
-            reading = read(path, read_options(flags), None)
-            yield from (sentence.words for sentence in reading.sentences)
-            self.encodings[path] = reading.notes()[0]
+        if flags.corpus:
+
+            def describe(notes: list[str]) -> None:
+                self.encodings.setdefault(path, ", ".join(notes))
+
+            yield from stream_sentences(path, read_options(flags), describe)
             return
         with open_lines(path, flags.encoding) as lines:
-            if flags.text:
-                yield from (list(s.words) for s in sentences_of_lines(lines, path, flags.language))
-            else:
-                yield from sentences_from_lines(lines, path, read_options(flags))
-        self.encodings[path] = lines.encoding
+            self.encodings[path] = lines.encoding
+            yield from (list(s.words) for s in sentences_of_lines(lines, path, flags.language))

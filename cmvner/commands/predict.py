@@ -56,6 +56,8 @@ def main(arguments: Sequence[str], load: Load) -> None:
     total = inputs.check()
     sentences = inputs.sentences(before_waiting=answer)
     if (first := next(sentences, None)) is None:
+        if inputs.fault:
+            raise inputs.fault
         warn(f"{source_name(paths[0])}: there are no words to tag")
         return
 
@@ -69,6 +71,8 @@ def main(arguments: Sequence[str], load: Load) -> None:
             if fills_batch(waiting):
                 answer()
         answer()
+    if inputs.fault:
+        raise inputs.fault
 
 
 def _tag_and_print(

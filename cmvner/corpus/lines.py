@@ -4,35 +4,32 @@ import gzip
 import io
 import os
 import re
+import stat
 import sys
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from cmvner.base.console import notice
 from cmvner.base.files import StrPath
 from cmvner.corpus.limits import MAX_LINE_CHARACTERS
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.errors import InputError
 
-_HEAD_BYTES = 1 << 16
-_GZIP_MAGIC = b"\x1f\x8b"
+# The encoding is worked out from so many bytes. They hold most corpora whole, and a larger or an
+# endless input still streams.
+HEAD_BYTES = 1 << 24
+GZIP_MAGIC = b"\x1f\x8b"
 # The name of the format, and the first byte of the header that follows it.
 PARQUET_MAGIC = b"PAR1\x15"
+# Python's stand-ins for the bytes that an encoding lacks.
+UNDECODED = re.compile("[\udc80-\udcff]")
 _JSON_ARRAY = re.compile(rb'(\xef\xbb\xbf)?\s*\[\s*[\[{]\s*"')
-_BOM = "\ufeff"
 # By chardet's names. Given more code pages to choose from, it misreads words such as "España".
-_ENCODINGS = {
-    "utf-8": "UTF-8",
-    "utf-16": "UTF-16",
-    "utf-16-le": "UTF-16-LE",
-    "utf-16-be": "UTF-16-BE",
-    "cp1252": "Windows-1252",
-    "iso8859-1": "Latin-1",
-}
+_CODE_PAGES = {"cp1252": "Windows-1252", "iso8859-1": "Latin-1"}
+_ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", *_CODE_PAGES)
 
 
 class LineError(Exception):
@@ -51,14 +48,19 @@ def source_name(path: StrPath) -> str:
 
 
 @contextmanager
-def open_lines(path: StrPath, encoding: str | None = None) -> Iterator["Lines"]:
-    """Open a file, or standard input for "-". Without an encoding it is worked out."""
+def open_lines(path: StrPath, encoding: str | None = None, live: bool = False) -> Iterator["Lines"]:
+    """Open a file, or standard input for "-". Without an encoding it is worked out.
+
+    With `live`, a pipe gives each line as it arrives. Nothing is read ahead, so it is UTF-8.
+    """
     name = source_name(path)
     with ExitStack() as stack:
         with _reported(name):
-            is_file = os.fspath(path) != "-"
-            raw = stack.enter_context(io.FileIO(path)) if is_file else sys.stdin.buffer
-            lines = Lines(raw, name, encoding)
+            if os.fspath(path) == "-":
+                raw = sys.stdin.buffer
+            else:  # Buffered, since a raw read of a pipe gives only what has arrived.
+                raw = stack.enter_context(io.BufferedReader(io.FileIO(path)))
+            lines = Lines(raw, name, encoding, live and not _is_regular(raw))
         yield lines
 
 
@@ -84,73 +86,57 @@ def take_lines(lines: Iterator[str], count: int, characters: int) -> list[str]:
 
 
 class Lines:
-    """Decoded lines with their ends. Only LF, CRLF and CR end a line.
+    """Decoded lines with their ends. Only LF, CRLF and CR end a line."""
 
-    The first line beyond ASCII settles the encoding, so a pipe need never be read ahead.
-    """
-
-    def __init__(self, raw: Any, name: str, encoding: str | None) -> None:
-        self.name = name
-        self._source, self._given = _Borrowed(raw), 0
-        stream = io.BufferedReader(self._source, _HEAD_BYTES)
-        self.compressed = stream.peek().startswith(_GZIP_MAGIC)
+    def __init__(self, raw: Any, name: str, encoding: str | None, live: bool) -> None:
+        self.name, self._given = name, 0
+        # A reader with a limit of its own may take a line that is over the limit in pieces.
+        self.cuts_long_lines = False
+        # A reader that can do without a line may look for UNDECODED itself.
+        self.refuses_undecoded = True
+        size = 1 << 16 if live else HEAD_BYTES
+        stream = io.BufferedReader(_Borrowed(raw, live), size)
+        self.compressed = stream.peek().startswith(GZIP_MAGIC)
         if self.compressed:
-            self._source = _Borrowed(gzip.GzipFile(fileobj=stream))
-            stream = io.BufferedReader(self._source, _HEAD_BYTES)
-        if stream.peek().startswith(PARQUET_MAGIC):
+            stream = io.BufferedReader(_Borrowed(gzip.open(stream), live), size)  # noqa: SIM115
+        self._source: Any = stream.raw
+        head = stream.peek()
+        if head.startswith(PARQUET_MAGIC):
             raise InputError(
                 f"{name}: is Parquet, which is read only as a labelled corpus, and not through a "
                 "pipe or gzip; save it as JSON Lines, as pandas does with "
                 'to_json(PATH, orient="records", lines=True)'
             )
         # An annotation tool may write its whole export on one line.
-        self.is_json_array = bool(_JSON_ARRAY.match(stream.peek()))
-        self._cuts_long_lines = False
-        # UTF-16 cannot wait for a line, because its line ends are other bytes.
-        self._settled = encoding or _utf16_form(stream.peek())
+        self.is_json_array = bool(_JSON_ARRAY.match(head))
+        self.encoding = encoding or ("UTF-8" if live else _encoding_of(head))
+        self._may_be_mixed = not encoding and self.encoding in _CODE_PAGES.values()
+        # One stray byte makes chardet rule out UTF-8, and all other letters would then be garbled.
+        self._utf8_line = self._first_utf8_line(head) if self._may_be_mixed else 0
+        if self._utf8_line:
+            self.encoding, self._may_be_mixed = "UTF-8", False
         try:
-            codec = self._settled or "utf-8"
-            self._text = io.TextIOWrapper(stream, codec, errors="surrogateescape", newline="")
+            text = io.TextIOWrapper(stream, self.encoding, errors="surrogateescape", newline="")
         except LookupError as error:
             raise InputError(f"{encoding} is not a text encoding; check --encoding") from error
-        self._lines = self._decoded()
+        self._lines = self._checked(text)
 
     def __iter__(self) -> Iterator[str]:
         return self._lines
 
     @property
-    def encoding(self) -> str:
-        """That of the lines read so far."""
-        return self._settled or "ASCII"
-
-    @property
     def may_wait(self) -> bool:
-        """Whether the next line has yet to arrive in full."""
-        return self._given >= self._source.line_ends
+        """Whether the next line of a live pipe has yet to arrive in full."""
+        return self._source.live and self._given >= self._source.line_ends
 
-    def cut_long_lines(self) -> None:
-        """Give a line that is over the limit in pieces, to a reader with a limit of its own."""
-        self._cuts_long_lines = True
+    def note(self, cure: str = "give --encoding") -> str:
+        is_sure = self.encoding in ("ASCII", "UTF-8")
+        return self.encoding if is_sure else f"{self.encoding}; if letters look wrong, {cure}"
 
-    def announced(
-        self, tell: Callable[[str], None] | None = None, cure: str = "give --encoding"
-    ) -> Iterator[str]:
-        """The lines, with a notice of their encoding as soon as it is known."""
-        tell = tell or (lambda note: notice(f"{self.name}: {note}"))
-        for line in self:
-            if self._settled:
-                doubt = "" if self.encoding == "UTF-8" else f"; if letters look wrong, {cure}"
-                tell(self.encoding + doubt)
-                yield from chain([line], self)
-                return
-            yield line
-        tell(self.encoding)
-
-    def _decoded(self) -> Iterator[str]:
+    def _checked(self, text: io.TextIOWrapper) -> Iterator[str]:
         limit = MAX_LINE_CHARACTERS
-        lines = iter(partial(self._text.readline, limit + 2), "")
         with _reported(self.name):
-            for number, line in enumerate(lines, 1):
+            for number, line in enumerate(iter(partial(text.readline, limit + 2), ""), 1):
                 if "\0" in line:
                     raise InputError(
                         f"{self.name}:{number}: has a zero byte, so this is not text; save a "
@@ -158,61 +144,82 @@ class Lines:
                         "--encoding"
                     )
                 is_long = len(line) > limit and len(line.rstrip("\r\n")) > limit
-                if is_long and not self._cuts_long_lines:
+                if is_long and not self.cuts_long_lines:
                     raise InputError(
                         f"{self.name}:{number}: the line is longer than the limit of "
                         f"{limit:,} characters; break it up"
                     )
+                if not line.isascii():
+                    if self.refuses_undecoded and UNDECODED.search(line):
+                        raise self.wrong_encoding(number)
+                    if self._may_be_mixed and self._is_utf8(line.encode(self.encoding, "ignore")):
+                        raise self.wrong_encoding(number)
+                    line = line.removeprefix("\ufeff") if number == 1 else line
                 self._given = number
-                yield line if line.isascii() else self._beyond_ascii(line, number)
+                yield line
 
-    def _beyond_ascii(self, line: str, number: int) -> str:
-        content = line.encode(self._text.encoding, "surrogateescape")
-        self._settled = self._settled or _encoding_of(content)
-        try:
-            line = content.decode(self._settled)
-        except UnicodeDecodeError:
-            raise InputError(
-                f"{self.name}:{number}: this line is not {self._settled}; check --encoding, or "
-                "save the whole file as UTF-8"
-            ) from None
-        return line.removeprefix(_BOM) if number == 1 else line
+    def wrong_encoding(self, number: int) -> InputError:
+        """The refusal of a line. Of two lines that disagree, it is the later one's."""
+        cause = f"{number}: this line is not {self.encoding}"
+        if number < self._utf8_line:
+            cause = f"{self._utf8_line}: this line is UTF-8, but line {number} is not"
+        cure = "check --encoding, or save the whole file as UTF-8"
+        if self._source.live:
+            cure = "a pipe's encoding is not worked out, so name it, as with --encoding cp1252"
+        return InputError(f"{self.name}:{cause}; {cure}")
+
+    def _first_utf8_line(self, head: bytes) -> int:
+        lines = () if head.decode("utf-8", "ignore").isascii() else io.BytesIO(head)
+        return next((n for n, line in enumerate(lines, 1) if self._is_utf8(line)), 0)
+
+    def _is_utf8(self, line: bytes) -> bool:
+        """Whether it has letters in UTF-8, and not just by chance, as the end of "Spaß“" has."""
+        if line.decode("utf-8", "ignore").isascii():
+            return False
+        from ftfy.badness import is_bad
+
+        return is_bad(line.decode(self.encoding, "replace"))
 
 
 class _Borrowed(io.RawIOBase):
-    """Reads a stream without waiting for a full buffer, and leaves it open afterwards."""
+    """Leaves a stream open. If it is live, a read does not wait for a full buffer."""
 
-    def __init__(self, stream: Any) -> None:
-        self._read_into = getattr(stream, "readinto1", stream.readinto)
-        self.line_ends = 0
+    def __init__(self, stream: Any, live: bool) -> None:
+        self._stream, self.live, self.line_ends = stream, live, 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        count = self._read_into(buffer)
+        if not self.live:
+            return self._stream.readinto(buffer)
+        count = getattr(self._stream, "readinto1", self._stream.readinto)(buffer)
         self.line_ends += bytes(buffer[:count]).count(b"\n")
         return count
 
 
-def _encoding_of(content: bytes) -> str:
-    # Late, because it takes a tenth of a second, which ASCII can do without.
+def _is_regular(stream: Any) -> bool:
+    with suppress(io.UnsupportedOperation):
+        return stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
+    return False
+
+
+def _encoding_of(head: bytes) -> str:
+    if head.isascii() and b"\0" not in head:
+        return "ASCII" if len(head) < HEAD_BYTES else "UTF-8"
+    # Late, because conlleval.py runs without it.
     import chardet
 
     found = chardet.detect(
-        content,
-        max_bytes=len(content),
+        head,
+        max_bytes=HEAD_BYTES,
         include_encodings=_ENCODINGS,
+        no_match_encoding="iso8859-1",
         prefer_superset=True,
         compat_names=False,
     )
-    return _ENCODINGS[found["encoding"] or "utf-8"]
-
-
-def _utf16_form(head: bytes) -> str | None:
-    if head.isascii() and b"\0" not in head:
-        return None
-    return encoding if (encoding := _encoding_of(head)).startswith("UTF-16") else None
+    encoding = found["encoding"] or "utf-8"
+    return _CODE_PAGES.get(encoding, encoding.upper())
 
 
 @contextmanager

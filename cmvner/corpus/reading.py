@@ -14,7 +14,6 @@ from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import IO
 
-from cmvner import released
 from cmvner.base.files import StrPath
 from cmvner.corpus.formats import conllu
 from cmvner.corpus.formats.columns.cells import has_columns
@@ -23,27 +22,20 @@ from cmvner.corpus.formats.columns.reader import ColumnCorpusReader
 from cmvner.corpus.formats.jsonl import JsonLinesReader, is_json
 from cmvner.corpus.formats.offsets import brat
 from cmvner.corpus.formats.parquet import is_parquet, read_parquet
-from cmvner.corpus.lines import (
-    LineError,
-    Lines,
-    open_lines,
-    shown,
-    source_name,
-    take_lines,
-    wanted_lines,
-)
+from cmvner.corpus.lines import LineError, open_lines, shown, source_name, take_lines, wanted_lines
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.schemes import TagReader, standard_tag
 from cmvner.corpus.sentences import Reading
 from cmvner.errors import InputError
 
-__getattr__ = released.moved_from("corpus.reading")
 _WORK_IT_OUT = ReadOptions()
 # The lines and characters that are held to work out a file's form. A labelled file has more
 # looked at, since its first entity or its first quote may come late.
 _STREAMED_HEAD = SAMPLE_LINES, 1_000_000
 _LABELLED_HEAD = 200_000, 5_000_000
 _MAX_TITLE_LINES = 20
+# Gets the notes on the layout first, and at the end any on lines that were left out.
+Describe = Callable[[list[str]], None]
 
 
 @dataclass(frozen=True)
@@ -63,51 +55,36 @@ class Corpus:
 def read_corpus(path: StrPath, options: ReadOptions = _WORK_IT_OUT) -> Corpus:
     """Read a labelled file, a folder of BRAT's, or standard input for "-"."""
     name = source_name(path)
-    if read_whole := reader_by_path(path):
-        tags = TagReader(name, options)
-        return _corpus_of(read_whole(path, options, tags), tags, name, list)
-    with open_lines(path, options.encoding) as source:
-        rest = wanted_lines(_in_pieces(source), options)
-        head = take_lines(rest, *_LABELLED_HEAD)
-
-        def read(head: list[str], options: ReadOptions, rest: Iterable[str] = ()) -> Corpus:
-            tags = TagReader(name, options)
-            reading = _begin(head, rest, name, options, tags)
-            return _corpus_of(
-                reading, tags, name, lambda: ["gzip"] * source.compressed + [source.encoding]
-            )
-
-        with _brat_suspected(path), _titles_suspected(head, options, read):
-            return read(head, options, rest)
+    tags = TagReader(name, options)
+    try:
+        with _opened(path, options, tags) as reading:
+            return _corpus_of(reading, name, tags)
+    except InputError:
+        if Path(path).suffix == ".txt" and (beside := Path(path).with_suffix(".ann")).is_file():
+            raise InputError(
+                f"{path}: is a text whose entities are in BRAT's {beside}; name that file, "
+                "or its folder"
+            ) from None
+        raise
 
 
-def stream_sentences(path: StrPath, options: ReadOptions = _WORK_IT_OUT) -> Iterator[list[str]]:
+def stream_sentences(
+    path: StrPath, options: ReadOptions = _WORK_IT_OUT, describe: Describe | None = None
+) -> Iterator[list[str]]:
     """The words of whatever `read_corpus` takes, with or without tags."""
-    if read_whole := reader_by_path(path):
-        yield from _words_of(read_whole(path, options, None), describe=None)
-        return
-    with open_lines(path, options.encoding) as lines:
-        yield from sentences_from_lines(_in_pieces(lines), lines.name, options)
+    with _opened(path, options, tags=None) as reading:
+        yield from _words_of(reading, describe)
 
 
 def sentences_from_lines(
     lines: Iterable[str],
     name: str,
     options: ReadOptions = _WORK_IT_OUT,
-    describe: Callable[[list[str]], None] | None = None,
+    describe: Describe | None = None,
 ) -> Iterator[list[str]]:
-    """The words of each sentence, in constant memory. Messages call the input `name`.
-
-    `describe` gets the notes on the layout first, and at the end any on lines that were left out.
-    """
-    rest = wanted_lines(lines, options)
-    head = take_lines(rest, *_STREAMED_HEAD)
-
-    def read(head: list[str], options: ReadOptions) -> object:
-        return list(_begin(head, (), name, options, tags=None).sentences)
-
-    with _titles_suspected(head, options, read):
-        yield from _words_of(_begin(head, rest, name, options, tags=None), describe)
+    """The words of each sentence, in constant memory. Messages call the input `name`."""
+    with _reading_of(lines, name, options, tags=None) as reading:
+        yield from _words_of(reading, describe)
 
 
 def looks_like_columns(first_lines: list[str]) -> bool:
@@ -115,21 +92,50 @@ def looks_like_columns(first_lines: list[str]) -> bool:
     return is_json(first_lines) or has_columns(first_lines[:SAMPLE_LINES])
 
 
-def reader_by_path(path: StrPath) -> Callable[..., Reading] | None:
-    """The reader of a form that is not one file of lines."""
-    if os.fspath(path) == "-":
-        return None
-    if brat.annotation_files(path):
-        return brat.read_brat
-    if Path(path).is_dir():
+@contextmanager
+def _opened(path: StrPath, options: ReadOptions, tags: TagReader | None) -> Iterator[Reading]:
+    is_named = os.fspath(path) != "-"
+    if is_named and brat.annotation_files(path):
+        yield brat.read_brat(path, options, tags)
+    elif is_named and Path(path).is_dir():
         raise InputError(f"{path}: is a folder without BRAT's .ann files; name a file in it")
-    return read_parquet if is_parquet(path) else None
+    elif is_named and is_parquet(path):
+        yield read_parquet(path, options, tags)
+    else:
+        with open_lines(path, options.encoding) as lines:
+            lines.cuts_long_lines = lines.is_json_array
+            form = ["gzip"] * lines.compressed + [lines.encoding]
+            with _reading_of(lines, lines.name, options, tags) as reading:
+                yield Reading(reading.sentences, lambda: form + reading.notes())
 
 
-def _in_pieces(source: Lines) -> Lines:
-    if source.is_json_array:
-        source.cut_long_lines()
-    return source
+@contextmanager
+def _reading_of(
+    lines: Iterable[str], name: str, options: ReadOptions, tags: TagReader | None
+) -> Iterator[Reading]:
+    """Adds --skip_lines to a refusal, but only after trying that it cures the file's beginning."""
+    rest = wanted_lines(lines, options)
+    head = take_lines(rest, *(_LABELLED_HEAD if tags else _STREAMED_HEAD))
+
+    def is_readable(titles: int) -> bool:
+        sample = take_lines(iter(head), *_STREAMED_HEAD)[titles:]
+        tried = replace(options, skip_lines=(options.skip_lines or 0) + titles)
+        with suppress(InputError):
+            new_tags = TagReader(name, tried) if tags else None
+            reading = _begin(sample, (), name, tried, new_tags)
+            return bool(_corpus_of(reading, name, new_tags) if new_tags else [*reading.sentences])
+        return False
+
+    try:
+        yield _begin(head, rest, name, options, tags)
+    except InputError as error:
+        titles = list(takewhile(_may_be_title, head[:_MAX_TITLE_LINES]))
+        if not (titles and (count := next(filter(is_readable, range(len(titles) + 1)), 0))):
+            raise
+        count += options.skip_lines or 0
+        raise InputError(
+            f"{error}; or, if the file begins with a title or header, give --skip_lines {count}"
+        ) from None
 
 
 def _begin(
@@ -157,23 +163,19 @@ def _begin(
     return Reading(sentences, lambda: notes + reader.notes())
 
 
-def _corpus_of(
-    reading: Reading, tag_reader: TagReader, name: str, first_notes: Callable[[], list[str]]
-) -> Corpus:
+def _corpus_of(reading: Reading, name: str, tag_reader: TagReader) -> Corpus:
     sentences = list(reading.sentences)
     if not sentences:
         left_out = "".join(f" ({note})" for note in reading.notes() if "left out: " in note)
         raise InputError(f"{name}: has no words{left_out}; check that it is the right file")
     tags, scheme = tag_reader.to_iob2([sentence.tags for sentence in sentences])
-    notes = [*first_notes(), *reading.notes(), scheme]
+    notes = [*reading.notes(), scheme]
     if len(sentences) == 1:
         notes.append("no sentence breaks")
     return Corpus([sentence.words for sentence in sentences], tags, f"{name}: {', '.join(notes)}")
 
 
-def _words_of(
-    reading: Reading, describe: Callable[[list[str]], None] | None
-) -> Iterator[list[str]]:
+def _words_of(reading: Reading, describe: Describe | None) -> Iterator[list[str]]:
     first = list(islice(reading.sentences, 1))
     layout = reading.notes()
     if describe:
@@ -181,48 +183,6 @@ def _words_of(
     yield from (sentence.words for sentence in chain(first, reading.sentences))
     if describe and (later := [note for note in reading.notes() if note not in layout]):
         describe(later)
-
-
-@contextmanager
-def _brat_suspected(path: StrPath) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        if (
-            Path(path).suffix == ".txt"
-            and (annotations := Path(path).with_suffix(".ann")).is_file()
-        ):
-            raise InputError(
-                f"{path}: is a text whose entities are in BRAT's {annotations}; name that file, "
-                "or its folder"
-            ) from None
-        raise
-
-
-@contextmanager
-def _titles_suspected(
-    head: list[str], options: ReadOptions, read: Callable[[list[str], ReadOptions], object]
-) -> Iterator[None]:
-    """Add --skip_lines to a refusal, but only after trying that it cures the file's beginning."""
-    sample = take_lines(iter(head), *_STREAMED_HEAD)
-
-    def is_readable(skipped: int) -> bool:
-        with suppress(InputError):
-            lines = (options.skip_lines or 0) + skipped
-            return bool(read(sample[skipped:], replace(options, skip_lines=lines)))
-        return False
-
-    try:
-        yield
-    except InputError as error:
-        titles = list(takewhile(_may_be_title, sample[:_MAX_TITLE_LINES]))
-        count = next(filter(is_readable, range(len(titles) + 1)), 0) if titles else 0
-        if not count:
-            raise
-        count += options.skip_lines or 0
-        raise InputError(
-            f"{error}; or, if the file begins with a title or header, give --skip_lines {count}"
-        ) from None
 
 
 def _may_be_title(line: str) -> bool:

@@ -52,7 +52,11 @@ def sentences_of_lines(
     """
     splitter = _Splitter(language)
     for number, line in enumerate(lines, 1):
-        require_words(line, f"{name}:{number}")
+        try:
+            require_words(line, f"{name}:{number}")
+        except InputError:
+            yield from splitter.end_paragraph()  # A pipe is answered up to its fault.
+            raise
         is_blank, is_marker = line.isspace(), line.strip() == DOCUMENT_MARKER
         if is_marker:
             yield from splitter.end_document()

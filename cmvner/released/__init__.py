@@ -20,8 +20,6 @@ MOVED = {
     "corpus.counts:Counts": "corpus.counts:CorpusSize",
     "corpus.counts:thesis_match": "thesis.published:thesis_match",
     "corpus.jsonl": "corpus.formats.jsonl",
-    "corpus.reading:add_read_flags": "corpus.read_options:add_read_flags",
-    "corpus.reading:read_options": "corpus.read_options:read_options",
     "dry_run": "run.corpora",
     "ensemble": "scoring.ensemble",
     "experiments.analysis": "experiments.report",

@@ -10,7 +10,7 @@ import re
 import struct
 import sys
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -18,11 +18,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cmvner.corpus.lines import open_lines, shown
+from cmvner.base.console import notice
+from cmvner.corpus.lines import GZIP_MAGIC, UNDECODED, Lines, open_lines, shown
 from cmvner.errors import InputError, import_extra
 
 Vectors = dict[str, np.ndarray]  # by word
 _NUMBER = re.compile(r"[-+.]*\d[-+.\deE]*")
+# word2vec cuts a long word at a number of bytes, which may fall inside a character of UTF-8.
+_CUT_WORD = re.compile("[^\udc80-\udcff]*[\udcc2-\udcf4][\udc80-\udcbf]{0,2}")
 _FASTTEXT_MAGIC = struct.pack("<i", 793712314)
 _FASTTEXT_SIZES = struct.Struct("<8xi28xi20xi")  # In its header: the width, buckets and words.
 _HEADER = re.compile(rb"(\d+) (\d+)\s*\n")
@@ -53,7 +56,7 @@ def read_vector_file(
             raise InputError(f"{path}: the vector of {word} is not finite; remove that word")
         return binary._replace(words=binary.words[:max_words], vectors=binary.vectors[:max_words])
     with open_lines(path, encoding) as lines:
-        by_word = _read_text(lines, lines.name, max_words, cure)
+        by_word = _read_text(lines, max_words, cure)
     return VectorFile(list(by_word), list(by_word.values()), encoding=lines.encoding)
 
 
@@ -65,10 +68,11 @@ def distinct_rows(vectors: Any) -> tuple[list[int], np.ndarray]:
     return rows, np.asarray(vectors if len(firsts) == len(rows) else [vectors[n] for n in firsts])
 
 
-def _read_text(lines: Iterable[str], name: str, max_words: int, cure: str) -> Vectors:
+def _read_text(lines: Lines, max_words: int, cure: str) -> Vectors:
     """The first words of a text file of word2vec or fastText, or of GloVe, which has no header."""
     by_word: Vectors = {}
-    promised = dimensions = found = 0
+    name, lines.refuses_undecoded = lines.name, False
+    promised = dimensions = found = cut = 0
     rows = (
         (number, line.replace("\t", " ").rstrip())
         for number, line in enumerate(lines, 1)
@@ -80,17 +84,28 @@ def _read_text(lines: Iterable[str], name: str, max_words: int, cure: str) -> Ve
             continue
         dimensions = dimensions or len([*takewhile(_NUMBER.fullmatch, line.split(" ")[:0:-1])])
         word, vector = _parse_vector(line, dimensions, f"{name}:{number}", cure)
-        by_word.setdefault(word, vector)
+        if not UNDECODED.search(word):
+            by_word.setdefault(word, vector)
+        elif lines.encoding.upper() in ("UTF-8", "UTF8") and _CUT_WORD.fullmatch(word):
+            cut += 1
+        else:
+            raise lines.wrong_encoding(number)
         if (found := found + 1) == max_words:
             break
-    if not found:
+    if not by_word:
         raise InputError(f"{name}: has no vectors; {cure}")
     if found < min(promised, max_words):
         raise InputError(
             f"{name}: ends after {found:,} of the {promised:,} words that its first line promises; "
             "fetch the file again"
         )
+    _tell_cut_words(name, cut)
     return by_word
+
+
+def _tell_cut_words(name: str, count: int) -> None:
+    if count:
+        notice(f"{name}: words that end in a part of a character left out: {count:,}")
 
 
 def _parse_vector(line: str, dimensions: int, place: str, cure: str) -> tuple[str, np.ndarray]:
@@ -111,7 +126,7 @@ def _parse_vector(line: str, dimensions: int, place: str, cure: str) -> tuple[st
 def _read_binary(path: str, cure: str) -> VectorFile | None:
     try:
         with Path(path).open("rb") as file:
-            compressed = file.peek().startswith(b"\x1f\x8b")
+            compressed = file.peek().startswith(GZIP_MAGIC)
             head = (gzip.GzipFile(fileobj=file) if compressed else file).read(_HEAD_BYTES)
         header = _HEADER.match(head)
         if head.startswith(_FASTTEXT_MAGIC):
@@ -135,10 +150,10 @@ def _is_binary(rows: bytes) -> bool:
     return not _TEXT_ROW.match(rows) and bool(re.search(rb"[\0-\x08\x0e-\x1f]", rows))
 
 
-def _read_word2vec(path: str, words: int, width: int, compressed: bool) -> VectorFile:
+def _read_word2vec(path: str, count: int, width: int, compressed: bool) -> VectorFile:
     if compressed != path.endswith(".gz"):  # gensim goes by the name.
         raise InputError(f"{path}: its name must end in .gz only if it is gzipped; rename it")
-    _require_room(path, words, width, _MOST_COMPRESSION if compressed else 1)
+    _require_room(path, count, width, _MOST_COMPRESSION if compressed else 1)
     keyed = import_extra("gensim.models", "vectors").KeyedVectors.load_word2vec_format(
         _local(path), binary=True, unicode_errors="replace"
     )
@@ -149,7 +164,13 @@ def _read_word2vec(path: str, words: int, width: int, compressed: bool) -> Vecto
             f"{path}: the vector of {keyed.index_to_key[faulty[0]]!r} is unreadable, as it is if a "
             "word has a space in it; give the vectors as text, or fetch the file again"
         )
-    return VectorFile(keyed.index_to_key[: len(keyed)], keyed.vectors)
+    # For each word that the file repeats, gensim leaves a last row without a word.
+    words = [word for word in keyed.index_to_key if word is not None]
+    whole = [row for row, word in enumerate(words) if not word.endswith("\ufffd")]
+    _tell_cut_words(path, len(words) - len(whole))
+    # To pick rows copies the table, which may take gigabytes.
+    vectors = keyed.vectors[whole] if len(whole) < len(words) else keyed.vectors[: len(words)]
+    return VectorFile([words[row] for row in whole], vectors)
 
 
 def _read_fasttext(path: str, head: bytes, compressed: bool) -> VectorFile:

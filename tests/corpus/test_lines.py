@@ -36,7 +36,7 @@ def test_only_lf_and_cr_end_a_line(read):
 
 
 def test_latin1_may_show_late_and_have_bytes_that_windows_lacks(read):
-    assert read(b"a\n" * 100_000 + b"K\xf6ln\x81\n")[-1] == "Köln\x81\n"
+    assert read(b"a\n" * 200_000 + b"K\xf6ln\x81\n")[-1] == "Köln\x81\n"
 
 
 def test_windows_1252_that_is_valid_utf8_by_chance(read):
@@ -47,8 +47,36 @@ def test_punctuation_of_windows_1252_may_follow_letters_of_latin1(read):
     assert read("España\n–\n".encode("cp1252")) == ["España\n", "–\n"]
 
 
-def test_the_first_line_beyond_ascii_settles_a_mix_of_encodings(read):
-    assert read(b"K\xf6ln\nK\xc3\xb6ln\n") == ["Köln\n", "KÃ¶ln\n"]
+@pytest.mark.parametrize("line", ["„Spaß“", "«\xa0été\xa0»", "ÉTÉ\xa0:", "AQUÍ»", "£é ½ œ."])
+def test_windows_1252_is_not_taken_for_a_mix(read, line):
+    assert read(f"Köln\n{line}".encode("cp1252")) == ["Köln\n", line]
+
+
+@pytest.mark.parametrize("word", ["Köln", "Łódź", "it’s", "Москва", "東京", "😀"])
+def test_a_mix_of_encodings_is_refused_at_the_later_line(read, word):
+    with pytest.raises(InputError, match="file:3: this line is UTF-8, but line 1 is not"):
+        read(b"Malm\xf6\n\n" + word.encode())
+    with pytest.raises(InputError, match="file:3: this line is not UTF-8"):
+        read(word.encode() + b"\n\nMalm\xf6\n")
+    with pytest.raises(InputError, match="file:1: this line is not UTF-8"):
+        read(word.encode() + b" Malm\xf6\n")
+
+
+def test_a_given_encoding_reads_a_mix_as_it_is(read):
+    assert read(b"K\xf6ln\nK\xc3\xb6ln\n", "cp1252") == ["Köln\n", "KÃ¶ln\n"]
+
+
+def test_lines_after_the_head_must_fit_its_encoding(read, monkeypatch):
+    monkeypatch.setattr("cmvner.corpus.lines.HEAD_BYTES", 64)
+    filler = b"word\n" * 20
+    assert read(filler + b"K\xc3\xb6ln")[-1] == "Köln"
+    assert read(b"K\xf6ln\n" + filler + b"it\x92s")[-1] == "it’s"
+    assert read(b"a" + "ö".encode() * 100) == ["a" + "ö" * 100]
+    with pytest.raises(InputError, match="file:21: this line is not UTF-8"):
+        read(filler + b"K\xf6ln")
+    for late in (b"K\xc3\xb6ln", b"\x81"):
+        with pytest.raises(InputError, match="file:22: this line is not Windows-1252"):
+            read(b"K\xf6ln\n" + filler + late)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -57,19 +85,45 @@ def test_a_letter_may_show_late_in_a_long_line(read, encoding):
     assert read(line.encode(encoding)) == [line]
 
 
-def test_a_pipe_gives_each_line_as_it_comes_and_names_its_encoding(monkeypatch, capsys):
+def test_a_live_pipe_gives_each_line_as_it_comes_in_utf8(monkeypatch):
     reading_end, writing_end = os.pipe()
     # A read that would wait for more then fails the test, and does not hang it.
     os.set_blocking(reading_end, False)
     with os.fdopen(reading_end) as stdin, os.fdopen(writing_end, "wb", buffering=0) as writer:
         monkeypatch.setattr(sys, "stdin", stdin)
         writer.write(b"plain\n")
-        with open_lines("-") as source:
-            lines = source.announced()
-            assert (next(lines), capsys.readouterr().err) == ("plain\n", "")
-            writer.write(b"K\xf6ln\n")
-            assert next(lines) == "Köln\n"
-    assert capsys.readouterr().err.startswith("standard input: Windows-1252; ")
+        with open_lines("-", live=True) as source:
+            lines = iter(source)
+            assert (next(lines), source.may_wait) == ("plain\n", True)
+            writer.write(b"K\xc3\xb6ln\nK\xf6ln\n")
+            assert (next(lines), source.may_wait) == ("Köln\n", False)
+            with pytest.raises(InputError, match=r"input:3: .* not UTF-8; .* --encoding cp1252"):
+                next(lines)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_any_other_pipe_is_read_as_its_file_however_it_arrives(monkeypatch, encoding, pack):
+    content = io.BytesIO(pack(TEXT.encode(encoding)))
+
+    class Trickle(io.RawIOBase):
+        def readable(self):
+            return True
+
+        def readinto(self, buffer):
+            return content.readinto(memoryview(buffer)[:1])
+
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(Trickle())))
+    with open_lines("-") as lines:
+        assert "".join(lines) == TEXT
+
+
+def test_a_file_on_standard_input_is_never_live(monkeypatch, tmp_path):
+    (tmp_path / "file").write_bytes(b"K\xf6ln\n")
+    with (tmp_path / "file").open() as stdin:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        with open_lines("-", live=True) as lines:
+            assert (list(lines), lines.may_wait) == (["Köln\n"], False)
 
 
 def test_a_given_encoding_wins(read):
@@ -88,7 +142,8 @@ def test_standard_input_is_read_and_left_open(monkeypatch):
     ("content", "encoding", "message"),
     [
         (b"K\xc3\xb6ln\nK\xf6ln\n", None, "file:2: this line is not UTF-8"),
-        (b"K\xf6ln\n\x81\n", None, "file:2: this line is not Windows-1252; check --encoding"),
+        (b"K\xf6ln\n\x81\n", "cp1252", "file:2: this line is not cp1252; check --encoding"),
+        (b"\xef\xbb\xbfa\nK\xf6ln\n", None, "file:2: this line is not UTF-8"),
         (b"a\nK\xf6ln\n", "utf-8", "file:2: this line is not utf-8; check --encoding"),
         (b"a", "klingon", "klingon is not a text encoding"),
         (b"a", "zlib", "zlib is not a text encoding"),

@@ -73,7 +73,9 @@ def test_an_endless_input_is_read_as_it_comes():
 
 
 @pytest.mark.parametrize("row", ["word-{}\n\n", '{{"tokens": ["word-{}"]}}\n'])
-def test_memory_does_not_grow_with_the_input(tmp_path, row):
+def test_memory_does_not_grow_with_the_input(tmp_path, row, monkeypatch):
+    monkeypatch.setattr("cmvner.corpus.lines.HEAD_BYTES", 10_000)
+
     def peak(size):
         (tmp_path / "file").write_text("".join(map(row.format, range(size))))
         tracemalloc.start()

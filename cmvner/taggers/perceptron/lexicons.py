@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from string import ascii_lowercase, ascii_uppercase
 
+from cmvner.base.console import notice
 from cmvner.base.files import StrPath, require_file
 from cmvner.corpus.lines import open_lines
 from cmvner.errors import InputError
@@ -156,7 +157,8 @@ def _filled_lines(path: StrPath, flag: str) -> Iterator[tuple[int, str]]:
     empty = True
     with open_lines(path) as lines:
         # --encoding is for the corpus, which seldom comes from the same place.
-        for number, line in enumerate(lines.announced(cure="save it as UTF-8"), 1):
+        notice(f"{lines.name}: {lines.note(cure='save it as UTF-8')}")
+        for number, line in enumerate(lines, 1):
             if line.strip():
                 empty = False
                 yield number, line.rstrip("\r\n")

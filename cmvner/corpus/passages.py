@@ -24,6 +24,8 @@ class Origin(NamedTuple):
     is_record: bool = False
     # The sentence begins a paragraph or a line that is a document, which no marker shows.
     begins_part: bool = False
+    # The record is a sentence of split words, so its id is the sentence's.
+    is_sentence: bool = False
 
     @property
     def name(self) -> object:

@@ -10,7 +10,7 @@ from cmvner.corpus.languages import known_language
 # In order of preference, for a file that several of them fit equally well.
 SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 TAG_SCHEMES = ("iob1", "iob2", "iobes", "bilou", "io")
-OFFSET_UNITS = ("characters", "utf-16", "graphemes")
+OFFSET_UNITS = ("characters", "utf-16", "crlf-as-one", "graphemes")
 _line_count = number_parser(int, 0, math.inf, "a number of lines")
 
 
@@ -29,6 +29,8 @@ class ReadOptions:
     label_list: str | None = None
     offset_unit: str | None = None
     language: str | None = None
+    unlabelled: str | None = None
+    shifted: str | None = None
 
 
 def add_read_flags(parser: argparse.ArgumentParser, language: bool = False) -> None:
@@ -51,6 +53,9 @@ def add_read_flags(parser: argparse.ArgumentParser, language: bool = False) -> N
     labels = "what numeric tags mean, from 0 up: O,B-PER,I-PER or a file with a label on each line"
     add("--label_list LABELS", labels)
     add("--offset_unit", "what an annotation tool's offsets count", choices=OFFSET_UNITS)
+    unlabelled = "what becomes of an annotation tool's texts without entities"
+    add("--unlabelled", unlabelled, choices=("keep", "drop"))
+    add("--shifted", "and of its texts whose offsets look shifted", choices=("keep", "drop"))
     if language:
         rules = "whose rules split raw text and annotation tools' texts (default: en)"
         add("--language CODE", rules, type=known_language)

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from cmvner.corpus.documents import DOCUMENT_MARKER
 from cmvner.corpus.formats.json_values import as_written
 from cmvner.corpus.passages import Origin
 from cmvner.corpus.spans import without_end_marks
@@ -28,14 +29,15 @@ def as_block(tagged: TaggedSentence, confidences: bool = False) -> str:
     origin = tagged.sentence.origin
     heading = "# newdoc\n" if origin.begins_part else ""
     if origin.is_first:
-        name = origin.name
-        is_plain = isinstance(name, str) and name.isprintable() and name == name.strip(' "') != ""
-        heading = (
-            "# newdoc\n"
-            if name is None
-            else f"# newdoc id = {name if is_plain else _one_line(as_written(name))}\n"
-        )
+        heading = "# newdoc\n" if origin.name is None else f"# newdoc id = {_id(origin.name)}\n"
+    if origin.is_sentence and list(tagged.sentence.words) != [DOCUMENT_MARKER]:
+        heading += f"# sent_id = {_id(origin.id)}\n"
     return f"{heading}{as_columns(tagged, confidences)}\n"
+
+
+def _id(name: object) -> str:
+    is_plain = isinstance(name, str) and name.isprintable() and name == name.strip(' "') != ""
+    return str(name) if is_plain else _one_line(as_written(name))
 
 
 def as_json_line(tagged: TaggedSentence, confidences: bool = False) -> str:

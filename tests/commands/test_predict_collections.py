@@ -178,7 +178,8 @@ def test_split_sentences_keep_their_ids_and_their_context(run):
     outcome = run({"a.jsonl": content})
     assert summary(outcome) == [("a17", 0, ["PER"]), (42, 0, ["PER"])]
     assert "None" not in outcome.err
-    assert run({"a.jsonl": content}, "--format=conll").out == "Ada\tB-PER\n\nJordan\tB-PER\n\n"
+    columns = "# sent_id = a17\nAda\tB-PER\n\n# sent_id = 42\nJordan\tB-PER\n\n"
+    assert run({"a.jsonl": content}, "--format=conll").out == columns
 
 
 @pytest.mark.parametrize(
@@ -234,7 +235,6 @@ def test_columns_name_each_document_and_read_back(run):
         ({"a.jsonl": jsonl({"text": A}, {"txt": B})}, [], 'a.jsonl:2: the record has no "text"'),
         ({"a.jsonl": jsonl({"text": A}, {"text": 7})}, [], 'a.jsonl:2: "text" is not a string'),
         ({"a.jsonl": jsonl({"text": A}) + '{"te'}, [], "a.jsonl:2: not valid JSON"),
-        ({"a.jsonl": jsonl({"text": A, "id": "\ud83d"})}, [], "a.jsonl:1: U.D83D is half"),
         ({"a.jsonl": jsonl({"text": A})}, ["--id_column=k"], 'a.jsonl:1: the record has no "k"'),
         ({"a.csv": f"nr,x,kind\n1,{B},comment\n2,{B},post\n"}, [], 'texts among "nr"'),
         ({"a.csv": f"id,x\n1,{B}\n", "b.txt": B}, [], 'head it "text", .* this one by itself'),

@@ -189,7 +189,7 @@ def test_offsets_after_emoji_count_characters_or_utf_16_units(read, shift):
         (lines(GROUPS), {"tag_column": "sc"}, USUAL),
         (lines(GROUPS), {"tag_column": "spans"}, USUAL),
         (lines(GROUPS), {"tag_column": "ents"}, "Ada/O"),
-        (lines({"text": TEXT, "spans": [], "label": TRIPLES}), {"tag_column": "label"}, USUAL),
+        (lines({"text": TEXT, "spans": SPANS, "label": []}), {"tag_column": "spans"}, USUAL),
         (lines({"text": TEXT, "label": [], "ours": TRIPLES}), {"tag_column": "ours"}, USUAL),
         (lines({"body": TEXT, "label": TRIPLES}), {"word_column": "body"}, USUAL),
         (lines(TASK | {"data": {"by": "Kim", "body": TEXT}}), {"word_column": "body"}, USUAL),

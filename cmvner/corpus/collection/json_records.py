@@ -7,12 +7,12 @@ from typing import Any
 
 from cmvner.corpus import field_names
 from cmvner.corpus.collection.records import TextRecord, fields_note, id_field, text_field
+from cmvner.corpus.documents import starts_document
 from cmvner.corpus.formats.json_values import JsonNumber, Record, as_written, json_records
 from cmvner.corpus.formats.word_lists import WordListReader, is_string_list
 from cmvner.corpus.lines import shown
 from cmvner.corpus.passages import Origin, Sentence, sentences_of_words
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.text import require_words
 from cmvner.errors import InputError
 
 
@@ -54,14 +54,18 @@ class JsonRecords:
             nonlocal origin
             for record in self._records:
                 found = self._id_of(record)
-                origin = Origin(id=found, is_record=bool(self._id_key) or found is not None)
+                is_record = bool(self._id_key) or found is not None
+                origin = Origin(id=found, is_record=is_record, is_sentence=found is not None)
                 self.doubt = self.doubt or self._doubt_of(record)
                 yield record
 
         reader = WordListReader("JSON Lines", options, None)
-        for sentence in sentences_of_words(each.words for each in reader.sentences(noting_ids())):
-            yield sentence._replace(origin=origin)
-        ids = [f"ids in {shown(self._id_key)} (--format jsonl gives them)"] if self._id_key else []
+        document = 0
+        for count, (words, _) in enumerate(reader.sentences(noting_ids(), keep_empty=True)):
+            document += bool(count and starts_document(words))
+            for sentence in sentences_of_words([words]) if words else [Sentence(0, "", 0, [], [])]:
+                yield sentence._replace(document=document, origin=origin)
+        ids = [f"ids in {shown(self._id_key)}"] if self._id_key else []
         self.note = ", ".join(reader.notes() + ids)
 
     def _doubt_of(self, record: Record) -> str:
@@ -98,7 +102,7 @@ class JsonRecords:
             problem = _lacks(fields, key)
             raise InputError(f"{record.place}: {problem}; add it, or change --id_column")
         try:
-            require_words(as_written(fields.get(key)), record.place)
+            as_written(fields.get(key))
         except RecursionError:
             raise InputError(f"{record.place}: the id is too large; shorten it") from None
         return fields.get(key)

@@ -1,5 +1,6 @@
 """Records of JSON or Parquet that have a sentence's words and tags as two lists."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -19,14 +20,14 @@ class WordListReader:
     """The first record settles the keys, and every later one must have them."""
 
     def __init__(self, form: str, options: ReadOptions, tags: TagReader | None) -> None:
-        self._form = form
-        self._tags = tags
-        self._word_key = options.word_column
-        self._tag_key = options.tag_column
+        self._form, self._tags = form, tags
+        self._word_key, self._tag_key = options.word_column, options.tag_column
         self._document_key: str | None = None
-        self._empty_records = 0
+        self._left_out: Counter[str] = Counter()
 
-    def sentences(self, records: Iterable[Record]) -> Iterator[TaggedWords]:
+    def sentences(
+        self, records: Iterable[Record], keep_empty: bool = False
+    ) -> Iterator[TaggedWords]:
         document = None
         for count, (record, line, place) in enumerate(records):
             try:
@@ -37,8 +38,8 @@ class WordListReader:
                 sentence = self._sentence(record, line)
             except LineError as error:
                 raise InputError(f"{place}: {error}") from None
-            if not sentence.words:
-                self._empty_records += 1
+            if not (sentence.words or keep_empty):
+                self._left_out["records without words"] += 1
                 continue
             if self._document_key and record.get(self._document_key, document) != document:
                 document = record[self._document_key]
@@ -52,9 +53,7 @@ class WordListReader:
             notes.append(f'tags in "{self._tag_key}"')
         if self._document_key:
             notes.append(f'documents by "{self._document_key}"')
-        if self._empty_records:
-            notes.append(f"records without words left out: {self._empty_records:,}")
-        return notes
+        return notes + [f"{what} left out: {count:,}" for what, count in self._left_out.items()]
 
     def _settle_keys(self, record: dict[str, Any]) -> None:
         lists = [key for key, value in record.items() if is_string_list(value)]
@@ -68,17 +67,36 @@ class WordListReader:
     def _sentence(self, record: dict[str, Any], number: int) -> TaggedWords:
         words = _strings(record, self._word_key)
         check_sentence_length(len(words))
-        for word in words:
-            check_word(word)
-        if self._tags is None:
-            return TaggedWords(words, [])
-        tags = _strings(record, self._tag_key)
+        tags = _strings(record, self._tag_key) if self._tags else ["O"] * len(words)
         if len(tags) != len(words):
             raise LineError(
                 f'"{self._word_key}" has {len(words)} items and "{self._tag_key}" has '
                 f"{len(tags)}; give each word one tag"
             )
-        return TaggedWords(words, [self._tags.read(tag, number) for tag in tags])
+        if self._tags:
+            tags = [self._tags.read(tag, number) for tag in tags]
+        sentence = TaggedWords(words, tags)
+        if not all(map(str.strip, words)):
+            sentence = _without_blanks(sentence)
+            self._left_out["blank words"] += len(words) - len(sentence.words)
+        for word in sentence.words:
+            check_word(word)
+        return sentence
+
+
+def _without_blanks(sentence: TaggedWords) -> TaggedWords:
+    """spaCy makes a word of extra spaces. One that begins or ends an entity holds its edge."""
+    kept, is_parted = TaggedWords([], []), False
+    for word, tag in zip(*sentence, strict=True):
+        if not word.strip() and tag[0] in "OI":
+            is_parted |= tag == "O"
+            continue
+        # In IO and IOB1, the blank word may be all that parts two entities.
+        begins = is_parted and tag[0] == "I" and kept.tags and kept.tags[-1][1:] == tag[1:]
+        kept.words.append(word)
+        kept.tags.append("B" + tag[1:] if begins else tag)
+        is_parted = False
+    return kept
 
 
 def only_key(keys: list[str], role: Sequence[str], what: str) -> str:

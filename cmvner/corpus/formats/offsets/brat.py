@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cmvner.base.files import StrPath
+from cmvner.corpus.formats.offsets.fields import Annotation, labelled_texts
 from cmvner.corpus.formats.offsets.tagging import AnnotatedText, OffsetReader
 from cmvner.corpus.formats.offsets.units import BOM, Mention
 from cmvner.corpus.limits import MAX_LINE_CHARACTERS
@@ -23,6 +24,8 @@ TEXT_BOUND = re.compile(
 _EVENT = re.compile(r"E\S+\s+(?P<type>[^\s:]+):(?P<trigger>T\S+)")
 # Relations, events, attributes (A or M), normalizations, notes and equivalences.
 _OTHER = re.compile(r"[REAMN][0-9]|[#*]")
+# BRAT parts an entity at the LF of a CRLF, so the CR stays in the quote, before a space.
+_LINE_END = re.compile(r"\r?\n|\r(?! )")
 
 
 def annotation_files(path: StrPath) -> list[Path]:
@@ -44,7 +47,8 @@ def read_brat(path: StrPath, options: ReadOptions, tags: TagReader | None) -> Re
         not text.with_suffix(".ann").exists() for text in texts
     )
     documents = (_document(file, options.encoding, reader.counts) for file in files)
-    return Reading(reader.sentences(documents), reader.notes)
+    labelled = labelled_texts(documents, options.unlabelled if tags else "keep", reader.counts)
+    return Reading(reader.sentences(labelled), reader.notes)
 
 
 def text_file(annotations: Path) -> Path:
@@ -53,13 +57,14 @@ def text_file(annotations: Path) -> Path:
     return text
 
 
-def _document(file: Path, encoding: str | None, counts: Counter[str]) -> AnnotatedText:
+def _document(file: Path, encoding: str | None, counts: Counter[str]) -> Annotation:
     source = text_file(file)
     text = "".join(_lines(source, encoding))
     with source.open("rb") as raw:  # BRAT counts the mark as a character.
         text = BOM * (raw.read(3) == codecs.BOM_UTF8) + text
     bound, triggers = [], set()
-    for number, line in enumerate(map(str.strip, _lines(file, encoding)), 1):
+    lines = list(map(str.strip, _LINE_END.split("".join(_lines(file, encoding)))))
+    for number, line in enumerate(lines, 1):
         if fields := TEXT_BOUND.fullmatch(line):
             bound.append((fields, f"{file}:{number}"))
         elif _OTHER.match(line):
@@ -78,7 +83,7 @@ def _document(file: Path, encoding: str | None, counts: Counter[str]) -> Annotat
             continue
         start, *inner, end = map(int, re.findall("[0-9]+", fields["spans"]))
         mentions.append(Mention(start, end, fields["type"], fields["quote"], tuple(inner), place))
-    return AnnotatedText(text, mentions, str(source))
+    return Annotation(AnnotatedText(text, mentions, str(source)), is_finished=any(lines))
 
 
 def _lines(file: Path, encoding: str | None) -> Iterator[str]:

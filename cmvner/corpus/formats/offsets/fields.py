@@ -1,25 +1,62 @@
-"""The parts that the tools' JSON records have in common."""
+"""The parts that the annotation tools' exports have in common."""
 
 import json
 import re
 from collections import Counter
-from contextlib import suppress
-from typing import Any
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any, NamedTuple
 
+from cmvner.corpus.formats.offsets.tagging import AnnotatedText
 from cmvner.corpus.formats.offsets.units import Mention
 from cmvner.corpus.lines import LineError, shown
-from cmvner.corpus.read_options import ReadOptions
+from cmvner.errors import InputError
 
 Fields = dict[str, Any]
+# The decoder leaves numbers as they are written, and a data frame writes 3 as 3.0.
+_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,12}(\.0)?")
 
 
-def text_in(record: Fields, options: ReadOptions) -> str:
+class Annotation(NamedTuple):
+    content: AnnotatedText
+    # Whether the tool says that someone finished the text, with entities or without.
+    is_finished: bool = False
+    # Annotations of one task have this in common. Those of the highest rank count.
+    task: Hashable = None
+    rank: tuple[Any, ...] = ()
+
+
+def labelled_texts(
+    annotations: Iterable[Annotation], unlabelled: str | None, counts: Counter[str]
+) -> Iterator[AnnotatedText]:
+    """doccano and BRAT export a text that nobody has opened just like one without entities."""
+    run = longest = 0
+    for content, is_finished, *_ in annotations:
+        if content.mentions or is_finished:
+            run, longest = 0, max(run, longest)
+        elif content.text.strip():
+            if unlabelled == "drop":
+                counts["texts without entities left out"] += 1
+                continue
+            if not run:
+                first = content.place
+            run += 1
+        yield content
+    # A finished export seldom ends in a run that is twice as long as any other.
+    if not unlabelled and run > 2 * max(longest, 1):
+        raise InputError(
+            f"{first}: the last {run:,} texts, from this one on, have no entities, as if nobody "
+            "had labelled them yet; give --unlabelled drop to leave out the texts without "
+            "entities, or --unlabelled keep if they truly have none"
+        )
+
+
+def text_in(record: Fields, key: str | None) -> str:
     # Some releases of doccano call the text "data".
-    keys = [options.word_column] if options.word_column else ["text", "data"]
-    for key in keys:
-        if isinstance(record.get(key), str):
-            return record[key]
-    raise LineError(f'the record has no text in "{keys[0]}"; add it, or give --word_column')
+    for name in [key] if key else ["text", "data"]:
+        if isinstance(record.get(name), str):
+            return record[name]
+    wanted = shown(key or "text")
+    raise LineError(f"the record has no text in {wanted}; add it, or give --word_column")
 
 
 def list_in(record: Fields, key: str) -> list[Any]:
@@ -29,46 +66,31 @@ def list_in(record: Fields, key: str) -> list[Any]:
     return value or []
 
 
-def entities_in(record: Fields, key: str, options: ReadOptions, counts: Counter[str]) -> list[Any]:
-    """Those under --tag_column, or else under the tool's own key. No others vanish unannounced."""
-    items = list_in(record, options.tag_column or key)
-    for other in () if options.tag_column else record:
-        if other != key and _has_offsets(record[other]):
-            if not items:
-                raise LineError(
-                    f"{shown(key)} has no entities, but {shown(other)} has; name the one to read "
-                    "with --tag_column"
-                )
-            counts[f"lists in {shown(other)} left out (--tag_column reads them)"] += 1
-    return items
-
-
-def _has_offsets(value: object) -> bool:
-    with suppress(LineError):
-        return isinstance(value, list) and bool(value and mention_in(value[0]))
-    return False
-
-
 def mention_in(item: object) -> Mention:
     """From [start, end, type], or from an object with those under any tool's names."""
-
-    def field(*keys: str) -> Any:
-        return next((item[key] for key in keys if isinstance(item, dict) and key in item), None)
-
-    start, end = field("start", "start_offset"), field("end", "end_offset")
-    kind, quote = field("label", "type"), field("text")
-    if isinstance(item, list) and len(item) >= 3:
-        start, end, kind = item[:3]
+    start = end = kind = quote = None
+    match item:
+        case (
+            [start, end, kind, *_]
+            | {"start": start, "end": end, "label": kind}
+            | {"start": start, "end": end, "type": kind}
+            | {"start_offset": start, "end_offset": end, "label": kind}
+            | {"start_offset": start, "end_offset": end, "type": kind}
+        ):
+            quote = item.get("text") if isinstance(item, dict) else None
+        case {"span": [start, end], "label": kind} | {"span": [start, end], "type": kind}:
+            quote = item.get("text", item.get("name"))
     if not (_is_whole(start) and _is_whole(end) and isinstance(kind, str) and kind.strip()):
         written = shown(json.dumps(item, ensure_ascii=False).replace('"', ""))
-        raise LineError(f'{written} is not an entity\'s start, end and type, as [0, 3, "PER"] is')
+        raise LineError(
+            f'{written} is not an entity\'s start, end and type; write [0, 3, "PER"], or an '
+            'object with "start", "end" and "label"'
+        )
     if kind.isdecimal():
         raise LineError(f"the type {shown(kind)} is a number; export the labels' names")
-    return Mention(
-        int(float(start)), int(float(end)), kind, quote if isinstance(quote, str) else None
-    )
+    quote = quote if isinstance(quote, str) else None
+    return Mention(int(float(start)), int(float(end)), kind, quote)
 
 
-def _is_whole(number: object) -> bool:
-    """The decoder leaves numbers as they are written, and a data frame writes 3 as 3.0."""
-    return isinstance(number, str) and bool(re.fullmatch(r"-?[0-9]{1,12}(\.0)?", number))
+def _is_whole(number: Any) -> bool:
+    return isinstance(number, str) and bool(_WHOLE_NUMBER.fullmatch(number))

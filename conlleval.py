@@ -15,8 +15,7 @@ from typing import IO, NamedTuple
 
 from cmvner import __version__
 from cmvner.base.console import Parser, exit_status, notice, warn
-from cmvner.corpus.prediction_layout import Dialect
-from cmvner.corpus.predictions import Predictions, parse_predictions, read_predictions
+from cmvner.corpus.predictions import Dialect, Predictions, parse_predictions, read_predictions
 from cmvner.corpus.schemes import scheme_of
 from cmvner.corpus.spans import spans_of
 from cmvner.errors import InputError

@@ -1,7 +1,8 @@
 """Compare two prediction files or output folders, or several runs of two systems.
 
 A B shows the share of equal labels, both scores by type, the first differences in context, and
-an interval for the difference in F1. If neither file has a gold column, B is scored against A.
+an interval for the difference in F1. If neither file has a gold column, B is scored against A,
+which may then be a corpus in any form that convert reads.
 
 --a FILE... --b FILE... takes a file for each seed. Its interval for the difference in mean F1
 draws both the text and the runs.
@@ -19,8 +20,11 @@ from typing import Any
 from cmvner.base.console import Parser, notice, warn
 from cmvner.base.files import StrPath
 from cmvner.base.tables import format_table, percent, points
+from cmvner.corpus.formats.offsets.brat import annotation_files
+from cmvner.corpus.gold import read_gold_or_predictions
 from cmvner.corpus.prediction_alignment import align
 from cmvner.corpus.predictions import Predictions, read_predictions
+from cmvner.corpus.read_options import add_read_flags, read_options
 from cmvner.errors import InputError
 from cmvner.experiments.pairing import pair_files
 from cmvner.scoring import Average, Counts
@@ -35,6 +39,8 @@ _INTERVAL = f"{CONFIDENCE_LEVEL:.0%} interval"
 def main(arguments: list[str]) -> None:
     flags = _parse(arguments)
     folders = [path for path in flags.paths if path != "-" and Path(path).is_dir()]
+    if folders == flags.paths[:1] and any(map(annotation_files, folders)):
+        folders = []  # BRAT's gold tags
     if flags.a:
         _compare_runs(flags)
     elif len(folders) == 2:
@@ -55,7 +61,8 @@ def main(arguments: list[str]) -> None:
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
     usage = "%(prog)s (A B | --a FILE... --b FILE...) [options]"
-    parser = Parser(prog="ner.py compare", usage=usage, description=__doc__)
+    epilog = "--encoding is for all files, and the other reading flags are for A as a gold file."
+    parser = Parser(prog="ner.py compare", usage=usage, description=__doc__, epilog=epilog)
     add = parser.add_argument
     add("paths", nargs="*", metavar="A B", help="files, output folders, or folders that hold one")
     for flag, meaning in (("--a", "one system's runs"), ("--b", "the other's; the gain is B - A")):
@@ -66,7 +73,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     add("--differences", type=int, default=10, metavar="N", help="how many to show (default: 10)")
     add("--resamples", type=int, default=10_000, metavar="N", help="default: 10000")
     add("--seed", type=int, default=1, metavar="N", help="of the bootstrap (default: 1)")
-    add("--encoding", metavar="NAME", help="of all files (default: worked out for each)")
+    add_read_flags(parser, language=True)
     flags = parser.parse_intermixed_args(arguments)
     if (len(flags.paths), bool(flags.a), bool(flags.b)) not in ((2, False, False), (0, True, True)):
         parser.error("give either A and B, or both --a FILE... and --b FILE...")
@@ -137,7 +144,8 @@ def _compare_folders(folder_a: Path, folder_b: Path, flags: argparse.Namespace) 
 
 
 def _compare_files(a: StrPath, b: StrPath, flags: argparse.Namespace) -> Comparison:
-    first, second = (read_predictions(path, encoding=flags.encoding) for path in (a, b))
+    second = read_predictions(b, encoding=flags.encoding)
+    first = read_gold_or_predictions(a, second, read_options(flags))
     return compare(first, second, flags.resamples, flags.seed, flags.resample)
 
 

@@ -132,4 +132,5 @@ def _input_options(flags: argparse.Namespace) -> InputOptions:
         flags.text_column,
         flags.id_column,
         read_options(flags),
+        is_form_given=bool(flags.input_format),
     )

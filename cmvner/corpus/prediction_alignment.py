@@ -22,6 +22,12 @@ def align(files: Sequence[Predictions], as_written: bool = False) -> list[Predic
     for file in files:
         if not file.words:
             raise InputError(f"{file.name}: has no words; give a prediction file")
+    # Systems differ in whether they keep an accent as a character of its own.
+    files = [
+        replace(file, words=_composed(file.words), predicted=_composed(file.predicted))
+        for file in files
+    ]
+    files = [replace(file, gold=file.gold and _composed(file.gold)) for file in files]
     _require_same_words(files)
     reference = next((file for file in files if file.gold), files[0])
     for file in files:
@@ -70,6 +76,10 @@ def repaired(file: Predictions, tags: Sequence[str]) -> list[str]:
     """The valid IOB2 tags that have the same entities as this column of the file."""
     sentences = file.sentences(tags)
     return list(chain.from_iterable(tags_of(spans_of(each), len(each)) for each in sentences))
+
+
+def _composed(column: list[str]) -> list[str]:
+    return [text if text.isascii() else unicodedata.normalize("NFC", text) for text in column]
 
 
 def _scheme_of(file: Predictions, tags: Sequence[str]) -> str:

@@ -1,27 +1,60 @@
-"""Prediction files, ours and other systems': a word, a gold tag or none, and a predicted tag."""
+"""Prediction files, ours and other systems': a word, a gold tag or none, and a predicted tag.
+
+Unless the header names them, the predicted tag is the last column, or the last but a number, and
+the gold tag, if there is one, stands just before it.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import pairwise
 from sys import intern
 from typing import IO, TypeVar
 
 from cmvner.base.files import StrPath
+from cmvner.corpus import field_names
 from cmvner.corpus.documents import starts_document
-from cmvner.corpus.formats.columns.cells import CellSplitter, cell_at
 from cmvner.corpus.formats.columns.layout import Layout, detect_layout, detect_splitter, sample_rows
 from cmvner.corpus.formats.columns.markup import METADATA
-from cmvner.corpus.formats.columns.rows import Row, RowReader
-from cmvner.corpus.formats.columns.tag_column import Content, content_of
+from cmvner.corpus.formats.columns.roles import ColumnRoles, assign_roles
+from cmvner.corpus.formats.columns.rows import RowReader
+from cmvner.corpus.formats.columns.tag_column import Column, Content, content_of
+from cmvner.corpus.formats.table import NUMBER, CellSplitter, cell_at
 from cmvner.corpus.lines import LineError, open_lines, shown, wanted_lines
-from cmvner.corpus.prediction_layout import NUMBER, Dialect, Places, result_places, word_roles
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.schemes import is_bare_type
+from cmvner.corpus.schemes import is_bare_type, standard_tag
 from cmvner.errors import InputError
 
 T = TypeVar("T")
+# The columns of the gold tag, the predicted tag and the confidence, from 0.
+Places = tuple[int | None, int, int | None]
+_TAG = re.compile(r"O|[BIESLUM](-.*)?")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What conlleval's options say about a file. The defaults leave all to be worked out."""
+
+    delimiter: str | None = None
+    boundary: str = "-X-"
+    outside: str = "O"
+    raw: bool = False
+    # The last two tag columns are gold and predicted whatever they look like; words are optional.
+    gold_required: bool = False
+
+    def tag_in(self, field: str) -> str | None:
+        """The tag that a field stands for, or None if it is no tag."""
+        field = field.strip(" ")
+        if field in ("O", self.outside):
+            return "O"
+        if self.raw:
+            return f"B-{field}" if field else None
+        if not _TAG.fullmatch(field):
+            # The other spellings that a corpus may have, such as B_PER.
+            return standard_tag(field)
+        # A bare B or I has the empty type.
+        return field if "-" in field else f"{field}-"
 
 
 @dataclass
@@ -78,10 +111,31 @@ def read_predictions(
 
 def parse_predictions(lines: Iterable[str], name: str, dialect: Dialect) -> Predictions:
     lines = _in_corpus_form(list(wanted_lines(lines)), dialect)
-    layout = _layout_of(lines, dialect)
-    results = result_places(layout, dialect)
+    layout, places = layout_of(lines, dialect)
     file = Predictions(name, " " if layout.splitter == CellSplitter(" ") else "\t")
-    rows = _read_rows(file, layout.without_titles(lines), layout, results, dialect)
+    others = [place for place in range(layout.width) if place not in places]
+
+    def parse(word: str, cells: list[str], number: int) -> tuple[str, ...]:
+        if not cells:
+            return word, file.separator.join([word] * len(others)), "O", "O", "1"
+        if layout.width == 1:
+            cure = "put a tab or a space before each tag" + ", or check -d" * dialect.gold_required
+            raise LineError(f"has one column; {cure}")
+        layout.check_width(cells)
+        head = file.separator.join([cell_at(cells, place) for place in others])
+        # Words repeat, within a file and across the files of a vote: keep each spelling once.
+        return intern(word), intern(head), *[cell_at(cells, place) for place in places]
+
+    reader = RowReader(layout, _word_roles(layout, places), cache(dialect.tag_in))
+    rows: list[tuple[str, ...]] = []
+    numbered = enumerate(layout.without_titles(lines), 1)
+    for heading, sentence, numbers in reader.sentences(numbered, name, parse):
+        if heading is not None:
+            file.heading_starts[len(rows)] = heading
+        file.sentence_starts.append(len(rows))
+        file.line_numbers += numbers
+        rows += sentence
+    file.notes = layout.notes() + reader.left_out()
     if not rows:
         return file
     file.words, file.heads, gold, predicted, confidences = map(list, zip(*rows, strict=True))
@@ -89,9 +143,9 @@ def parse_predictions(lines: Iterable[str], name: str, dialect: Dialect) -> Pred
     contents = content_of(gold), content_of(predicted)
     gold_is_io, is_io = (each == max(contents) == Content.BARE_TYPES for each in contents)
     file.predicted = _parsed(file, predicted, partial(_tag_in, dialect, is_io))
-    if results.gold is not None:
+    if places[0] is not None:
         file.gold = _parsed(file, gold, partial(_tag_in, dialect, gold_is_io))
-    if results.confidence is not None:
+    if places[2] is not None:
         file.confidences = _parsed(file, confidences, _confidence_in)
     return file
 
@@ -133,57 +187,66 @@ def _delimiter_pattern(delimiter: str, lines: Sequence[str]) -> re.Pattern[str]:
         ) from error
 
 
-def _layout_of(lines: list[str], dialect: Dialect) -> Layout:
+def layout_of(lines: list[str], dialect: Dialect) -> tuple[Layout, Places]:
     options = ReadOptions(separator="tab" if dialect.delimiter else None)
     splitter = detect_splitter(lines, options)
-    if splitter.separator is None:
-        splitter = CellSplitter(" ")
+    splitter = splitter if splitter.separator else CellSplitter(" ")
     # With -r or -o, a row may have tags that would not show it to be one in a corpus.
-    first_row = splitter.split_leniently(next(iter(sample_rows(lines).values()), ""))
-    may_have_header = not any(map(dialect.tag_in, first_row[-2:]))
-    return detect_layout(lines, splitter, options, may_have_header)
+    first_row = splitter.split(next(iter(sample_rows(lines)), ""), lenient=True)
+    layout = detect_layout(lines, splitter, options, not any(map(dialect.tag_in, first_row[-2:])))
+
+    def named(role: Sequence[str], default: int | None = None) -> int | None:
+        return next(iter(field_names.named(layout.header, role)), default)
+
+    columns, last = layout.columns, layout.width - 1
+    is_numeric = last > 1 and _holds_confidences(columns[last], dialect)
+    confidence = named(field_names.CONFIDENCE, last if is_numeric else None)
+    gold, predicted = named(field_names.GOLD), named(field_names.PREDICTED)
+    free = [place for place in range(layout.width) if place not in (confidence, gold, predicted)]
+    if predicted is None:
+        predicted = free.pop() if free else last
+    if gold is None and free:
+        has_gold = len(free) > 1 and _holds_gold(columns[free[-1]], columns[predicted], dialect)
+        gold = free[-1] if has_gold or dialect.gold_required else None
+    return layout, (gold, predicted, confidence)
 
 
-def _read_rows(
-    file: Predictions, lines: list[str], layout: Layout, results: Places, dialect: Dialect
-) -> list[tuple[str, ...]]:
-    """Each row's word, head and result cells. Where the rows stand is noted in `file`."""
-    roles = word_roles(layout, results)
-    reader = RowReader(layout, roles, cache(dialect.tag_in))
-    others = [place for place in range(layout.width) if place not in results]
+def _word_roles(layout: Layout, places: Places) -> ColumnRoles:
+    """The words and their numbering, found among the other columns as in a corpus."""
+    others = [[""] * len(c) if i in places else c for i, c in enumerate(layout.columns)]
+    options = ReadOptions(tag_column=str(places[1] + 1))
+    try:
+        roles = assign_roles(replace(layout, columns=others), options, labelled=True)
+    except LineError:
+        # Tags can be scored without their words.
+        sentence = field_names.named(layout.header, field_names.SENTENCE)
+        return ColumnRoles(word=0, tag=places[1], sentence=tuple(sentence))
+    # As for the Perl script, a file's blank lines are its breaks, whatever its numbers suggest.
+    if layout.has_blank_lines and not roles.is_sentence_named:
+        return ColumnRoles(roles.word, roles.tag)
+    return roles
 
-    def fields_of(row: Row) -> tuple[str, ...]:
-        if not row.cells:
-            return row.word, file.separator.join([row.word] * len(others)), "O", "O", "1"
-        if layout.width == 1:
-            raise LineError(
-                "has one column; put a tab or a space before each tag"
-                + (", or check -d" if dialect.gold_required else "")
-            )
-        layout.check_width(row.cells)
-        head = file.separator.join([cell_at(row.cells, place) for place in others])
-        # Words repeat, within a file and across the files of a vote: keep each spelling once.
-        return intern(row.word), intern(head), *[cell_at(row.cells, place) for place in results]
 
-    # Most lines have occurred before, but numbered rows must each be looked at.
-    seen: dict[str, tuple[str, ...]] = {}
-    rows: list[tuple[str, ...]] = []
-    for number, line in enumerate(lines, 1):
-        if roles.numbering or not reader.is_mid_sentence or line not in seen:
-            try:
-                if not (row := reader.read(line)):
-                    continue
-                seen[line] = fields_of(row)
-            except LineError as error:
-                raise InputError(f"{file.name}:{number}: {error}") from None
-            if row.starts_sentence:
-                file.sentence_starts.append(len(rows))
-            if row.starts_document:
-                file.heading_starts[len(rows)] = row.heading
-        file.line_numbers.append(number)
-        rows.append(seen[line])
-    file.notes = layout.notes() + reader.left_out()
-    return rows
+def _mostly(test: Callable[[str], object], fields: Column) -> bool:
+    return 2 * sum(bool(test(field)) for field in fields) >= len(fields)
+
+
+def _holds_confidences(column: Column, dialect: Dialect) -> bool:
+    if dialect.raw:
+        # Raw tags may be whole numbers.
+        return all(map(NUMBER.fullmatch, column)) and any("." in field for field in column)
+    return _mostly(NUMBER.fullmatch, column) and not any(map(dialect.tag_in, column))
+
+
+def _holds_gold(column: Column, predicted: Column, dialect: Dialect) -> bool:
+    # In CoNLL-2003's layout without its gold column, the chunk tags come before the prediction.
+    if content_of(column) == Content.CHUNKS:
+        return content_of(predicted) == Content.CHUNKS
+    # Gold tags with a zero for the O are to be refused, not overlooked.
+    return content_of(column) == Content.BARE_TYPES or (
+        any(map(dialect.tag_in, column))
+        and _mostly(lambda field: field == "0" or dialect.tag_in(field), column)
+    )
 
 
 def _parsed(file: Predictions, column: list[str], parse: Callable[[str], T]) -> list[T]:

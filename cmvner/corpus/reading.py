@@ -15,9 +15,8 @@ from pathlib import Path
 from typing import IO
 
 from cmvner.base.files import StrPath
-from cmvner.corpus.formats import conllu
-from cmvner.corpus.formats.columns.cells import has_columns
-from cmvner.corpus.formats.columns.layout import SAMPLE_LINES
+from cmvner.corpus.formats import conllu, webanno
+from cmvner.corpus.formats.columns.layout import SAMPLE_LINES, has_columns
 from cmvner.corpus.formats.columns.reader import ColumnCorpusReader
 from cmvner.corpus.formats.jsonl import JsonLinesReader, is_json
 from cmvner.corpus.formats.offsets import brat
@@ -89,7 +88,8 @@ def sentences_from_lines(
 
 def looks_like_columns(first_lines: list[str]) -> bool:
     """Whether these lines begin a column, CSV or JSON Lines file, rather than running text."""
-    return is_json(first_lines) or has_columns(first_lines[:SAMPLE_LINES])
+    is_named = is_json(first_lines) or webanno.is_webanno(first_lines)
+    return is_named or has_columns(first_lines[:SAMPLE_LINES])
 
 
 @contextmanager
@@ -146,6 +146,8 @@ def _begin(
     if is_json(head):
         records = JsonLinesReader(name, options, tags)
         return Reading(records.sentences(enumerate(chain(head, rest), first_number)), records.notes)
+    if webanno.is_webanno(head):
+        return webanno.read_webanno(head, rest, name, options, tags)
     notes = []
     try:
         if head and head[0].count("\t") == 2 and brat.TEXT_BOUND.fullmatch(head[0].strip()):

@@ -127,7 +127,8 @@ def test_a_quote_does_not_swallow_records(run):
         run(files)
     assert [line["id"] for line in lines(run(files, "--quoting=none"))] == list("123")
     assert [line["id"] for line in lines(run(files, "--quoting=csv"))] == ["1"]
-    assert "--quoting none" in run({"a.csv": files["a.tsv"].replace("\t", ",")}).err
+    with pytest.raises(InputError, match=r"a\.csv:2: .* --quoting none"):
+        run({"a.csv": files["a.tsv"].replace("\t", ",")})
 
 
 def test_numbered_names_are_records(run):

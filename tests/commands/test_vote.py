@@ -5,8 +5,7 @@ from support import REFERENCE
 
 import conlleval
 from cmvner.corpus.prediction_alignment import align
-from cmvner.corpus.prediction_layout import Dialect
-from cmvner.corpus.predictions import parse_predictions
+from cmvner.corpus.predictions import Dialect, parse_predictions
 from cmvner.scoring import ensemble
 
 

@@ -7,8 +7,12 @@ from hypothesis import strategies as st
 from support import REFERENCE
 
 from cmvner.corpus.prediction_alignment import align
-from cmvner.corpus.prediction_layout import Dialect
-from cmvner.corpus.predictions import parse_predictions, read_predictions, write_predictions
+from cmvner.corpus.predictions import (
+    Dialect,
+    parse_predictions,
+    read_predictions,
+    write_predictions,
+)
 from cmvner.corpus.reading import read_corpus
 from cmvner.errors import InputError
 
@@ -154,7 +158,7 @@ def test_a_faulty_line_is_named(text, message):
         ("\nÅ O\nc O", "b.tsv:3: has the word 'c' where a.tsv:2 has 'b'"),
         ("Å O", "a.tsv:2: has the word 'b', but b.tsv ends at line 1"),
         ("Å O\nb O\nc O", "b.tsv:3: has the word 'c', but a.tsv ends at line 2"),
-        ("A\u030a O\nb O", r"'A\\u030a' where a.tsv:1 has '\\xc5'"),
+        ("Å O\n\uff42 O", r"'\\uff42' where a.tsv:2 has 'b'"),
         ("Å B-X O\nb B-X O", "b.tsv:2: the gold tag B-X marks other entities than I-X at a.tsv:2"),
         ("\n", "b.tsv: has no words"),
     ],

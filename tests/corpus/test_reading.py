@@ -231,7 +231,7 @@ REFUSALS = [
     (CLEAN + "#rain\n", 'file:5: "#rain" has no tag'),
     (CLEAN + "<url>\n", 'file:5: "<url>" has no tag'),
     ("a N O\n# Punc\nb N O\n", 'file:2: "# Punc" has no tag'),
-    (CLEAN + "\tO\n", "file:5: a word is empty"),
+    (CLEAN + "\tB-X\n", "file:5: a word is empty"),
     (CLEAN + "a\tO\tb\tO\n", "file:5: the row has 4 columns and the others have 2"),
     ("1 a O O\n2 b O O\nc O O\n", "file:3: the row has 3 columns and the others have 4"),
     ("a O\nb O\nNew York B-LOC\n", "file:3: the row has 3 columns"),

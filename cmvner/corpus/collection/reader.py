@@ -1,17 +1,18 @@
 """One file or pipe of a collection: which form it has, and its sentences."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
 from cmvner.corpus.collection.json_records import JsonRecords
 from cmvner.corpus.collection.paths import suffix_of
 from cmvner.corpus.collection.records import TextRecord
-from cmvner.corpus.collection.table_records import TableRecords, find_records, tables_of
+from cmvner.corpus.collection.table_records import TableRecords, find_records
 from cmvner.corpus.documents import starts_document
 from cmvner.corpus.formats.jsonl import is_json
+from cmvner.corpus.formats.table import csv_tables, regular_width
 from cmvner.corpus.languages import DEFAULT_LANGUAGE
-from cmvner.corpus.lines import shown
+from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.passages import Origin, Sentence, sentences_of_words
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.reading import looks_like_columns, sentences_from_lines
@@ -33,6 +34,8 @@ class InputOptions:
     text_column: str | None = None
     id_column: str | None = None
     reading: ReadOptions = field(default_factory=ReadOptions)
+    # By --input_format. Otherwise records stay records, although --document_per asks for text.
+    is_form_given: bool = False
 
 
 class InputReader:
@@ -41,13 +44,15 @@ class InputReader:
     def __init__(self, name: str, options: InputOptions, tell: Callable[[str], None]) -> None:
         self._name, self._options, self._tell = name, options, tell
         self._skipped = options.reading.skip_lines or 0
+        self._wants_text = options.forms == {"text"}
+        if self._wants_text:
+            self._options = replace(options, forms=frozenset(FORMS))
 
     def sentences(self, lines: Iterator[str], may_wait: Callable[[], bool]) -> Iterator[Sentence]:
         """Those of a record have it as their origin. Documents count from 0."""
         options, forms = self._options, self._options.forms
-        if forms == {"text"}:
-            split = sentences_of_lines(lines, self._name, options.language, options.document_per)
-            return split if options.document_per == "text" else _with_parts_marked(split)
+        if self._wants_text and options.is_form_given:
+            return self._text(lines)
         skipped = list(islice(lines, self._skipped))
         head = self._head(lines, may_wait)
         lines = chain(head, lines)
@@ -57,14 +62,21 @@ class InputReader:
         if is_json(head):
             return self._json(lines)
         if table := self._table(head):
-            return self._documents(table.records(lines, self._skipped + 1), table.note)
+            return self._documents(table.records(lines, self._name, options.reading), table.note)
+        if self._wants_text:
+            return self._text(lines)
         if "text" not in forms:
             return self._columns(chain(skipped, lines))
-        if looks_like_columns(head):
+        if suffix_of(self._name) != ".md" and looks_like_columns(head):
             self._tell("read as columns; if that is wrong, give --input_format text or records")
             return self._columns(lines)
         self._tell("read as raw text; if that is wrong, give --input_format columns")
-        return sentences_of_lines(lines, self._name, options.language)
+        return self._text(lines)
+
+    def _text(self, lines: Iterable[str]) -> Iterator[Sentence]:
+        unit = self._options.document_per
+        split = sentences_of_lines(lines, self._name, self._options.language, unit)
+        return split if unit == "text" else _with_parts_marked(split)
 
     def _head(self, lines: Iterator[str], may_wait: Callable[[], bool]) -> list[str]:
         """Enough lines to tell the form. A pipe of records is not kept waiting for more."""
@@ -75,7 +87,7 @@ class InputReader:
             size += len(line)
             if len(head) == _SAMPLE_LINES or size >= _SAMPLE_CHARACTERS:
                 break
-            if may_wait() and self._shows_records(head):
+            if may_wait() and (self._wants_text or self._shows_records(head)):
                 break
         return head
 
@@ -89,12 +101,13 @@ class InputReader:
         options = self._options
         if "records" not in options.forms:
             return None
-        tables = tables_of(head, self._name, options.reading)
-        found = find_records(tables, options.text_column, options.id_column)
+        try:
+            found = find_records(head, options.reading, options.text_column, options.id_column)
+        except LineError as error:
+            raise InputError(f"{self._name}: {error}") from None
         if not found or self._must_be_records:
             return found
-        # Prose may have a heading "Text", or a "comment" between two commas.
-        is_table = self._is_named_table or (len(found.header) > 1 and found.is_regular)
+        is_table = self._is_named_table or found.is_plainly_a_table
         is_words = not found.holds_texts or (found.has_word_column and looks_like_columns(head))
         return found if is_table and not is_words else None
 
@@ -102,10 +115,12 @@ class InputReader:
         """Refuses a table whose texts cannot be found, rather than tag it as prose."""
         if found := self._found_table(head):
             return found
-        options, likeliest = self._options, tables_of(head, self._name, self._options.reading)[0]
-        is_table = "text" in options.forms and self._is_named_table and likeliest.is_regular
+        options = self._options
+        _, rows = csv_tables(head, options.reading.separator, options.reading.quoting)[0]
+        is_table = "text" in options.forms and self._is_named_table and not self._wants_text
+        is_table = is_table and len(rows) > 1 and bool(regular_width(rows, 0.75))
         if self._must_be_records or (is_table and not looks_like_columns(head)):
-            cells = ", ".join(map(shown, next(filter(None, likeliest.rows), [])[:10]))
+            cells = ", ".join(map(shown, next(filter(any, rows), [])[:10]))
             wanted = shown(options.text_column) if options.text_column else "of texts"
             rename = "" if options.text_column else 'head it "text", or '
             as_text = "" if self._must_be_records else ", or give --input_format text"

@@ -1,244 +1,188 @@
 """CSV and its like, with a text and an id in each row."""
 
-import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 from cmvner.corpus import field_names
-from cmvner.corpus.collection.paths import suffix_of
 from cmvner.corpus.collection.records import TextRecord, fields_note, id_field, text_field
-from cmvner.corpus.formats.columns.cells import cell_at, trimmed
-from cmvner.corpus.limits import MAX_LINE_CHARACTERS
+from cmvner.corpus.formats import table
+from cmvner.corpus.formats.table import CellSplitter, Row, cell_at, trimmed
 from cmvner.corpus.lines import shown
-from cmvner.corpus.read_options import SEPARATORS, ReadOptions
+from cmvner.corpus.read_options import ReadOptions
 from cmvner.errors import InputError
 
-_TITLE_ROWS = 10
 # A space, or the punctuation of Chinese and Japanese, which have no spaces.
 _SEVERAL_WORDS = re.compile(r"\S[\s、，]+\S|\w[。！？]")
-_LETTER = re.compile(r"\w")
-_NUMBER = re.compile("-?[0-9]{1,9}")
 
 
-@dataclass(frozen=True)
-class DividedHead:
-    """The beginning of a file, as one separator divides it."""
-
-    name: str
-    separator: str
-    dialect: dict[str, Any]
-    rows: list[list[str]]
-    # Programs write tabs both with quoting and without, so only the user can be sure of it.
-    doubts_quotes: bool
-
-    @property
-    def width(self) -> int:
-        widths = [len(row) for row in self.rows if trimmed(row)]
-        return max(set(widths), key=lambda width: (widths.count(width), width), default=0)
-
-    @property
-    def is_regular(self) -> bool:
-        """Whether it is a table of several columns, rather than prose with commas in it."""
-        widths = [len(row) for row in self.rows if trimmed(row)]
-        return self.width > 1 and widths.count(self.width) >= max(2, 0.75 * len(widths))
-
-    def read(self, lines: Iterable[str], first_number: int) -> Iterator[tuple[int, list[str]]]:
-        """Each row, with the line on which it begins."""
-        reader, number = csv.reader(lines, strict=True, **self.dialect), first_number
-        try:
-            for row in reader:
-                if self.doubts_quotes and any("\t" in cell and _has_lines(cell) for cell in row):
-                    raise InputError(
-                        f'{self.name}:{number}: a text that begins with " takes in the rows below '
-                        "it; give --quoting none if they are records, or else --quoting csv"
-                    )
-                yield number, row
-                number = first_number + reader.line_num
-        except csv.Error as error:
-            raise InputError(
-                f"{self.name}:{number}: a quoted cell is broken ({error}); close it and write each "
-                '" inside it as "", or give --quoting none if no cell is quoted'
-            ) from None
-
-
-@dataclass(frozen=True)
 class TableRecords:
-    table: DividedHead
-    header_row: int | None
-    text: int
-    id: int | None
+    """`rows` are the file's first, and the records begin at the place `start` among them."""
+
+    def __init__(
+        self,
+        splitter: CellSplitter,
+        rows: list[list[str]],
+        start: int,
+        text_column: str | None,
+        id_column: str | None,
+    ) -> None:
+        self._splitter, self._start, self._rows = splitter, start, rows[start:]
+        self.titles = list(filter(trimmed, rows[: max(start - 1, 0)]))
+        self.header = header = _names(rows[start - 1]) if start else []
+        self.body = list(filter(trimmed, self._rows))
+        self._width = width = len(rows[start - 1]) if start else table.usual_width(self.body, True)
+        self._text, self._id = text_field(header) or 0, id_field(header)
+        if text_column:
+            self._text = table.place_of(text_column, "--text_column", header, width)
+        if id_column:
+            self._id = table.place_of(id_column, "--id_column", header, len(header) or width)
+        self._texts = [cell_at(cells, self._text) for cells in self.body]
+        self._ids = [cell_at(cells, self._id) for cells in self.body]
+        full = [c for c in self.body if len(trimmed(c)) == width and not self._goes_on(c)]
+        self._is_last_column_optional = 2 * len(full) <= len(self.body)
 
     @property
-    def header(self) -> list[str]:
-        return [] if self.header_row is None else _names(self.table.rows[self.header_row])
-
-    @property
-    def body(self) -> list[list[str]]:
-        return list(filter(trimmed, self.table.rows[self._first_row :]))
-
-    @property
-    def is_regular(self) -> bool:
-        width = len(self.table.rows[self.header_row or 0])
-        return 0 < len(self.body) <= 2 * sum(len(row) == width for row in self.body)
+    def is_plainly_a_table(self) -> bool:
+        """Prose may hold a table, or a "comment" between two commas, and must lose no word."""
+        # A spreadsheet fills out its titles with empty cells, and Excel may begin with "sep=;".
+        has_prose = any(len(row) < self._width and row[0] != "sep=" for row in self.titles)
+        is_markdown = self._splitter.separator == "|" and not self.header[0]
+        if has_prose or is_markdown or (self._splitter.padded and self._id is None):
+            return False
+        fitting = sum(len(cells) == self._width for cells in self.body)
+        return len(self.header) > 1 and 0 < len(self.body) <= 2 * fitting
 
     @property
     def holds_texts(self) -> bool:
         """A file with a word in each row may head its words "text" too."""
-        texts = [text for row in self.body if (text := cell_at(row, self.text))]
-        several = sum(bool(_SEVERAL_WORDS.search(text)) for text in texts)
-        ids = [cell_at(row, self.id) for row in self.body]
+        texts, ids = list(filter(None, self._texts)), self._ids
         if len(self.header) == 2 and all(ids) and len(set(ids)) == len(ids):
             # Running text has punctuation, or blank rows between its sentences.
-            breaks = not all(map(trimmed, self.table.rows[self._first_row :][: len(ids)]))
-            return not (self.may_be_words and (breaks or not all(map(_LETTER.search, texts))))
-        return 4 * several >= len(texts)
+            has_breaks = not all(map(trimmed, self._rows[: len(ids)]))
+            has_marks = not all(re.search(r"\w", text) for text in texts)
+            return not (self.may_be_words and (has_breaks or has_marks))
+        return 4 * sum(bool(_SEVERAL_WORDS.search(text)) for text in texts) >= len(texts)
 
     @property
     def may_be_words(self) -> bool:
         """Whether the texts are single words, and numbered as a sentence's are."""
-        texts = [cell_at(row, self.text) for row in self.body]
-        is_numbered = any(cell_at(row, self.id).isdecimal() for row in self.body)
-        return is_numbered and any(texts) and not any(map(_SEVERAL_WORDS.search, texts))
+        is_numbered = any(map(str.isdecimal, self._ids))
+        return is_numbered and any(self._texts) and not any(map(_SEVERAL_WORDS.search, self._texts))
 
     @property
     def has_word_column(self) -> bool:
         """Then "sentence" heads the sentences' numbers. But "words" may head a count."""
-        places = set(field_names.named(self.header, field_names.WORD)) - {self.text}
-        return any(cell_at(row, place).isalpha() for place in places for row in self.body)
+        places = set(field_names.named(self.header, field_names.WORD)) - {self._text}
+        return any(cell_at(cells, place).isalpha() for place in places for cells in self.body)
 
     def note(self) -> str:
-        def column(place: int) -> str:
-            return shown(self.header[place]) if self.header else f"column {place + 1}"
-
-        notes = [f"{self.table.separator}s" if self.table.width > 1 else "one column"]
-        if self.header_row is None:
+        notes = [str(self._splitter) if self._width > 1 else "one column"]
+        if not self.header:
             notes.append("no header (if there is one, give --skip_lines 1)")
-        elif titles := list(filter(trimmed, self.table.rows[: self.header_row])):
-            notes.append(f"title rows left out: {len(titles)}")
-        if any(_has_lines(cell_at(row, self.text)) for row in self.body):
-            notes.append("quoted texts over several lines (if none is, give --quoting none)")
+        if self.titles:
+            notes.append(f"title rows left out: {len(self.titles)}")
         if self.may_be_words:
             notes.append("one-word texts (if they form a sentence, give --input_format columns)")
-        ids = None if self.id is None else column(self.id)
-        return ", ".join([*notes, fields_note(column(self.text), ids)])
+        ids = None if self._id is None else self._column(self._id)
+        return ", ".join([*notes, fields_note(self._column(self._text), ids)])
 
-    def records(self, lines: Iterable[str], first_number: int) -> Iterator[TextRecord]:
-        header = self.header
-        width = (
-            self.table.width if self.header_row is None else len(self.table.rows[self.header_row])
-        )
-        for number, row in islice(self.table.read(lines, first_number), self._first_row, None):
+    def records(
+        self, lines: Iterable[str], name: str, options: ReadOptions
+    ) -> Iterator[TextRecord]:
+        # Programs write tabs both with quoting and without, so there each row speaks for itself.
+        lenient = self._splitter.separator == "\t" and not options.quoting
+        rows = self._splitter.rows(lines, name, (options.skip_lines or 0) + 1, lenient)
+        for row in islice(rows, self._start, None):
             # Files that were joined have their header at each join.
-            if not trimmed(row) or _names(row) == header:
+            if not trimmed(row.cells) or _names(row.cells) == self.header:
                 continue
-            place = f"{self.table.name}:{number}"
-            if width == 1:  # With one column, nobody need quote a text for its commas.
-                row = [SEPARATORS[self.table.separator].join(row)]
-            if len(trimmed(row)) > width or len(row) <= max(self.text, self.id or 0):
-                raise InputError(
-                    f"{place}: the row's cells number {len(row)}, not {width}; "
-                    f"put a text that has a {self.table.separator} or a line break in quotes, "
-                    "and leave no cell out"
-                )
-            yield TextRecord(place, row[self.text], None if self.id is None else row[self.id])
+            cells, place = row.cells, f"{name}:{row.number}"
+            if self._width == 1 < len(cells):  # Nobody need quote a lone text for its commas.
+                cells = ["".join(row.lines).rstrip("\r\n")]
+            elif fault := self._fault(row, trusts_quotes=bool(options.quoting)):
+                raise InputError(f"{place}: {fault}")
+            yield TextRecord(
+                place, cells[self._text], None if self._id is None else cells[self._id]
+            )
 
-    @property
-    def _first_row(self) -> int:
-        return 0 if self.header_row is None else self.header_row + 1
+    def _column(self, place: int) -> str:
+        return shown(name) if (name := cell_at(self.header, place)) else f"column {place + 1}"
 
+    def _fault(self, row: Row, trusts_quotes: bool) -> str | None:
+        cells, separator = row.cells, str(self._splitter).removesuffix("s")
+        cure = f"put a text that has a {separator} or a line break in quotes, and leave no cell out"
+        if len(trimmed(cells)) > self._width or len(cells) <= max(self._text, self._id or 0):
+            return f"the row's cells number {len(cells)}, not {self._width}; {cure}"
+        if trusts_quotes:
+            return None
+        if len(row.lines) > 1 and self._are_records(row.lines):
+            return (
+                f'a text that begins with " takes in the rows down to line '
+                f"{row.number + len(row.lines) - 1}; remove that quote or give --quoting none if "
+                "they are records, or else --quoting csv"
+            )
+        is_unquoted = f'"{self._splitter.separator} ' not in row.lines[-1]
+        if self._is_last_column_optional and self._goes_on(cells) and is_unquoted:
+            return (
+                f"the text seems to go on in {self._column(self._text + 1)}, with "
+                f"{shown(cells[self._text + 1])}; {cure}, or give --quoting csv if the row is right"
+            )
+        return None
 
-def tables_of(head: Sequence[str], name: str, options: ReadOptions) -> list[DividedHead]:
-    """The ways to divide these lines, the likeliest first."""
-    csv.field_size_limit(MAX_LINE_CHARACTERS)
-    usual = ["tab", "comma"] if suffix_of(name) == ".tsv" else ["comma", "tab"]
-    separators = [options.separator] if options.separator else [*usual, "semicolon", "pipe"]
-    tables = [_table(head, name, separator, options.quoting) for separator in separators]
-    return sorted(tables, key=lambda table: not table.is_regular)
+    def _goes_on(self, cells: list[str]) -> bool:
+        """A space follows the commas of prose, and not those between cells."""
+        text, following = cell_at(cells, self._text), cell_at(cells, self._text + 1)
+        is_spaced = following[:1] == " " != text[:1] and not following.isspace()
+        return is_spaced and self._splitter.separator != "\t"
+
+    def _are_records(self, lines: list[str]) -> bool:
+        """Whether one row's lines would each be a row, with an id of one kind, but for a quote."""
+        separator = re.escape(self._splitter.separator or "")
+        if separator in (",", ";") and not self._splitter.padded:
+            separator += "(?! )"
+        rows = [re.split(separator, line) for line in lines if line.strip()]
+        kinds = [bool(re.search(r"\d", cell_at(cells, self._id))) for cells in rows]
+        fitting = sum(
+            len(cells) >= self._width > 1 and kind == kinds[0]
+            for cells, kind in zip(rows, kinds, strict=True)
+        )
+        return fitting >= max(2, 0.75 * len(rows))
 
 
 def find_records(
-    tables: Sequence[DividedHead], text_column: str | None, id_column: str | None
+    head: Sequence[str], options: ReadOptions, text_column: str | None, id_column: str | None
 ) -> TableRecords | None:
     """By the first row that names the column of texts, or else by that column's number."""
+
+    def has(names: list[str], column: str | None) -> bool:
+        is_name = column and not table.COLUMN_NUMBER.fullmatch(column)
+        return bool(is_name) and str(column).casefold() in map(str.casefold, names)
+
+    def is_header(rows: list[list[str]], place: int) -> bool:
+        names = _names(rows[place])
+        if text_column:
+            return has(names, text_column)
+        # Below a row of its own width it is a record, although one of its cells reads "comment".
+        is_record = len(names) > 1 and len(names) in map(len, map(trimmed, rows[:place]))
+        return text_field(names) is not None and (id_field(names) is not None or not is_record)
+
+    tables = table.csv_tables(head, options.separator, options.quoting)
     headers = [
-        (len(names) == 1, rank, row, text)
-        for rank, table in enumerate(tables)
-        for row, names in enumerate(map(_names, table.rows[: _TITLE_ROWS + 1]))
-        if (text := _place_in(names, text_column) if text_column else text_field(names)) is not None
-        if text_column or id_field(names) is not None or not _follows_its_like(table, row)
+        (len(trimmed(rows[place])) == 1, rank, place)  # A title such as "Texts" has one cell.
+        for rank, (_, rows) in enumerate(tables)
+        for place in range(min(len(rows), table.MAX_TITLE_LINES + 1))
+        if is_header(rows, place)
     ]
     if headers:
-        _, rank, row, text = min(headers)  # A title such as "Texts" is a row of one cell.
-        return _with_id(tables[rank], row, text, id_column)
-    if not (text_column and _NUMBER.fullmatch(text_column)):
+        _, rank, place = min(headers)
+        return TableRecords(*tables[rank], place + 1, text_column, id_column)
+    if not table.COLUMN_NUMBER.fullmatch(text_column or ""):
         return None
-    table = tables[0]
-    names = _names(table.rows[0]) if table.rows else []
-    text = _numbered(text_column, "--text_column", table, table.width)
-    is_header = text_field(names) is not None or id_field(names) is not None
-    is_header = is_header or (id_column is not None and _place_in(names, id_column) is not None)
-    return _with_id(table, 0 if is_header and len(names) > text else None, text, id_column)
+    names = _names(tables[0][1][0])
+    has_header = (text_field(names), id_field(names)) != (None, None) or has(names, id_column)
+    return TableRecords(*tables[0], int(has_header), text_column, id_column)
 
 
-def _table(head: Sequence[str], name: str, separator: str, quoting: str | None) -> DividedHead:
-    delimiter = SEPARATORS[separator]
-    first = next((line for line in head if delimiter in line), "")
-    dialect: dict[str, Any] = {"delimiter": delimiter}
-    # As typed by hand: id, text
-    dialect["skipinitialspace"] = 0 < first.count(delimiter) == first.count(f"{delimiter} ")
-    if quoting == "none" or (not quoting and separator == "tab" and _has_bare_quotes(head)):
-        dialect["quoting"] = csv.QUOTE_NONE
-    rows = list(csv.reader(head, **dialect))
-    return DividedHead(name, separator, dialect, rows, separator == "tab" and not quoting)
-
-
-def _follows_its_like(table: DividedHead, row: int) -> bool:
-    """Then it is a record, although one of its cells reads "comment"."""
-    *above, width = (len(trimmed(cells)) for cells in table.rows[: row + 1])
-    return width > 1 and width in above
-
-
-def _has_lines(cell: str) -> bool:
-    return "\n" in cell or "\r" in cell
-
-
-def _has_bare_quotes(head: Sequence[str]) -> bool:
-    """Programs write tabs without quoting, so there a text may well begin with a quotation."""
-    try:
-        list(csv.reader(head, delimiter="\t", strict=True))
-    except csv.Error as error:
-        return "expected after" in str(error)  # Not so if the sample ends inside a cell.
-    return False
-
-
-def _names(row: list[str]) -> list[str]:
-    return [cell.strip().removeprefix("\ufeff") for cell in trimmed(row)]
-
-
-def _place_in(names: Sequence[str], column: str) -> int | None:
-    """A number is never a name, for a record's cell may hold it too."""
-    folded = [name.casefold() for name in names if not _NUMBER.fullmatch(column)]
-    return folded.index(column.casefold()) if column.casefold() in folded else None
-
-
-def _numbered(
-    column: str, flag: str, table: DividedHead, width: int, names: Sequence[str] = ()
-) -> int:
-    if _NUMBER.fullmatch(column) and 1 <= abs(number := int(column)) <= width:
-        return number - 1 if number > 0 else width + number
-    choices = f", or one of {', '.join(map(shown, names[:20]))}" if names else ""
-    raise InputError(
-        f"{table.name}: has no column {shown(column)}; give {flag} a number from 1 to "
-        f"{width}{choices}"
-    )
-
-
-def _with_id(table: DividedHead, row: int | None, text: int, id_column: str | None) -> TableRecords:
-    names = [] if row is None else _names(table.rows[row])
-    place = _place_in(names, id_column) if id_column else id_field(names)
-    if id_column and place is None:
-        place = _numbered(id_column, "--id_column", table, len(names) or table.width, names)
-    return TableRecords(table, row, text, place)
+def _names(cells: list[str]) -> list[str]:
+    return [cell.strip().removeprefix("\ufeff") for cell in trimmed(cells)]

@@ -1,6 +1,5 @@
 """The original's CSV files of results, as written, joined, or saved by a spreadsheet."""
 
-import csv
 import itertools
 import math
 import re
@@ -10,8 +9,8 @@ from typing import Any, NamedTuple
 
 from cmvner.base.console import notice
 from cmvner.base.files import require_file
+from cmvner.corpus.formats.table import NUMBER, csv_tables, trimmed
 from cmvner.corpus.lines import open_lines
-from cmvner.corpus.prediction_layout import NUMBER
 from cmvner.errors import InputError
 from cmvner.run.records import CSV_SETTINGS
 from cmvner.taggers.kinds import METHOD
@@ -105,23 +104,17 @@ def _csv_rows(path: Path) -> list[_Row]:
 
 
 def _filled_lines(path: Path) -> Iterator[tuple[int, list[str]]]:
-    """The number and cells of each line that has any, split at the file's commonest separator."""
+    """The number and cells of each line that has any."""
     try:
         require_file(path, "RESULTS_DIR")
         with open_lines(path) as source:
             lines = (line.lstrip("\ufeff") for line in source)  # Each joined file may have its own.
             head = list(itertools.islice(lines, _LINES_TRIED))
-            separator = max(",;\t|", key="".join(head).count)
-            reader = csv.reader(
-                itertools.chain(head, lines), delimiter=separator, skipinitialspace=True
-            )
-            for row in reader:
-                cells = [cell.strip() for cell in row]
-                while cells and not cells[-1]:
-                    cells.pop()
-                if any(cells):
-                    yield reader.line_num, cells
-    except (InputError, csv.Error) as error:
+            splitter, _ = csv_tables(head)[0]
+            for row in splitter.rows(itertools.chain(head, lines), str(path), lenient=True):
+                if cells := trimmed([cell.strip() for cell in row.cells]):
+                    yield row.number, cells
+    except InputError as error:
         raise NoResults(path, str(error).removeprefix(f"{path}: ")) from error
 
 

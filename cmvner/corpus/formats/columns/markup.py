@@ -20,6 +20,8 @@ _SECTION = re.compile(
 _FINER_SECTIONS = ("<HEADLINE>", "<INGRESS>", "<BODY>")
 # A "# key = value" comment, whose value may happen to end like a tag.
 METADATA = re.compile(r"#+ ?[^\W\d][\w.: -]{0,60} = ")
+# Korean corpora give a sentence's text after ";", and again with its entities after "$".
+SENTENCE_TEXT = re.compile(r"[;$][^\t]{2,}")
 _REMARK = re.compile(r"#+ [^\t]*?(?:[a-z]{2}|=)|#(?:begin|end) document|#[\w.]+ *=|#[-=#]{4}")
 
 

@@ -5,11 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from sys import intern
 
 from cmvner.corpus.documents import DOCUMENT_MARKER
-from cmvner.corpus.formats.columns.cells import cell_at, has_columns, trimmed, usual_width
-from cmvner.corpus.formats.columns.layout import detect_layout, detect_splitter, sample_rows
+from cmvner.corpus.formats.columns.layout import (
+    detect_layout,
+    detect_splitter,
+    has_columns,
+    sample_rows,
+)
 from cmvner.corpus.formats.columns.markup import is_marker
 from cmvner.corpus.formats.columns.roles import assign_roles
-from cmvner.corpus.formats.columns.rows import Row, RowReader
+from cmvner.corpus.formats.columns.rows import RowReader
+from cmvner.corpus.formats.table import CSV_SEPARATORS, cell_at, trimmed, usual_width
 from cmvner.corpus.limits import MAX_COLUMNS, MAX_SENTENCE_WORDS
 from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.passages import MAX_PASSAGE_WORDS
@@ -30,17 +35,23 @@ class ColumnCorpusReader:
     ) -> None:
         self._name = name
         self._tags = tags
-        splitter, sample = detect_splitter(head, options), list(sample_rows(head).values())
-        if _is_prose(sample, splitter.separator, options, labelled=tags is not None):
+        splitter, sample = detect_splitter(head, options), sample_rows(head)
+        if splitter.separator is None:
+            is_prose = 2 * sum(" " in line.strip() for line in sample) > len(sample)
+        else:  # With no tags to check, a wrong guess would cut each line down to its first word.
+            is_known = tags or options.separator or options.word_column
+            is_prose = not (is_known or splitter.separator == "\t" or has_columns(head))
+        if is_prose:
             raise LineError(
                 "looks like running text, not a word on each line; "
                 "if it has columns, give --separator"
             )
-        if usual_width(filter(trimmed, map(splitter.split_leniently, sample))) > MAX_COLUMNS:
+        rows = (splitter.split(line, lenient=True) for line in sample)
+        if usual_width(filter(trimmed, rows)) > MAX_COLUMNS:
             raise LineError(f"has over {MAX_COLUMNS} columns; put each word on a line of its own")
         # In a list of words, a first line "Word" is a header only if the file calls itself CSV.
         may_have_header = bool(splitter.separator) or name.lower().endswith((".csv", ".csv.gz"))
-        self.layout = detect_layout(head, splitter, options, may_have_header, may_have_links=True)
+        self.layout = detect_layout(head, splitter, options, may_have_header)
         self._roles = assign_roles(self.layout, options, labelled=tags is not None)
         self._rows = RowReader(self.layout, self._roles)
         self._prefix = _language_prefix(self.layout.columns[self._roles.word])
@@ -55,56 +66,37 @@ class ColumnCorpusReader:
         return notes + self._rows.left_out()
 
     def sentences(self, lines: Iterable[tuple[int, str]]) -> Iterator[TaggedWords]:
-        # Most lines of a corpus have occurred before, so remembering them saves most of the work.
-        # A stream of words cannot spare the memory, and numbered rows must each be looked at.
-        seen: dict[str, tuple[str, str]] = {}
-        is_numbered = self._roles.numbering or self._roles.end_mark is not None
-        may_remember = self._tags is not None and not is_numbered
         cure = "put a blank line after each sentence"
         cure += ", or give --sentence_column if a column numbers them" * self._has_spare_columns
-        words: list[str] = []
-        tags: list[str] = []
-        for number, line in lines:
-            if (known := seen.get(line)) and 0 < len(words) < MAX_SENTENCE_WORDS:
-                words.append(known[0])
-                tags.append(known[1])
-                continue
+        # Words that are only to be tagged keep streaming, even without a blank line.
+        limit = MAX_SENTENCE_WORDS + 1 if self._tags else MAX_PASSAGE_WORDS
+        sentences = self._rows.sentences(lines, self._name, self._parse, limit, bool(self._tags))
+        for heading, rows, numbers in sentences:
             try:
-                row = self._rows.read(line)
-                word, tag = self._word_and_tag(row, number) if row else ("", "")
-                # Words that are only to be tagged keep streaming, even without a blank line.
-                is_full = self._tags is None and len(words) == MAX_PASSAGE_WORDS
-                is_break = row.starts_sentence if row else not self._rows.is_mid_sentence
-                if words and (is_break or is_full or word == DOCUMENT_MARKER):
-                    yield TaggedWords(words, tags)
-                    words, tags = [], []
-                check_sentence_length(len(words) + bool(row), cure)
+                check_sentence_length(len(rows), cure)
             except LineError as error:
-                raise InputError(f"{self._name}:{number}: {error}") from None
-            if row:
-                if row.starts_document and word != DOCUMENT_MARKER:
-                    yield marker_sentence()
-                words.append(word)
-                tags.append(tag)
-                if may_remember and word != DOCUMENT_MARKER:
-                    seen[line] = word, tag
-        if words:
-            yield TaggedWords(words, tags)
+                raise InputError(f"{self._name}:{numbers[-1]}: {error}") from None
+            if heading is not None and rows[0][0] != DOCUMENT_MARKER:
+                yield marker_sentence()
+            yield TaggedWords([row[0] for row in rows], [row[1] for row in rows])
 
-    def _word_and_tag(self, row: Row, number: int) -> tuple[str, str]:
-        if is_marker(row.word):
+    def _parse(self, word: str, cells: list[str], number: int) -> tuple[str, str] | None:
+        if is_marker(word):
             return DOCUMENT_MARKER, "O"
-        layout, tag = self.layout, cell_at(row.cells, self._roles.tag)
+        layout, tag = self.layout, cell_at(cells, self._roles.tag)
         if self._tags and not tag.strip():
             separator = layout.splitter.separator
-            text = (separator if separator in (",", ";", "|") else " ").join(trimmed(row.cells))
+            text = (separator if separator in CSV_SEPARATORS else " ").join(trimmed(cells))
             raise LineError(f"{shown(text)} has no tag; give it one, such as O")
         # With a cell missing, the others may have moved into the wrong columns.
         may_be_short = bool(layout.header) or (self._tags is None and self._roles.word == 0)
-        layout.check_width(row.cells, may_be_short)
-        check_word(row.word)
-        word = _without_prefix(row.word) if self._prefix else row.word
-        return (intern(word), self._tags.read(tag, number)) if self._tags else (word, "")
+        layout.check_width(cells, may_be_short)
+        tag = self._tags.read(tag, number) if self._tags else tag
+        if not word and tag == "O":
+            return None
+        check_word(word)
+        word = _without_prefix(word) if self._prefix else word
+        return (intern(word), tag) if self._tags else (word, "")
 
 
 def _language_prefix(words: Sequence[str]) -> str | None:
@@ -121,13 +113,3 @@ def _without_prefix(word: str) -> str:
             "or convert each of the joined files by itself"
         )
     return word[prefix.end() :] or word
-
-
-def _is_prose(
-    sample: list[str], separator: str | None, options: ReadOptions, labelled: bool
-) -> bool:
-    if separator is None:
-        return 2 * sum(" " in line.strip() for line in sample) > len(sample)
-    # With no tags to check, a wrong guess would cut each line down to its first word.
-    is_guess = not (labelled or options.separator or options.word_column or separator == "\t")
-    return is_guess and not has_columns(sample)

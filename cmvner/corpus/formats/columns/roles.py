@@ -9,7 +9,8 @@ from itertools import groupby, pairwise
 from cmvner.corpus import field_names
 from cmvner.corpus.formats.columns.layout import Layout
 from cmvner.corpus.formats.columns.tag_column import Column, Content, choose_tag_column, content_of
-from cmvner.corpus.lines import LineError, shown
+from cmvner.corpus.formats.table import place_of
+from cmvner.corpus.lines import LineError
 from cmvner.corpus.read_options import ReadOptions
 
 # 12, the 3-4 and 8.1 of CoNLL-U, s12, "Sentence: 12", and a spreadsheet's 1.2E+01
@@ -59,7 +60,7 @@ def assign_roles(layout: Layout, options: ReadOptions, *, labelled: bool) -> Col
     columns, header = layout.columns, layout.header
 
     def given(value: str | None, flag: str) -> int | None:
-        return None if value is None else _place_of(value, flag, header, len(columns))
+        return None if value is None else place_of(value, flag, header, len(columns))
 
     def named(role: Sequence[str], *taken: int | None) -> int | None:
         places = field_names.named(header, role)
@@ -115,16 +116,6 @@ def _contents(columns: Sequence[Column], settled: Sequence[int | None]) -> list[
     if contents[first] == Content.BARE_TYPES and any(contents[first + 1 :]):
         contents[first] = Content.OTHER
     return contents
-
-
-def _place_of(value: str, flag: str, header: Sequence[str], width: int) -> int:
-    names = [name.lower() for name in header]
-    if value.lower() in names:
-        return names.index(value.lower())
-    if re.fullmatch("-?[0-9]{1,9}", value) and 1 <= abs(number := int(value)) <= width:
-        return number - 1 if number > 0 else width + number
-    choices = f", or one of {', '.join(map(shown, header))}" if header else ""
-    raise LineError(f"has no column {value}; give {flag} a number from 1 to {width}{choices}")
 
 
 def _tag_place(

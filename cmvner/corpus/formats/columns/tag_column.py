@@ -6,7 +6,7 @@ from enum import IntEnum
 
 from cmvner.corpus.lines import LineError
 from cmvner.corpus.schemes import is_bare_type, standard_tag
-from cmvner.corpus.spans import spans_of
+from cmvner.corpus.spans import Span, spans_of
 
 # The phrase types of CoNLL-2000 and of CoNLL-2003 in English and German.
 _CHUNK_TYPES = {
@@ -63,17 +63,23 @@ def choose_tag_column(columns: Sequence[Column], contents: Sequence[Content]) ->
     return first
 
 
+def may_predict(gold: Column, predicted: Column) -> bool:
+    """Whether the second column has enough of the first's entities to be a system's output."""
+    return 5 * len(_entities(gold) & _entities(predicted)) >= len(_entities(gold))
+
+
+def _entities(column: Column) -> set[Span]:
+    return set(spans_of([standard_tag(cell) or cell or "O" for cell in column]))
+
+
 def _takes_precedence(first: Column, second: Column) -> bool:
     """Outer entities come before nested ones, and gold tags before predicted ones."""
-    ours, theirs = (
-        set(spans_of([standard_tag(cell) or cell or "O" for cell in column]))
-        for column in (first, second)
-    )
+    ours, theirs = _entities(first), _entities(second)
     our_words, their_words = (
         {word for span in spans for word in range(span.start, span.stop)}
         for spans in (ours, theirs)
     )
-    if not theirs or 5 * len(ours & theirs) >= len(ours):
+    if not theirs or may_predict(first, second):
         return True
     if our_words <= their_words:
         return False

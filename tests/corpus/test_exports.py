@@ -78,6 +78,16 @@ def test_an_older_doccano_wins_too_and_a_flag_reads_what_it_imported(read):
     assert read(export, tag_column="tags") == "Ada/O left/O Oslo/B-ORG ./O"
 
 
+def test_a_missing_text_does_not_bring_back_the_imported_tags(read):
+    with pytest.raises(InputError, match='file:1: the record has no text in "text"'):
+        read(lines(WORDS | {"text": None, "label": [LOC], "Comments": []}))
+
+
+def test_half_an_emoji_among_words_to_tag_keeps_its_place(tmp_path):
+    (tmp_path / "a").write_text(lines({"tokens": ["Ada", "hi\ud83d"]}))
+    assert list(stream_sentences(tmp_path / "a")) == [["Ada", "hi\ufffd"]]
+
+
 def unfinished(pattern):
     return lines(*({"text": TEXT, "label": [LOC] * (mark == "x")} for mark in pattern))
 

@@ -13,6 +13,7 @@ from cmvner.corpus.formats.word_lists import WordListReader, is_string_list
 from cmvner.corpus.lines import shown
 from cmvner.corpus.passages import Origin, Sentence, sentences_of_words
 from cmvner.corpus.read_options import ReadOptions
+from cmvner.corpus.text import require_words
 from cmvner.errors import InputError
 
 
@@ -102,7 +103,7 @@ class JsonRecords:
             problem = _lacks(fields, key)
             raise InputError(f"{record.place}: {problem}; add it, or change --id_column")
         try:
-            as_written(fields.get(key))
+            require_words(as_written(fields.get(key)), record.place)
         except RecursionError:
             raise InputError(f"{record.place}: the id is too large; shorten it") from None
         return fields.get(key)

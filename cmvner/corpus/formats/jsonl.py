@@ -74,6 +74,8 @@ def _has_text(record: Fields, options: ReadOptions) -> bool:
         return has_text or bool(tool) or not (filled or record.keys().isdisjoint(KEYS))
     if tool == "Label Studio":
         return "annotator" in record or has_regions(record)
+    if tool and ("Comments" in record or "_view_id" in record):
+        return True
     if tool == "Prodigy":
-        return has_text and ("spans" in record or "_view_id" in record or not filled)
+        return has_text and ("spans" in record or not filled)
     return has_text and (bool(tool) or (record.get("label") == [] and bool(filled)))

@@ -11,6 +11,7 @@ from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.schemes import TagReader
 from cmvner.corpus.sentences import TaggedWords, check_sentence_length, check_word, marker_sentence
+from cmvner.corpus.text import SURROGATE
 from cmvner.errors import InputError
 
 EXAMPLE = '{"tokens": ["Ada", "sang"], "ner_tags": ["B-PER", "O"]}'
@@ -75,6 +76,8 @@ class WordListReader:
             )
         if self._tags:
             tags = [self._tags.read(tag, number) for tag in tags]
+        elif SURROGATE.search("".join(words)):  # Half an emoji is tagged, as in raw text.
+            words = [SURROGATE.sub("\ufffd", word) for word in words]
         sentence = TaggedWords(words, tags)
         if not all(map(str.strip, words)):
             sentence = _without_blanks(sentence)

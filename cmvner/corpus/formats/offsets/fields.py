@@ -66,7 +66,7 @@ def list_in(record: Fields, key: str) -> list[Any]:
     return value or []
 
 
-def mention_in(item: object) -> Mention:
+def mention_in(item: Any) -> Mention:
     """From [start, end, type], or from an object with those under any tool's names."""
     start = end = kind = quote = None
     match item:

@@ -19,7 +19,8 @@ def texts(tmp_path):
     def read(name, content, quoting=None, **options):
         (tmp_path / name).write_bytes(content.encode())
         options = InputOptions(reading=ReadOptions(quoting=quoting), **options)
-        sentences = Inputs([str(tmp_path / name)], options).sentences(lambda: None)
+        (inputs := Inputs([str(tmp_path / name)], options)).check()
+        sentences = inputs.sentences(lambda: None)
         return [(sentence.origin.id, " ".join(sentence.words)) for sentence in sentences]
 
     return read
@@ -90,7 +91,7 @@ def test_a_lone_text_keeps_its_commas_and_spaces(texts):
         ("a.txt", "Ada chose plan B\nKim chose plan E\n"),
         ("a.txt", "Read, comment, share\nthen go, or stay, or not\n"),
         ("a.txt", "| id | text |\n|---|---|\n| 1 | Ada went home |\n| 2 | Kim left us |\n"),
-        ("a.md", "# My best friends\n\nAda\nElena\n"),
+        ("a.txt", "# My best friends\n\nAda\nElena\n"),
     ],
 )
 def test_prose_loses_no_word(texts, name, content):

@@ -67,7 +67,7 @@ class InputReader:
             return self._text(lines)
         if "text" not in forms:
             return self._columns(chain(skipped, lines))
-        if suffix_of(self._name) != ".md" and looks_like_columns(head):
+        if looks_like_columns(head):
             self._tell("read as columns; if that is wrong, give --input_format text or records")
             return self._columns(lines)
         self._tell("read as raw text; if that is wrong, give --input_format columns")
@@ -87,13 +87,16 @@ class InputReader:
             size += len(line)
             if len(head) == _SAMPLE_LINES or size >= _SAMPLE_CHARACTERS:
                 break
-            if may_wait() and (self._wants_text or self._shows_records(head)):
+            if may_wait() and self._shows_its_form(head):
                 break
         return head
 
-    def _shows_records(self, head: list[str]) -> bool:
+    def _shows_its_form(self, head: list[str]) -> bool:
         if is_json(head):
             return True
+        if self._wants_text:  # A header alone may yet be followed by records.
+            table = find_records(head, self._options.reading, None, None)
+            return not (table and len(table.header) > 1 and not table.body)
         table = self._found_table(head)
         return bool(table and table.body and (self._must_be_records or not table.may_be_words))
 

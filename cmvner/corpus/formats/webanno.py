@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
+from cmvner.corpus.cuts import CutWords
 from cmvner.corpus.formats.columns.layout import is_quoted
 from cmvner.corpus.formats.table import CellSplitter, cell_at, trimmed
 from cmvner.corpus.lines import LineError, shown
@@ -33,7 +34,7 @@ class _Token(NamedTuple):
     number: int  # of its line
     start: int
     end: int
-    text: str | None  # None for a part of a token
+    text: str  # empty for a part of a token
     types: dict[object, str]  # by the annotations' ids
 
 
@@ -74,9 +75,8 @@ def read_webanno(
         for (document, _), group in groupby(tokens(), key=lambda token: token.sentence):
             if document != last:
                 yield marker_sentence()
-            last, words = document, list(_tagged(list(group), counts))
-            checked = [tags.read(tag, number) if tags else tag for _, tag, number in words]
-            yield TaggedWords([word for word, _, _ in words], checked)
+            last = document
+            yield _tagged(list(group), tags, counts)
 
     return Reading(sentences(), lambda: [*notes, *(f"{k}: {n:,}" for k, n in counts.items() if n)])
 
@@ -120,11 +120,11 @@ def _token(
                 )
             kind = _ESCAPE.sub(r"\1", value) if feature else layer
             types[joined or (number, count)] = writable_type(kind)
-    return _Token((document, position[1]), number, start, end, None if position[2] else text, types)
+    return _Token((document, position[1]), number, start, end, "" if position[2] else text, types)
 
 
-def _tagged(tokens: list[_Token], counts: Counter[str]) -> Iterator[tuple[str, str, int]]:
-    """Each word with its tag and line. Of entities that overlap, the outer or the first stays."""
+def _tagged(tokens: list[_Token], reader: TagReader | None, counts: Counter[str]) -> TaggedWords:
+    """Of entities that overlap, the outer or the first stays."""
     spans: dict[object, tuple[int, int, str]] = {}
     for token in tokens:
         for key, kind in token.types.items():
@@ -137,17 +137,17 @@ def _tagged(tokens: list[_Token], counts: Counter[str]) -> Iterator[tuple[str, s
         elif span[0] < span[1]:
             kept.append(span)
     starts, ends = {start: kind for start, _, kind in kept}, {end for _, end, _ in kept}
-    inside = "O"
-    for token in tokens:
-        if token.text is None:
-            continue
+    words, tags, inside = CutWords(), [], "O"
+    for token in (token for token in tokens if token.text):
         units = token.text.encode("utf-16-le")
-        length = len(units) // 2
-        cuts = [i for i in range(1, length) if token.start + i in starts or token.start + i in ends]
+        inner = range(token.start + 1, min(token.end, token.start + len(units) // 2))
+        cuts = [offset for offset in inner if offset in starts or offset in ends]
         counts["words split at an entity's edge"] += bool(cuts)
-        for start, end in pairwise([0, *cuts, length]):
-            kind = starts.get(token.start + start)
-            word = units[2 * start : 2 * end].decode("utf-16-le", "replace")
-            yield word, f"B-{kind}" if kind else inside, token.number
-            inside = f"I-{kind}" if kind else inside
-            inside = "O" if (token.end if end == length else token.start + end) in ends else inside
+        words.joined.update(range(len(words) + 1, len(words) + 1 + len(cuts)))
+        for start, end in pairwise([token.start, *cuts, token.end]):
+            stop = None if end == token.end else 2 * (end - token.start)
+            words.append(units[2 * (start - token.start) : stop].decode("utf-16-le", "replace"))
+            tag = f"B-{starts[start]}" if start in starts else inside
+            tags.append(reader.read(tag, token.number) if reader else tag)
+            inside = "O" if end in ends or tag == "O" else f"I{tag[1:]}"
+    return TaggedWords(words, tags)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import islice, pairwise, takewhile
 
 from cmvner.corpus import field_names
-from cmvner.corpus.formats.columns.markup import is_marker, may_be_row
+from cmvner.corpus.formats.columns.markup import is_comment, is_marker, is_metadata, may_be_row
 from cmvner.corpus.formats.columns.tag_column import Content, content_of
 from cmvner.corpus.formats.table import (
     CSV_SEPARATORS,
@@ -138,8 +138,10 @@ def has_columns(first_lines: Sequence[str]) -> bool:
     if not (lines := list(places.values())):
         return any(map(is_marker, filled))
     if (separator := _detect_separator(lines)) is None:
-        words = sum(bool(_ONE_WORD.fullmatch(line)) for line in lines)
-        return len(filled) > 1 and words >= 0.75 * len(lines)
+        single = sum(bool(_ONE_WORD.fullmatch(line)) for line in lines)
+        # A heading of Markdown above a list would be left out as a comment.
+        has_prose = any(is_comment(line, 1) and not is_metadata(line) for line in filled)
+        return len(filled) > 1 and single >= 0.75 * len(lines) and not has_prose
 
     rows = [CellSplitter(separator, separator != " ").split(line, lenient=True) for line in lines]
     cells = [cell for row in rows for cell in row if cell]

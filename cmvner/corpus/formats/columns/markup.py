@@ -44,6 +44,10 @@ def is_comment(line: str, width: int, is_mid_sentence: bool = False) -> bool:
     return words > width + 1 or (bool(_REMARK.match(line)) and not could_be_row)
 
 
+def is_metadata(comment: str) -> bool:
+    return "=" in comment or bool(DOCUMENT_HEADING.match(comment) or re.match("#end ", comment))
+
+
 def may_be_row(line: str) -> bool:
     """A rough test, for leaving other lines out of a sample while the columns are unknown."""
     text = line.strip(' \t\r\n,;"')

@@ -11,7 +11,6 @@ from cmvner.corpus.formats.columns.layout import (
     has_columns,
     sample_rows,
 )
-from cmvner.corpus.formats.columns.markup import is_marker
 from cmvner.corpus.formats.columns.roles import assign_roles
 from cmvner.corpus.formats.columns.rows import RowReader
 from cmvner.corpus.formats.table import CSV_SEPARATORS, cell_at, trimmed, usual_width
@@ -78,10 +77,11 @@ class ColumnCorpusReader:
                 raise InputError(f"{self._name}:{numbers[-1]}: {error}") from None
             if heading is not None and rows[0][0] != DOCUMENT_MARKER:
                 yield marker_sentence()
-            yield TaggedWords([row[0] for row in rows], [row[1] for row in rows])
+            words, tags = zip(*rows, strict=True)
+            yield TaggedWords(list(words), list(tags))
 
     def _parse(self, word: str, cells: list[str], number: int) -> tuple[str, str] | None:
-        if is_marker(word):
+        if word == DOCUMENT_MARKER:
             return DOCUMENT_MARKER, "O"
         layout, tag = self.layout, cell_at(cells, self._roles.tag)
         if self._tags and not tag.strip():

@@ -67,7 +67,7 @@ class RowReader:
                     row = None if word is None else parse(word, cells, number)
                 except LineError as error:
                     raise InputError(f"{name}:{number}: {error}") from None
-                is_marker = markup.is_marker(word or "")
+                is_marker = word == DOCUMENT_MARKER
                 if rows and (is_marker or not self._is_mid_sentence):
                     yield heading, rows, numbers
                     rows, numbers = [], []
@@ -117,7 +117,8 @@ class RowReader:
             self._follow_numbering(cells)
         if self._roles.end_mark is not None:
             self._follow_end_marks(cells)
-        return cell_at(cells, self._roles.word), cells
+        word = cell_at(cells, self._roles.word)
+        return DOCUMENT_MARKER if markup.is_marker(word) else word, cells
 
     def _read_markup(self, text: str, cells: list[str]) -> bool:
         """Act on a line that is not a word, and say whether this was one."""

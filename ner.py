@@ -17,6 +17,7 @@ from cmvner.neural.session import Session
 from cmvner.run import PythonRun, Run
 from cmvner.run.command_line import COMMANDS, parse_settings
 from cmvner.run.corpora import Corpora
+from cmvner.run.evaluation import evaluate
 from cmvner.run.results import Result, Results
 from cmvner.scoring import score
 from cmvner.settings import Settings
@@ -50,7 +51,7 @@ def pipeline(run: Run) -> Result | None:
     tested = tagger if settings.confidences else tagger.without_confidences()
     with session.predicting():
         for part, (words, tags) in corpora.scored.items():
-            for method, predictions in kind.evaluate(tested, words, settings):
+            for method, predictions in evaluate(kind, tested, words, settings):
                 predicted = [[word.tag for word in sentence] for sentence in predictions]
                 if results.are_written:
                     confidences = results.confidences(predictions)

@@ -3,6 +3,7 @@
 import sys
 
 from cmvner.base.console import Parser, flag_adder, notice
+from cmvner.corpus.cuts import CutWords
 from cmvner.corpus.read_options import add_read_flags, read_options
 from cmvner.corpus.reading import read_corpus
 
@@ -16,4 +17,8 @@ def main(arguments: list[str]) -> None:
 
     corpus = read_corpus(flags.file, read_options(flags))
     notice(corpus.description)
+    if any(isinstance(words, CutWords) and words.joined for words in corpus.words):
+        notice(
+            "predict cannot cut words at entities' edges; for true scores, use the export itself"
+        )
     corpus.write(sys.stdout)

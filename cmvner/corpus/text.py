@@ -7,7 +7,7 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import regex
@@ -17,7 +17,7 @@ from cmvner.corpus.documents import DOCUMENT_MARKER
 from cmvner.corpus.languages import DEFAULT_LANGUAGE, language_code
 from cmvner.corpus.limits import MAX_WORD_CHARACTERS
 from cmvner.corpus.passages import Sentence
-from cmvner.corpus.words import words_of
+from cmvner.corpus.words import visible, words_of
 from cmvner.errors import InputError
 
 DOCUMENT_UNITS = ("text", "paragraph", "line")
@@ -28,11 +28,21 @@ MAX_SENTENCE_CHARACTERS = 5_000
 # so the sentences that reach into the last characters of a block wait for the next one.
 _BLOCK_CHARACTERS = 20_000
 _UNSETTLED_CHARACTERS = 2_000
+_NARROWEST_PROSE = 25
 
 _LETTER = regex.compile(r"\s|\X")  # with its accents
 _DEMO_WORD = regex.compile(r"[\p{P}$+<=>^`|~]|[^\p{P}$+<=>^`|~]+")
 _OVERLONG_WORD = re.compile(rf"(?<!\S)\S{{{MAX_WORD_CHARACTERS + 1}}}")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_TOO_LONG = (
+    f"a word is longer than the limit of {MAX_WORD_CHARACTERS:,} characters; "
+    "remove it or break it up with spaces"
+)
+SURROGATE = re.compile("[\ud800-\udfff]")
+# A line of a list has a bullet or none, and a few words. Only short ones, as in Bank of England,
+# are in lower case, unless they stand alone. A long word without case is a clause of Chinese.
+_NAME = r"(?:(?!\p{Ll})\S{1,12} | (?=\S{0,3}\p{Lu})\S{1,40})"
+_NAMES = rf"{_NAME} (?:\s+ (?:\p{{Ll}}{{1,3}}\s+){{0,2}} {_NAME}){{0,3}}"
+_LIST_ITEM = regex.compile(rf"\s*+ (?:\W\s+)? (?:{_NAMES} | \p{{LC}}+) \s*", regex.VERBOSE)
 
 
 def sentences_of_text(
@@ -47,16 +57,11 @@ def sentences_of_lines(
 ) -> Iterator[Sentence]:
     """Split lines, with their ends, in constant memory.
 
-    A blank line ends a sentence, and a single line break is a space. A line that holds only
-    -DOCSTART- is a sentence of one word that begins a document, as in a column file.
+    A blank line ends a sentence, and a single line break is a space, except in a list. A line that
+    holds only -DOCSTART- is a sentence of one word that begins a document, as in a column file.
     """
-    splitter = _Splitter(language)
-    for number, line in enumerate(lines, 1):
-        try:
-            require_words(line, f"{name}:{number}")
-        except InputError:
-            yield from splitter.end_paragraph()  # A pipe is answered up to its fault.
-            raise
+    splitter = _Splitter(name, language)
+    for line in lines:
         is_blank, is_marker = line.isspace(), line.strip() == DOCUMENT_MARKER
         if is_marker:
             yield from splitter.end_document()
@@ -74,13 +79,10 @@ def split_at_punctuation(text: str) -> list[str]:
 
 
 def require_words(text: str, place: str) -> None:
-    """Refuse what no tokenizer should be given."""
+    """Refuse words that are already split, and that no tokenizer should be given."""
     if len(text) > MAX_WORD_CHARACTERS and _OVERLONG_WORD.search(text):
-        raise InputError(
-            f"{place}: a word is longer than the limit of {MAX_WORD_CHARACTERS:,} characters; "
-            "remove it or break it up with spaces"
-        )
-    if found := _SURROGATE.search(text):
+        raise InputError(f"{place}: {_TOO_LONG}")
+    if found := SURROGATE.search(text):
         raise InputError(
             f"{place}: U+{ord(found[0]):X} is half of a surrogate pair, not a character; "
             "check how the text was decoded or cut"
@@ -96,16 +98,17 @@ class _Word(NamedTuple):
 class _Splitter:
     """Takes text a little at a time, and gives each sentence once it is sure to be whole."""
 
-    def __init__(self, language: str) -> None:
-        self._language = language_code(language)
-        self._document = 0
+    def __init__(self, name: str, language: str) -> None:
+        self._name, self._language = name, language_code(language)
+        self._document = self._line = 0
         self._document_has_words = False
         self._pending = ""
         self._pending_start = 0
 
-    def add(self, text: str) -> Iterator[Sentence]:
-        for start in range(0, len(text), _BLOCK_CHARACTERS):
-            self._pending += text[start : start + _BLOCK_CHARACTERS]
+    def add(self, line: str) -> Iterator[Sentence]:
+        self._line += 1
+        for start in range(0, len(line), _BLOCK_CHARACTERS):
+            self._pending += line[start : start + _BLOCK_CHARACTERS]
             if len(self._pending) >= _BLOCK_CHARACTERS:
                 yield from self._release(len(self._pending) - _UNSETTLED_CHARACTERS)
 
@@ -125,6 +128,9 @@ class _Splitter:
         released = len(text)
         for words in _split(text, self._language):
             start, end = words[0].start, words[-1].end
+            if end - start > MAX_WORD_CHARACTERS:  # Only one word can make so long a sentence.
+                later_lines = len(io.StringIO(text[start:], newline="").readlines()) - 1
+                raise InputError(f"{self._name}:{self._line - later_lines}: {_TOO_LONG}")
             if end > settled:
                 released = start
                 break
@@ -141,8 +147,9 @@ class _Splitter:
 
 
 def _split(text: str, language: str) -> Iterator[list[_Word]]:
-    """Each sentence's words. Only whitespace is left out."""
-    composed, places = _compose(text)
+    """Each sentence's words. Only whitespace and invisible marks are left out."""
+    # Half of an emoji is what remains where a text was cut to a length in JavaScript.
+    composed, places = compose(visible(SURROGATE.sub("\ufffd", text)))
     end = 0
     for sentence in _find_sentences(composed, language):
         words: list[_Word] = []
@@ -158,7 +165,7 @@ def _split(text: str, language: str) -> Iterator[list[_Word]]:
             yield words
 
 
-def _compose(text: str) -> tuple[str, Sequence[int]]:
+def compose(text: str) -> tuple[str, Sequence[int]]:
     """The text with its accents joined to their letters, and where each offset was before."""
     if unicodedata.is_normalized("NFC", text):
         return text, range(len(text) + 1)
@@ -169,8 +176,26 @@ def _compose(text: str) -> tuple[str, Sequence[int]]:
     return "".join(letters), [*places, len(text)]
 
 
-def _find_sentences(text: str, language: str) -> list[str]:
-    # With plain spaces, neither the kind of line end nor the wrapping can change the result.
-    spaced = " ".join(text.split())
-    cuts = [found["start_index"] for found in sentencex.get_sentence_boundaries(language, spaced)]
-    return [spaced[start:end] for start, end in pairwise(sorted({0, *cuts, len(spaced)}))]
+def _find_sentences(text: str, language: str) -> Iterator[str]:
+    for part in _parts(text):
+        # With plain spaces, neither the kind of line end nor the wrapping can change the result.
+        spaced = " ".join(part.split())
+        cuts = [each["start_index"] for each in sentencex.get_sentence_boundaries(language, spaced)]
+        yield from (spaced[start:end] for start, end in pairwise(sorted({0, *cuts, len(spaced)})))
+
+
+def _parts(paragraph: str) -> list[str]:
+    """Each line of a list, and the prose around it."""
+    lines, parts = paragraph.splitlines(), [""]
+    width = max(map(len, lines), default=0)
+    is_item = {line: bool(_LIST_ITEM.fullmatch(line)) for line in lines}
+    may_be_wrapped = width >= _NARROWEST_PROSE and not all(is_item.values())
+    for are_items, group in groupby(lines, is_item.get):
+        run = list(group)
+        # A line of wrapped prose ends only where the next word would not fit.
+        are_full = (len(f"{line} {after.split()[0]}") > width for line, after in pairwise(run))
+        if are_items and len(run) > 1 and not (may_be_wrapped and all(are_full)):
+            parts += [*run, ""]
+        else:
+            parts[-1] = " ".join([parts[-1], *run])
+    return parts

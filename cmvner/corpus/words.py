@@ -29,6 +29,7 @@ _DOTTED_INITIALS = regex.compile(r"\p{L}(?:\.\p{L})+")
 # Each of these matches what stands alone, although Unicode has it inside a word.
 _LOST_SPACE = r"\. (?=\p{Lu}\p{Ll})"  # Mr.Smith
 _EMPHASIS = r"^_+ | (?<!_)_+$"  # _Nora_
+_LETTER_EMOJI = r"[0-9] \ufe0f? \u20e3 | [ℹⓂ🅰🅱🅾🅿] \ufe0f?"  # as in 1️⃣Nora
 _COLON = r"(?<!\p{Lu}) [:：] | [:：] (?!\p{Ll})"  # Contact:Tomas, but not EU:n
 _COLON_BUT_FOR_ENDINGS = r": (?! \p{Ll} | (?<=\p{Lu}:) \p{Lu}{1,3}$ )"  # nor iOS:lle, S:t or EU:N
 _ELISION = r"""(?i: ^ (?! aujourd | prud | quelqu['’]un | presqu['’]île )
@@ -40,6 +41,29 @@ _LANGUAGE_RULES = {
     **dict.fromkeys(["az", "tr"], (_COLON, _ENDING)),
 }
 
+_INVISIBLE = regex.compile(
+    r"""(?=[\p{DI}\u2800]) (?:
+        [\p{Bidi_Control}\u200b\ufeff\u2800\u3164\uffa0]++ \p{DI}*+
+      | (?<!\S) \p{DI}++
+      # Soft hyphens and joiners belong inside a word, and joiners also in emoji and Indic letters.
+      | (?<=\p{LC}) \p{DI}++ (?![\p{L}\p{M}]) (?<!\ufe0f)
+      | (?<![\xad\u2060-\u2064]) [\xad\u2060-\u2064]++ (?!\p{L})
+      | (?<![\p{L}\p{M}\xad\u2060-\u2064]) [\xad\u2060-\u2064]++ )""",
+    regex.VERBOSE,
+)
+_EMOJI = regex.compile(
+    r"(?![©®™])[\p{Extended_Pictographic}\p{Emoji_Presentation}\ufffd]|.\ufe0f?\u20e3"
+)
+
+
+def visible(text: str) -> str:
+    """With spaces for the marks that Unicode would add to a word, and nobody would see there."""
+    return text if text.isascii() else _INVISIBLE.sub(lambda marks: " " * len(marks[0]), text)
+
+
+def is_emoji(word: str) -> bool:
+    return not word.isascii() and bool(_EMOJI.match(word))
+
 
 def words_of(sentence: str, language: str) -> list[str]:
     """All that is not whitespace, in order."""
@@ -48,6 +72,9 @@ def words_of(sentence: str, language: str) -> list[str]:
     glue = _glue(language)
     words: list[str] = []
     for chunk in sentence.split():
+        if chunk.isascii() and chunk.isalpha():  # Most are, and no rule applies to them.
+            words.append(chunk)
+            continue
         parts = (part for word in _WORD.findall(chunk) for part in glue.split(word) if part)
         for before, word in pairwise(["", *parts]):
             if word == "." and _is_abbreviation(before, language):
@@ -63,7 +90,8 @@ def words_of(sentence: str, language: str) -> list[str]:
 @lru_cache(maxsize=64)
 def _glue(language: str) -> regex.Pattern:
     own = _LANGUAGE_RULES.get(language, (_COLON,))
-    return regex.compile(f"({'|'.join([_LOST_SPACE, _EMPHASIS, *own])})", regex.VERBOSE)
+    rules = "|".join([_LOST_SPACE, _EMPHASIS, _LETTER_EMOJI, *own])
+    return regex.compile(f"({rules})", regex.VERBOSE)
 
 
 @lru_cache(maxsize=4096)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from cmvner.neural.session import Session
 from cmvner.run import slurm_job
 from cmvner.run.command_line import in_effect
 from cmvner.run.corpora import Corpora
+from cmvner.run.evaluation import evaluate
 from cmvner.run.keywords import parse_keywords
 from cmvner.run.outputs import Outputs
 from cmvner.run.preflight import check_checkpoint_folder, check_paths, outputs_claimed
@@ -25,7 +27,7 @@ from cmvner.scoring import score
 from cmvner.settings import Settings
 from cmvner.taggers.kind import Plan
 from cmvner.taggers.kinds import KINDS
-from cmvner.taggers.tagger import Tagger, Text
+from cmvner.taggers.tagger import Tagger
 
 
 class Run(ExitStack):
@@ -87,7 +89,7 @@ class Run(ExitStack):
                 plan = self.kind.prepare(self.settings, *corpora.training_text(seed), seed)
         corpora.warn_of_unseen_tags(plan.labels)
         if self.settings.dev_each_epoch and "dev" in corpora.scored:
-            self.session.dev_f1 = partial(self._f1_by_method, *corpora.scored["dev"])
+            self.session.dev_f1 = partial(self._f1_by_method, corpora)
             self.session.dev_digest = corpora.hashes["dev_data"]
         return plan
 
@@ -102,12 +104,14 @@ class Run(ExitStack):
             self._default_checkpoint = slurm_job.default_checkpoint(self.settings, key)
             self.session.keep_checkpoint(Checkpoint(self._default_checkpoint, is_optional=True))
 
-    def _f1_by_method(self, words: Text, tags: Text, tagger: Tagger) -> dict[str, float]:
+    def _f1_by_method(self, corpora: Corpora, tagger: Tagger) -> dict[str, float]:
         settings = replace(self.settings, sentence_in_context=False)  # It takes 17 passes.
-        plain = tagger.without_confidences()
+        words, tags = corpora.scored["dev"]
+        plain = copy(tagger.without_confidences())
+        plain.trained_with = corpora.habits  # The tagger gets them when its training has ended.
         return {
             method: score(tags, [[word.tag for word in row] for row in predictions]).f1
-            for method, predictions in self.kind.evaluate(plain, words, settings)
+            for method, predictions in evaluate(self.kind, plain, words, settings)
         }
 
 

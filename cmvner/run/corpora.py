@@ -4,18 +4,22 @@ import hashlib
 import io
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from cmvner.base.console import notice, warn
 from cmvner.corpus.counts import count_corpus
+from cmvner.corpus.cuts import Affixes
 from cmvner.corpus.documents import document_ranges
 from cmvner.corpus.reading import Corpus
 from cmvner.corpus.sampling import share_of
 from cmvner.corpus.sources import corpus_digest
+from cmvner.corpus.words import is_emoji
 from cmvner.run.in_memory import read_in_memory
 from cmvner.settings import Settings
-from cmvner.taggers.tagger import Text
+from cmvner.taggers.kinds import trained_with
+from cmvner.taggers.tagger import Text, affixes_of
 from cmvner.thesis.published import thesis_match
 
 
@@ -40,10 +44,18 @@ class Corpora:
         self._texts = {part: text_of(name) for part, name in self._files.items()}
         self._share = settings.train_share
         self._trained_on = ("train", "dev") if settings.train_on_dev else ("train",)
+        self.hashes = {f"{part}_data": self._digest(part) for part in self._files}
+        # What a model must remember of its training text, to read raw text alike.
+        self.habits = (
+            trained_with(str(settings.ner_model_dir))
+            if settings.use_ner_model
+            else _habits_of(*self._whole_training_text())
+        )
+        split = affixes_of(self.habits).split_corpus
+        self._texts = {part: split(*text) for part, text in self._texts.items()}
         self.scored = {
             part: text for part, text in self._texts.items() if part not in self._trained_on
         }
-        self.hashes = {f"{part}_data": self._digest(part) for part in self._files}
         for part, (words, _) in self._texts.items():
             if "documentwise" in settings.window_kinds and len(document_ranges(words)) == 1:
                 notice(
@@ -52,8 +64,7 @@ class Corpora:
                 )
 
     def training_text(self, seed: int) -> tuple[Text, Text]:
-        texts = [self._texts[part] for part in self._trained_on]
-        words, tags = ([sentence for text in texts for sentence in text[side]] for side in (0, 1))
+        words, tags = self._whole_training_text()
         taken = share_of(words, self._share, seed)
         return [words[number] for number in taken], [tags[number] for number in taken]
 
@@ -68,6 +79,11 @@ class Corpora:
             yield f"{part}: {self._files[part]}: {size}"
             yield f"  matches {f'the {match}' if match else 'no corpus'} of Table 5.4"
 
+    def _whole_training_text(self) -> tuple[Text, Text]:
+        texts = [self._texts[part] for part in self._trained_on]
+        words, tags = ([sentence for text in texts for sentence in text[side]] for side in (0, 1))
+        return words, tags
+
     def _digest(self, part: str) -> str:
         """A pipe, or sentences in memory, get the digest of what `convert` would print."""
         name = self._files[part]
@@ -75,3 +91,17 @@ class Corpora:
             return corpus_digest(name)
         Corpus(*self._texts[part], "").write(converted := io.StringIO())
         return hashlib.sha256(converted.getvalue().encode()).hexdigest()
+
+
+def _habits_of(words: Text, tags: Text) -> dict[str, Any]:
+    habits: dict[str, Any] = {}
+    if affixes := Affixes.of(words, tags):
+        habits = {"prefixes": sorted(affixes.prefixes), "suffixes": sorted(affixes.suffixes)}
+        notice(
+            "many entities begin or end inside words, so the model splits what they leave out "
+            f"off every word (prefixes: {len(affixes.prefixes)}, suffixes: {len(affixes.suffixes)})"
+        )
+    pairs = zip(chain.from_iterable(words), chain.from_iterable(tags), strict=True)
+    if any(tag != "O" and is_emoji(word) for word, tag in pairs):
+        habits["tags_emoji"] = True
+    return habits

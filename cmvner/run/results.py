@@ -32,7 +32,7 @@ class Results:
         self._run, self._settings, self._session = run, run.settings, run.session
         self._stated = asdict(run.settings) | plan.settings  # as the record gives them
         self._hashes, self._seed = corpora.hashes | plan.hashes, run.session.seed
-        self._key = run_key(run.settings, corpora.hashes)
+        self._key, self._learnt = run_key(run.settings, corpora.hashes), corpora.habits
         self._scores: dict[str, dict[str, Scores]] = {}
         self.are_written = run.writes_results and run.session.is_chief
 
@@ -46,7 +46,7 @@ class Results:
                 notice("the model does not say how it was trained; the CSV file repeats the flags")
         else:
             taken = {flag: self._stated[flag] for flag in flags if self._run.kind.takes(flag)}
-            tagger.trained_with = taken | {"seed": self._seed} | self._habits()
+            tagger.trained_with = taken | {"seed": self._seed} | self._habits() | self._learnt
             if (folder := self._settings.ner_model_dir) and self._session.is_chief:
                 self._run.outputs.save_model(tagger, folder, self._run.writes_results)
                 notice(f"{folder}: saved the model")

@@ -4,7 +4,9 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
+from cmvner.corpus.cuts import Affixes
 from cmvner.corpus.prediction_alignment import align, shared_document_starts
 from cmvner.corpus.predictions import Predictions
 from cmvner.corpus.reading import Corpus
@@ -169,5 +171,7 @@ class ErrorAnalysis:
 
 
 def _names_in(corpus: Corpus) -> set[str]:
-    sentences = zip(corpus.words, corpus.tags, strict=True)
-    return {" ".join(words[s.start : s.stop]) for words, tags in sentences for s in spans_of(tags)}
+    text = corpus.words, corpus.tags
+    sentences = zip(*Affixes.of(*text).split_corpus(*text), strict=True)  # as a run splits them
+    names = {" ".join(words[s.start : s.stop]) for words, tags in sentences for s in spans_of(tags)}
+    return {normalize("NFC", name) for name in names}

@@ -61,10 +61,12 @@ def create_app(
                 chosen=default_method,
                 max_bytes=MAX_REQUEST_BYTES,
             )
-        require_words(query["text"], "text")
+        words = split_at_punctuation(query["text"])
+        require_words(" ".join(words), "text")
         with turn() as job:
             # The original takes the whole text as one sentence.
-            sentences = list(sentences_of_words([split_at_punctuation(query["text"])]))
+            whole = sentences_of_words([words])
+            sentences = [each._replace(composed=each.words) for each in whole]  # It is raw text.
             [tagged] = job.tag(tagger, [sentences], query.get("method") or default_method)
         return Response("".join(map(as_columns, tagged)), mimetype="text/plain")
 

@@ -1,27 +1,32 @@
 """Tagged sentences as columns and as JSON."""
 
 import json
+import re
 from typing import Any
 
 from cmvner.corpus.documents import DOCUMENT_MARKER
 from cmvner.corpus.formats.json_values import as_written
 from cmvner.corpus.passages import Origin
 from cmvner.corpus.spans import without_end_marks
+from cmvner.corpus.text import SURROGATE
 from cmvner.taggers.tagger import TaggedSentence
 
 FORMAT_VERSION = 1
 _DECIMALS = 4
+# JSON allows these in a string, but readers would break at a line end, and UTF-8 at a surrogate.
+_ESCAPED = re.compile("[\x85\u2028\u2029\ud800-\udfff]")
 
 
 def as_columns(tagged: TaggedSentence, confidences: bool = False) -> str:
     """A `word<TAB>tag` line for each word, without the blank line that ends a sentence."""
     tags = without_end_marks([prediction.tag for prediction in tagged.predictions])
-    return "".join(
+    columns = "".join(
         f"{word}\t{tag}\t{confidence:.{_DECIMALS}f}\n" if confidences else f"{word}\t{tag}\n"
         for word, tag, (_, confidence, _) in zip(
             tagged.sentence.words, tags, tagged.predictions, strict=True
         )
     )
+    return SURROGATE.sub("\ufffd", columns)  # UTF-8 cannot hold half of an emoji.
 
 
 def as_block(tagged: TaggedSentence, confidences: bool = False) -> str:
@@ -93,10 +98,7 @@ def _origin_fields(origin: Origin) -> dict[str, object]:
 
 
 def _one_line(line: str) -> str:
-    # JSON allows these line ends inside a string, but readers of lines would break at them.
-    for line_end in "\x85\u2028\u2029":
-        line = line.replace(line_end, f"\\u{ord(line_end):04x}")
-    return line
+    return _ESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
 
 
 def _rounded(fraction: float) -> float:

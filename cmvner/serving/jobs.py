@@ -41,7 +41,9 @@ class Job:
         self, tagger: Tagger, documents: Sequence[Sequence[Sentence]], method: str
     ) -> list[list[TaggedSentence]]:
         """As `tagger.tag_each`, but following the words that the tagger has taken and returned."""
-        total = sum(len(sentence.words) for document in documents for sentence in document)
+        # As they came, for the tagger may split them finer.
+        sizes = [len(sentence.words) for document in documents for sentence in document]
+        total = sum(sizes)
         taken = returned = 0  # words
 
         def stream() -> Iterator[Sentence]:
@@ -59,8 +61,8 @@ class Job:
         tagged = []
         with watched_by(advance):
             for each in tagger.tag_sentences(stream(), method):
+                returned += sizes[len(tagged)]
                 tagged.append(each)
-                returned += len(each.sentence.words)
                 advance(0)
         in_order = iter(tagged)
         return [list(islice(in_order, len(document))) for document in documents]

@@ -7,11 +7,13 @@ from itertools import chain, islice, repeat, tee
 from typing import Any, NamedTuple
 
 from cmvner.base.files import StrPath
+from cmvner.corpus.cuts import Affixes
 from cmvner.corpus.documents import starts_document
 from cmvner.corpus.languages import DEFAULT_LANGUAGE
 from cmvner.corpus.passages import Sentence, batches_of, passages_of
 from cmvner.corpus.spans import spans_of
 from cmvner.corpus.text import sentences_of_text
+from cmvner.corpus.words import is_emoji
 from cmvner.errors import InputError
 from cmvner.taggers.highlight import Entities, EntitiesByText
 
@@ -79,6 +81,10 @@ class TaggedSentence(NamedTuple):
 
 def language_of(trained_with: Mapping[str, Any]) -> str:
     return trained_with.get("language") or DEFAULT_LANGUAGE
+
+
+def affixes_of(trained_with: Mapping[str, Any]) -> Affixes:
+    return Affixes(trained_with.get("prefixes", ()), trained_with.get("suffixes", ()))
 
 
 def require_sentences(sentences: Text) -> None:
@@ -167,13 +173,29 @@ class Tagger(ABC):
     ) -> Iterator[TaggedSentence]:
         """Tag a stream of any length, holding one batch of passages at a time."""
         method = self.choose_method(method)
-        for batch in batches_of(passages_of(sentences)):
+        split = map(affixes_of(self.trained_with).split, sentences)
+        for batch in batches_of(passages_of(split)):
             # An empty record or file is a sentence without words, which no tagger need handle.
             documents = [[each.spellings for each in passage if each.words] for passage in batch]
             documents = list(filter(None, documents))
             tagged = chain.from_iterable(self._tag_batch(documents, method) if documents else [])
             for sentence in chain.from_iterable(batch):
-                yield TaggedSentence(sentence, next(tagged) if sentence.words else [])
+                predictions = next(tagged) if sentence.words else []
+                yield TaggedSentence(sentence, self.clear_emoji(sentence.composed, predictions))
+
+    def clear_emoji(self, words: Sequence[str], predictions: list[Prediction]) -> list[Prediction]:
+        """In raw text, they are O. A model that has learnt none takes them for unknown names."""
+        predictions = list(predictions)
+        for index, word in enumerate(() if self.trained_with.get("tags_emoji") else words):
+            if is_emoji(word) and predictions[index].tag != "O":
+                predictions[index] = Prediction("O", 1.0, {"O": 1})
+                for after in predictions[index + 1 : index + 2]:
+                    if after.tag.startswith("I-"):  # It now begins its entity.
+                        tag = f"B{after.tag[1:]}"
+                        swap = {tag: after.tag, after.tag: tag}
+                        votes = {swap.get(each, each): n for each, n in after.votes.items()}
+                        predictions[index + 1] = Prediction(tag, after.confidence, votes)
+        return predictions
 
     def _tag_batch(self, documents: Sequence[Text], method: str) -> list[Predictions]:
         """A subclass that overrides only `tag_document` must not be bypassed by its parent."""

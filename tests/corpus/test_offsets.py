@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cmvner.corpus.reading import read_corpus, stream_sentences
+from cmvner.corpus.reading import ReadOptions, read_corpus, stream_sentences
 from cmvner.corpus.schemes import standard_tag, writable_type
 from cmvner.corpus.sources import corpus_digest
 from cmvner.corpus.spans import spans_of
@@ -120,7 +120,7 @@ def test_tags_cover_exactly_the_entities(tmp_path_factory, text, edges):
     edges = sorted(edge for edge in edges if edge <= len(text))
     triples = [(*pair, "X") for pair in pairwise(edges)][::2]
     path.write_text(doccano(text, *triples))
-    corpus = read_corpus(path)
+    corpus = read_corpus(path, ReadOptions(shifted="keep"))
     found = [
         "".join(words[span.start : span.stop])
         for words, tags in zip(corpus.words, corpus.tags, strict=True)
@@ -207,31 +207,12 @@ def test_a_second_list_of_entities_is_counted_and_a_class_is_not(read):
     assert read(lines({"text": "Hi", "entities": [], "label": ["news"]})) == START + "Hi/O"
 
 
-def test_labels_that_are_tags_get_a_warning_with_a_cure(read, capsys):
+def test_labels_that_are_tags_are_read_as_tags(read):
     export = doccano(TEXT, [0, 3, "B-PER"], [4, 8, "I-PER"], [9, 13, "O"], [14, 18, "U-LOC"])
-    read(export)
-    assert 'file:1: the label "B-PER" is read as an entity type' in capsys.readouterr().err
-    assert read(export, tag_scheme="iob2") == USUAL
+    assert read(export) == read(export, tag_scheme="iob2") == USUAL
+    assert read(export.replace("U-LOC", "LOC")) == USUAL
     assert read(doccano("Hi", [0, 2, "E-mail"])) == START + "Hi/B-E-mail"
-    assert not capsys.readouterr().err
-
-
-@pytest.mark.parametrize(
-    ("text", "edges", "is_shifted"),
-    [
-        ("Hi.\r\nHo.\r\nAda left Oslo now.", [(8, 11), (17, 21)], True),
-        ("Ada left Oslo.", [(0, 2), (9, 12)], True),
-        ("Ada left Oslo.", [(1, 4), (10, 14)], True),
-        ("Ada left Oslo.", [(0, 4), (8, 13)], False),
-        ("Adan koti on Oslossa.", [(0, 3), (13, 17)], False),
-        ("我在北京住", [(2, 4)], False),
-        ("서울에 갔다", [(0, 2)], False),
-    ],
-)
-def test_shifted_offsets_get_a_warning(read, capsys, text, edges, is_shifted):
-    read(doccano(text, *([*pair, "X"] for pair in edges)))
-    assert ("cuts a word, as do 2 of the 2" in (said := capsys.readouterr().err)) == is_shifted
-    assert bool(said) == is_shifted
+    assert read(doccano("a b", [0, 1, "B-cell"], [2, 3, "DNA"])) == START + "a/B-B-cell b/B-DNA"
 
 
 REFUSALS = [

@@ -13,6 +13,7 @@ from cmvner.corpus.text import (
     sentences_of_text,
     split_at_punctuation,
 )
+from cmvner.corpus.words import visible
 from cmvner.errors import InputError
 from cmvner.taggers.tagger import Entity
 
@@ -56,9 +57,9 @@ def test_sentences_and_words(language, text, expected):
 
 
 @given(TEXTS, st.sampled_from(["en", "nl", "de", "es", "fi", "fr", "tr"]))
-def test_every_character_but_whitespace_is_in_one_word_at_its_offset(text, language):
+def test_every_visible_character_is_in_one_word_at_its_offset(text, language):
     sentences = list(sentences_of_text(text, language=language))
-    assert "".join(word for s in sentences for word in s.words) == "".join(text.split())
+    assert "".join(word for s in sentences for word in s.words) == "".join(visible(text).split())
     for sentence in sentences:
         assert text[sentence.start : sentence.end] == sentence.text
         for word, start in zip(sentence.words, sentence.word_starts, strict=True):
@@ -121,9 +122,10 @@ def test_the_longest_word_is_read_and_a_longer_one_refused():
         split(f"One\n{word}a two")
 
 
-def test_half_a_surrogate_pair_is_refused():
-    with pytest.raises(InputError, match=r"text:1: U\+D83D is half"):
-        split("Ada \ud83d")
+def test_half_an_emoji_is_a_word_that_a_tagger_can_read():
+    [sentence] = sentences_of_text("Ada\ud83d left")
+    assert (sentence.words[1], sentence.spellings[1]) == ("\ud83d", "\ufffd")
+    assert sentence.word_starts == [0, 3, 5]
 
 
 def test_the_demo_splits_at_punctuation_and_ascii_symbols_only():

@@ -66,7 +66,7 @@ def test_tag_many_keeps_texts_apart_and_in_order():
 
 @pytest.mark.parametrize(
     ("texts", "message"),
-    [("Ada", "use tag"), (["Ada", None], r"texts\[1\] is"), (["", "\ud800"], r"texts\[1\]:1")],
+    [("Ada", "use tag"), (["Ada", None], r"texts\[1\] is"), (["", "a" * 10_001], r"texts\[1\]:1")],
 )
 def test_tag_many_names_a_bad_text(texts, message):
     with pytest.raises(InputError, match=message):

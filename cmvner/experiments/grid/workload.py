@@ -7,6 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from cmvner.base.garbage import collector_paused
+from cmvner.corpus.cuts import Affixes
 from cmvner.corpus.reading import read_corpus
 from cmvner.corpus.tokenizers import Tokenizer
 from cmvner.neural.bert.config import encoder_shapes
@@ -81,16 +82,19 @@ class Scale:
     def _size(self, path: str) -> _Size:
         if path not in self._sizes:
             corpus = read_corpus(path, self.settings.reading)
+            # A run takes the training text's affixes, and those of any other are much the same.
+            whole = corpus.words, corpus.tags
+            sentences, labels = Affixes.of(*whole).split_corpus(*whole)
             longest = self.settings.max_seq_length - 2
             tokenizer = self.model.tokenizer if self.model else None
-            segments, pieces = _segments_and_pieces(corpus.words, longest, tokenizer)
-            words, tags = list(chain(*corpus.words)), "".join(chain(*corpus.tags))
+            segments, pieces = _segments_and_pieces(sentences, longest, tokenizer)
+            words, tags = list(chain(*sentences)), "".join(chain(*labels))
             text = len("".join(words).encode(errors="replace")) + 2 * len(tags)
             self._sizes[path] = _Size(
                 segments,
                 (pieces + segments) / longest,
                 len(words),
-                text + len("\t\t\n") * len(words) + len(corpus.words),
+                text + len("\t\t\n") * len(words) + len(sentences),
             )
         return self._sizes[path]
 

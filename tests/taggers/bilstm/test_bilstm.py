@@ -126,7 +126,7 @@ def test_annealing_and_the_best_epoch_survive_a_stop(flags, cli, tmp_path, monke
     weights, rates, take = [], [], TrainingStep.take
     scores = [0.5, 0.9, *[0.7] * 8]
 
-    def score(run, words, tags, tagger):
+    def score(run, corpora, tagger):
         weights.append(tagger.network.named["output.kernel"].numpy())
         return {"BiLSTM": scores[len(run.session.history.dev_f1)]}
 

@@ -1,16 +1,15 @@
 """The step that all tools share: from a text and its entities' offsets to words and tags."""
 
-import unicodedata
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
+from unicodedata import normalize
 
-from cmvner.base.console import warn
+from cmvner.corpus.cuts import CutWords
 from cmvner.corpus.documents import starts_document
-from cmvner.corpus.formats.offsets.doubts import Doubts
-from cmvner.corpus.formats.offsets.units import BOM, Mention, OffsetCounter
+from cmvner.corpus.formats.offsets.units import Mention, OffsetCounter, ShiftCheck
 from cmvner.corpus.languages import DEFAULT_LANGUAGE
 from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.passages import Sentence
@@ -18,6 +17,7 @@ from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.schemes import TagReader, standard_tag, writable_type
 from cmvner.corpus.sentences import TaggedWords, check_sentence_length, check_word, marker_sentence
 from cmvner.corpus.text import sentences_of_text
+from cmvner.corpus.words import visible
 from cmvner.errors import InputError
 
 
@@ -30,14 +30,12 @@ class AnnotatedText(NamedTuple):
 
 
 class OffsetReader:
-    """Each text is a document, in `predict`'s words, but never split through an entity's edge."""
+    """Each text is a document, in `predict`'s words, which are cut again at entities' edges."""
 
     def __init__(self, form: str, options: ReadOptions, tags: TagReader | None) -> None:
-        self._form = form
-        self._tags = tags
+        self._form, self._options, self._tags = form, options, tags
         self._language = options.language or DEFAULT_LANGUAGE
-        self._labels_are_tags = bool(options.tag_scheme)
-        self._counter = OffsetCounter(options.offset_unit)
+        self._labels_are_tags = False
         # What was left out or changed. The tools' readers add their own.
         self.counts: Counter[str] = Counter()
 
@@ -46,25 +44,35 @@ class OffsetReader:
         return [self._form, f"split as --language {self._language}", *counts]
 
     def sentences(self, texts: Iterable[AnnotatedText]) -> Iterator[TaggedWords]:
-        doubts = Doubts(self._labels_are_tags)
-        for text, mentions, place, is_from_browser in texts:
-            unit, mentions = self._counter.in_characters(text, mentions, place, is_from_browser)
+        if self._tags:
+            texts = list(texts)
+            labels = {mention.type for text in texts for mention in text.mentions}
+            self._labels_are_tags = bool(self._options.tag_scheme) or _are_tags(labels)
+        counter, check = OffsetCounter(self._options.offset_unit), ShiftCheck(self._options.shifted)
+        for text, given, place, is_from_browser in texts:
+            given = given if self._tags else []  # What is to be tagged gets no hints.
+            try:
+                unit, mentions = counter.in_characters(text, given, place, is_from_browser)
+                check.weigh(text, given, mentions, place)
+            except InputError:
+                if self._options.shifted != "drop":
+                    raise
+                self.counts["texts with shifted offsets left out"] += 1
+                continue
             self.counts[f"texts with offsets in {unit}"] += unit != "characters"
-            text = text.replace(BOM, " ")
-            doubts.weigh(text, mentions, place)
+            text = visible(text)
             self.counts["empty texts left out"] += not text.strip()
             entities = self._outermost(self._unbroken(text, mentions))
             self.counts["texts without entities"] += bool(text.strip() and not entities)
             split = sentences_of_text(text, f"{place}: text", self._language)
             try:
-                for count, sentence in enumerate(self._tagged(text, split, entities)):
+                for count, sentence in enumerate(self._tagged(split, entities)):
                     if not (count or starts_document(sentence.words)):
                         yield marker_sentence()
                     yield sentence
             except LineError as error:
                 raise InputError(f"{place}: {error}") from None
-        for doubt in doubts.warnings() if self._tags else ():
-            warn(doubt)
+        check.finish()
 
     def _unbroken(self, text: str, mentions: Iterable[Mention]) -> Iterator[Mention]:
         """Tags cannot leave a gap, so the parts around one are entities of their own."""
@@ -97,34 +105,51 @@ class OffsetReader:
         return kept
 
     def _tagged(
-        self, text: str, sentences: Iterable[Sentence], entities: list[Mention]
+        self, sentences: Iterable[Sentence], entities: list[Mention]
     ) -> Iterator[TaggedWords]:
         # Start, end, start, end…: a position is in an entity if an odd number are at or before it.
         edges = [edge for entity in entities for edge in entity.edges]
-        tagged = TaggedWords([], [])
+        words, tags, before = CutWords(), [], 0
         for sentence in sentences:
-            for start, end in self._words_cut_at(edges, sentence):
-                number, is_inside = divmod(bisect_right(edges, start), 2)
-                tag = self._tag_at(start, entities[number]) if is_inside else "O"
-                check_word(text[start:end])
-                tagged.words.append(unicodedata.normalize("NFC", text[start:end]))
-                tagged.tags.append(self._tags.read(tag, 0) if self._tags else tag)
-            check_sentence_length(len(tagged.words), "shorten the entity that spans it")
-            passed = bisect_left(edges, sentence.end)
-            if passed % 2 == 0 or edges[passed] == sentence.end:  # No entity goes on.
-                yield tagged
-                tagged = TaggedWords([], [])
-        if tagged.words:
-            yield tagged
+            if before % 2 and before == bisect_right(edges, sentence.start):  # An entity goes on.
+                words.breaks.add(len(words))
+            elif words:
+                yield TaggedWords(words, tags)
+                words, tags = CutWords(), []
+            for start, word, is_joined in self._words_cut_at(edges, sentence):
+                passed = bisect_right(edges, start)
+                tag = self._tag_of(entities[passed // 2], passed != before) if passed % 2 else "O"
+                check_word(word)
+                if is_joined:
+                    words.joined.add(len(words))
+                words.append(word)
+                tags.append(self._tags.read(tag, 0) if self._tags else tag)
+                before = passed
+            check_sentence_length(len(words), "shorten the entity that spans it")
+        if words:
+            yield TaggedWords(words, tags)
 
-    def _tag_at(self, start: int, entity: Mention) -> str:
+    def _tag_of(self, entity: Mention, is_first: bool) -> str:
         tag = (self._labels_are_tags and standard_tag(entity.type)) or f"B-{entity.type}"
-        begins = start == entity.start and tag[0] in "BSU"
-        return tag if tag == "O" else ("B" if begins else "I") + tag[1:]
+        return tag if tag == "O" else ("B" if is_first and tag[0] in "BSU" else "I") + tag[1:]
 
-    def _words_cut_at(self, edges: list[int], sentence: Sentence) -> Iterator[tuple[int, int]]:
-        for index, start in enumerate(sentence.word_starts):
-            end = sentence.word_end(index)
-            cuts = edges[bisect_right(edges, start) : bisect_left(edges, end)]
-            self.counts["words split at an entity's edge"] += bool(cuts)
-            yield from pairwise(dict.fromkeys([start, *cuts, end]))
+    def _words_cut_at(
+        self, edges: list[int], sentence: Sentence
+    ) -> Iterator[tuple[int, str, bool]]:
+        """Each part's offset and spelling, and whether it continues a word."""
+        for start, word, spelling in zip(
+            sentence.word_starts, sentence.words, sentence.composed, strict=True
+        ):
+            if cuts := edges[bisect_right(edges, start) : bisect_left(edges, start + len(word))]:
+                self.counts["words split at an entity's edge"] += 1
+                for left, right in pairwise(dict.fromkeys([start, *cuts, start + len(word)])):
+                    yield left, normalize("NFC", word[left - start : right - start]), left > start
+            else:
+                yield start, spelling, False
+
+
+def _are_tags(labels: set[str]) -> bool:
+    """A type such as B-cell or E-mail may look like one, but then the others do not."""
+    tags = [standard_tag(label) or "" for label in labels]
+    has_pair = any(tag.startswith("I-") and f"B{tag[1:]}" in tags for tag in tags)
+    return has_pair or (all(tags) and any(tag[0] in "BIO" for tag in tags))

@@ -4,14 +4,25 @@ No export says what its offsets count. A tool in a browser counts as JavaScript 
 units, but a script that writes the same form counts characters. They differ after most emoji.
 """
 
+import math
 import re
 from array import array
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from unicodedata import normalize
 
 import regex
 
+from cmvner.corpus.cuts import MANY
+from cmvner.corpus.formats.offsets.edges import (
+    Edges,
+    cut_edges,
+    is_in_grapheme,
+    is_torn,
+    moved,
+    odd_edges,
+)
 from cmvner.corpus.lines import shown
 from cmvner.errors import InputError
 
@@ -20,9 +31,13 @@ BOM = "\ufeff"
 _UNITS = {
     "characters": regex.compile(".", regex.DOTALL),
     "utf-16": re.compile("(?=[\U00010000-\U0010ffff])|.", re.DOTALL),
+    "crlf-as-one": re.compile("\r\n|.", re.DOTALL),
     "graphemes": regex.compile(r"\X"),
-    "characters with CRLF as one": re.compile("\r\n|.", re.DOTALL),
 }
+# How far starts and ends are off where a script counts from 1, or includes the end, or the like.
+_SHIFTS = ((0, 1), (-1, 0), (-1, -1), (1, 1), (-2, -2), (2, 2))
+_CORRECT = "correct the offsets, or restore the text that was annotated"
+_DROP = "or give --shifted drop to leave out such texts"
 _BEYOND_16_BITS = re.compile("[\U00010000-\U0010ffff]")
 
 
@@ -62,8 +77,7 @@ class OffsetCounter:
             units = [self._given] if self._given else list(_UNITS)
         else:
             units = ["characters", "utf-16"][: 1 + is_from_browser]
-        readings = _readings(text, mentions, units, may_skip_bom=is_quoted)
-        fitting = ((unit, moved) for unit, moved in readings if not _first_fault(text, moved))
+        fitting = _fitting(text, mentions, units, may_skip_bom=is_quoted)
         if not (first := next(fitting, None)):
             raise self._refusal(text, mentions, place)
         if is_quoted or self._given or not _BEYOND_16_BITS.search(text):
@@ -71,16 +85,16 @@ class OffsetCounter:
         second = next(fitting, None)
         if second and second[1] == first[1]:
             return first
-        self._shown_by_earlier_texts, moved = (
+        self._shown_by_earlier_texts, read = (
             self._likelier(text, dict([first, second]), place) if second else first
         )
-        return self._shown_by_earlier_texts, moved
+        return self._shown_by_earlier_texts, read
 
     def _likelier(
         self, text: str, readings: dict[str, list[Mention]], place: str
     ) -> tuple[str, list[Mention]]:
         """Counted in the wrong unit, entities begin and end inside words or on spaces."""
-        ragged = {unit: _ragged_edges(text, moved) for unit, moved in readings.items()}
+        ragged = {unit: odd_edges(text, _pairs(read)) for unit, read in readings.items()}
         # A small difference is chance, above all in a script without spaces.
         is_tie = 3 * min(ragged.values()) >= max(ragged.values())
         unit = self._shown_by_earlier_texts if is_tie else min(ragged, key=ragged.__getitem__)
@@ -94,22 +108,82 @@ class OffsetCounter:
         return unit, readings[unit]
 
     def _refusal(self, text: str, mentions: Sequence[Mention], place: str) -> InputError:
-        readings = dict(_readings(text, mentions, list(_UNITS), may_skip_bom=False))
-        moved = readings[self._given or "characters"]
-        index = next(i for i, mention in enumerate(moved) if _first_fault(text, [mention]))
+        [(_, read)] = _readings(text, mentions, [self._given or "characters"], may_skip_bom=False)
+        index = next(i for i, mention in enumerate(read) if _first_fault(text, [mention]))
         start, end, kind, *_, own_place = mentions[index]
-        cure = "correct the offsets, or restore the text that was annotated"
-        for unit in ("graphemes", "utf-16", "characters"):
-            if not _first_fault(text, readings[unit]):
-                cure = f"if that is what the tool counts, give --offset_unit {unit}"
+        cure = _other_unit(text, mentions) or _CORRECT
         return InputError(
             f"{own_place or place}: the offsets {start} to {end} of the {shown(kind)} entity "
-            f"{_first_fault(text, moved)}; {cure}"
+            f"{_first_fault(text, read)}; {cure}; {_DROP}"
         )
 
 
+class ShiftCheck:
+    """Refuses a file in which some text's entities would fit its words far better if moved.
+
+    Where many other entities end inside words too, that is chance, unless it holds for the file.
+    """
+
+    def __init__(self, choice: str | None) -> None:
+        self._choice = choice
+        self._first: InputError | None = None
+        self._entities = self._other_cuts = self._odd = 0
+        self._mended: Counter[object] = Counter()
+
+    def weigh(self, text: str, given: Sequence[Mention], read: list[Mention], place: str) -> None:
+        """`read` are the `given` mentions in characters. A quote vouches for its offsets."""
+        entities = _pairs([mention for mention in read if not mention.quote])
+        if self._choice == "keep" or not (cuts := cut_edges(text, entities)):
+            self._entities += len(entities)
+            self._mended.subtract(dict.fromkeys(_SHIFTS, len(entities)))
+            return
+        # One entity fits some distant word by chance, and several do not.
+        shifts = [*_SHIFTS, *((by, by) for by in range(-20, 21) if cuts > 2)]
+        others: dict[object, Edges] = {by: moved(text, entities, *by) for by in shifts}
+        others |= {unit: _pairs(other) for unit, other in _fitting(text, given)}
+        odd, after = odd_edges(text, entities), {k: odd_edges(text, v) for k, v in others.items()}
+        self._entities, self._odd = self._entities + len(entities), self._odd + odd
+        self._mended.update({how: odd - left for how, left in after.items()})
+        torn = [entity for entity in entities if is_torn(text, *entity)]
+        if not torn and 4 * min(after.values()) >= odd:
+            self._other_cuts += cuts
+            return
+        start, end = next(entity for entity in torn + entities if cut_edges(text, [entity]))
+        cure = _other_unit(text, given, odd) or "make them count from 0, and end after the entity"
+        refusal = InputError(
+            f"{place}: the entity {shown(text[start:end])} in "
+            f"{shown(text[max(0, start - 8) : end + 8])} shows that the offsets are shifted; "
+            f"{cure}; {_DROP}, or --shifted keep if they are right"
+        )
+        if torn or self._choice:
+            raise refusal
+        self._first = self._first or refusal
+
+    def finish(self) -> None:
+        are_cuts_usual = self._other_cuts > MANY * self._entities
+        if self._first and (not are_cuts_usual or 2 * max(self._mended.values()) > self._odd):
+            raise self._first
+
+
+def _other_unit(text: str, mentions: Sequence[Mention], odd: float = math.inf) -> str | None:
+    counts = {unit: odd_edges(text, _pairs(read)) for unit, read in _fitting(text, mentions)}
+    best = min(counts, key=counts.__getitem__, default=None)
+    is_cure = best and 2 * counts[best] < odd
+    return f"if that is what the tool counts, give --offset_unit {best}" if is_cure else None
+
+
+def _fitting(
+    text: str,
+    mentions: Sequence[Mention],
+    units: Iterable[str] = _UNITS,
+    may_skip_bom: bool = False,
+) -> Iterator[tuple[str, list[Mention]]]:
+    readings = _readings(text, mentions, units, may_skip_bom)
+    return ((unit, read) for unit, read in readings if not _first_fault(text, read))
+
+
 def _readings(
-    text: str, mentions: Sequence[Mention], units: Sequence[str], may_skip_bom: bool
+    text: str, mentions: Sequence[Mention], units: Iterable[str], may_skip_bom: bool
 ) -> Iterator[tuple[str, list[Mention]]]:
     for unit in units:
         for skipped in (0, 1) if may_skip_bom and text.startswith(BOM) else (0,):
@@ -134,6 +208,8 @@ def _first_fault(text: str, mentions: Sequence[Mention]) -> str | None:
             return "cover nothing"
         if mention.quote and _bare(mention.quote) != _bare(_covered(text, mention)):
             return f"cover {shown(_covered(text, mention))}, not {shown(mention.quote)}"
+        if not text.isascii() and any(is_in_grapheme(text, edge) for edge in mention.edges):
+            return f"cover {shown(_covered(text, mention))}, and so cut a letter or an emoji in two"
     return None
 
 
@@ -146,11 +222,5 @@ def _bare(text: str) -> str:
     return "".join(normalize("NFC", text).replace("\\n", "").replace(BOM, "").split())
 
 
-def _ragged_edges(text: str, mentions: Sequence[Mention]) -> int:
-    def cuts_word(position: int) -> bool:
-        return 0 < position < len(text) and text[position - 1 : position + 1].isalnum()
-
-    return sum(
-        cuts_word(start) + cuts_word(end) + text[start].isspace() + text[end - 1].isspace()
-        for start, end, *_ in mentions
-    )
+def _pairs(mentions: Sequence[Mention]) -> list[tuple[int, int]]:
+    return [(mention.start, mention.end) for mention in mentions]

@@ -164,7 +164,12 @@ class Lines:
         if number < self._utf8_line:
             cause = f"{self._utf8_line}: this line is UTF-8, but line {number} is not"
         cure = "check --encoding, or save the whole file as UTF-8"
-        if self._source.live:
+        if self._utf8_line or self._may_be_mixed:
+            cure = (
+                "mend the line that is not UTF-8, or save each part as UTF-8 before joining them; "
+                "if the file has only one encoding, name it with --encoding"
+            )
+        elif self._source.live:
             cure = "a pipe's encoding is not worked out, so name it, as with --encoding cp1252"
         return InputError(f"{self.name}:{cause}; {cure}")
 

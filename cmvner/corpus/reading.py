@@ -188,5 +188,5 @@ def _words_of(reading: Reading, describe: Describe | None) -> Iterator[list[str]
 
 
 def _may_be_title(line: str) -> bool:
-    is_record = line.lstrip().startswith(("{", "[", "]"))
+    is_record = line.lstrip().startswith(("{", "[", "]", "#FORMAT="))
     return not is_record and not any(map(standard_tag, re.split(r'[\s,;|"]+', line[:1000])))

@@ -122,6 +122,11 @@ def test_another_cell_is_no_part_of_a_type(read, row):
         read(f"a O\nb O\n{row}\n")
 
 
+def test_a_type_has_no_spaces_after_other_columns(read):
+    with pytest.raises(InputError, match="file:3: the row has 4 columns"):
+        read("a DT O\nb NN O\nAda NNP B-PER checked\n")
+
+
 def test_both_types_of_a_prediction_may_hold_spaces():
     file = parse_predictions(["in O O", "1990 B-Date of Birth B-Due Date"], "a", Dialect())
     assert (file.gold[1], file.predicted[1]) == ("B-Date of Birth", "B-Due Date")

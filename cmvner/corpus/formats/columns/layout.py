@@ -32,8 +32,9 @@ _QUOTED_CELL = re.compile('"(?:[^"]|"")+"')
 _ONE_WORD = re.compile(r"[^ 。、，！？]{1,60}|.")
 # An index, a part of speech or a placeholder: what stands beside a word in a file without tags.
 _CODE = re.compile(r"[A-Z$]{1,6}|\d+|[\W_]+")
-# What a type may go on with after a space. A tag, a confidence or a link such as Q42 is none.
-_TYPE_WORD = re.compile(r"(?!O$|[BIESLUM]-)(?:[^\W\d_]|[&/()'-])+|[1-9]")
+# What a type may go on with after a space. A confidence or a link such as Q42 is none.
+_TYPE_WORD = re.compile(r"(?:[^\W\d_]|[&/()'-])+|[1-9]")
+_PREFIX = re.compile("[BIESLUM]-")
 _LABEL_STUDIO = ["-X-", "_"]
 
 # The cells of each line that is neither blank nor markup, by the line's place in the file.
@@ -230,14 +231,20 @@ def _shortened(cells: list[str], width: int, splitter: CellSplitter) -> list[str
     if not 1 < width < len(cells):
         return cells
     if splitter.separator == " ":
+        # After other columns, a further cell is likelier to be a fault than a type's next word.
+        is_studio = cells[1:3] == _LABEL_STUDIO
+        if not (is_studio or standard_tag(cells[1])):
+            return cells
         joined = cells[:2]
         for cell in cells[2:]:
-            is_word = _TYPE_WORD.fullmatch(cell) or (cells[1:3] == _LABEL_STUDIO and cell != "O")
-            if is_word and re.match("[BIESLUM]-", joined[-1]) and not re.match("[BI]-", cell):
+            is_word = is_studio or _TYPE_WORD.fullmatch(cell)
+            if is_word and _PREFIX.match(joined[-1]) and cell != "O" and not _PREFIX.match(cell):
                 joined[-1] += f" {cell}"
             else:
                 joined.append(cell)
-        return [c[:2] + writable_type(c[2:]) if " " in c else c for c in joined]
+        return [
+            c[:2] + writable_type(c[2:]) if " " in c and _PREFIX.match(c) else c for c in joined
+        ]
     # What ends with a tag is left whole: it may be two rows on one line, or a shifted row.
     filled = trimmed(cells)
     is_faulty = len(filled) <= 2 * width and standard_tag(filled[-1])

@@ -58,7 +58,7 @@ class Job:
             words = returned + share_of_words_in_hand * (taken - returned)
             self.done = max(self.done, words / total)
 
-        tagged = []
+        tagged: list[TaggedSentence] = []
         with watched_by(advance):
             for each in tagger.tag_sentences(stream(), method):
                 returned += sizes[len(tagged)]

@@ -109,7 +109,8 @@ class OffsetReader:
     ) -> Iterator[TaggedWords]:
         # Start, end, start, end…: a position is in an entity if an odd number are at or before it.
         edges = [edge for entity in entities for edge in entity.edges]
-        words, tags, before = CutWords(), [], 0
+        words, before = CutWords(), 0
+        tags: list[str] = []
         for sentence in sentences:
             if before % 2 and before == bisect_right(edges, sentence.start):  # An entity goes on.
                 words.breaks.add(len(words))

@@ -24,8 +24,6 @@ HEAD_BYTES = 1 << 24
 GZIP_MAGIC = b"\x1f\x8b"
 # The name of the format, and the first byte of the header that follows it.
 PARQUET_MAGIC = b"PAR1\x15"
-# Python's stand-ins for the bytes that an encoding lacks.
-UNDECODED = re.compile("[\udc80-\udcff]")
 _JSON_ARRAY = re.compile(rb'(\xef\xbb\xbf)?\s*\[\s*[\[{]\s*"')
 # By chardet's names. Given more code pages to choose from, it misreads words such as "España".
 _CODE_PAGES = {"cp1252": "Windows-1252", "iso8859-1": "Latin-1"}
@@ -85,6 +83,15 @@ def take_lines(lines: Iterator[str], count: int, characters: int) -> list[str]:
     return taken
 
 
+def is_undecoded(text: str) -> bool:
+    """Whether it has Python's stand-ins for bytes that its encoding lacks."""
+    try:
+        text.encode()  # Several times as fast as a search for them.
+    except UnicodeEncodeError:
+        return True
+    return False
+
+
 class Lines:
     """Decoded lines with their ends. Only LF, CRLF and CR end a line."""
 
@@ -92,7 +99,7 @@ class Lines:
         self.name, self._given = name, 0
         # A reader with a limit of its own may take a line that is over the limit in pieces.
         self.cuts_long_lines = False
-        # A reader that can do without a line may look for UNDECODED itself.
+        # A reader that can do without a line may ask `is_undecoded` itself.
         self.refuses_undecoded = True
         size = 1 << 16 if live else HEAD_BYTES
         stream = io.BufferedReader(_Borrowed(raw, live), size)
@@ -150,7 +157,7 @@ class Lines:
                         f"{limit:,} characters; break it up"
                     )
                 if not line.isascii():
-                    if self.refuses_undecoded and UNDECODED.search(line):
+                    if self.refuses_undecoded and is_undecoded(line):
                         raise self.wrong_encoding(number)
                     if self._may_be_mixed and self._is_utf8(line.encode(self.encoding, "ignore")):
                         raise self.wrong_encoding(number)

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cmvner.base.console import notice
-from cmvner.corpus.lines import GZIP_MAGIC, UNDECODED, Lines, open_lines, shown
+from cmvner.corpus.lines import GZIP_MAGIC, Lines, is_undecoded, open_lines, shown
 from cmvner.errors import InputError, import_extra
 
 Vectors = dict[str, np.ndarray]  # by word
@@ -84,7 +84,7 @@ def _read_text(lines: Lines, max_words: int, cure: str) -> Vectors:
             continue
         dimensions = dimensions or len([*takewhile(_NUMBER.fullmatch, line.split(" ")[:0:-1])])
         word, vector = _parse_vector(line, dimensions, f"{name}:{number}", cure)
-        if not UNDECODED.search(word):
+        if not is_undecoded(word):
             by_word.setdefault(word, vector)
         elif lines.encoding.upper() in ("UTF-8", "UTF8") and _CUT_WORD.fullmatch(word):
             cut += 1

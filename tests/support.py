@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -40,12 +41,24 @@ def run_ner(*arguments, **options):
 
 def tiny_run(corpus, folder, *more):
     """Flags for a run of a few seconds."""
-    return [
+    flags = [
         *TINY_BERT_FLAGS,
         *("--train_data", corpus, "--test_data", corpus, "--max_seq_length", 32),
         *("--batch_size", 8, "--num_train_epochs", 2, "--learning_rate", "1e-3", "--seed", 1),
-        *("--output_dir", folder, "--ner_model_dir", Path(folder) / "model", *more),
+        *("--output_dir", folder, "--ner_model_dir", Path(folder) / "model"),
     ]
+    return with_flags(flags, *more)
+
+
+def with_flags(flags, *more):
+    """A flag of `more` takes the place of an earlier one with a value; with None, it drops it."""
+    flags, more = list(flags), list(more)
+    for flag, value in pairwise(more.copy()):
+        if str(flag).startswith("--") and flag in flags and not str(value).startswith("--"):
+            del flags[flags.index(flag) : flags.index(flag) + 2]
+        if value is None:
+            del more[more.index(flag) : more.index(flag) + 2]
+    return flags + more
 
 
 def result_files(folder):

@@ -11,7 +11,7 @@ from errno import EDQUOT, EFBIG, ENOSPC, EPIPE
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
-from cmvner.errors import CommandError, InputError, Interrupted
+from cmvner.errors import REQUEUE_STATUS, CommandError, InputError, Interrupted
 
 Number = TypeVar("Number", int, float)
 
@@ -117,6 +117,10 @@ def exit_status(command: Callable[[], int | None]) -> int:
             sys.stdout.flush()
     except (CommandError, Interrupted) as error:
         notice(f"error: {error}" if isinstance(error, CommandError) else str(error))
+        # A shell script between slurm-run.sh and us may hide our status.
+        if error.status == REQUEUE_STATUS and (request := os.environ.get("CMV_NER_REQUEUE_FILE")):
+            with suppress(OSError):
+                Path(request).touch()
         return error.status
     except OSError as error:
         # Files of our own report their failures by name, so these are those of standard output.

@@ -1,10 +1,12 @@
 """What a run leaves in results/: the original's CSV file, and a JSON record of everything."""
 
 import csv
+import json
 import os
 import platform
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from typing import Any
 from cmvner.base.files import StrPath, atomic_file, read_json, require_known_format, write_json
 from cmvner.base.tables import format_table, percent
 from cmvner.errors import InputError
+from cmvner.settings import Settings
 
 FORMAT_VERSION = 1
 # The first columns of the CSV file, before the method and its scores.
@@ -64,11 +67,15 @@ def deciding_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def are_of_one_run(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
-    """Whether two records agree in all but timings, and the flags that the older predates."""
-    stated = deciding_settings(old["settings"])
-    return all(old.get(key) == new[key] for key in ("seed", "hashes", "scores")) and all(
-        new["settings"].get(name) == value for name, value in stated.items()
-    )
+    """Whether two records agree in all but timings. A flag that one predates had its default."""
+    defaults = json.loads(json.dumps(asdict(Settings())))
+
+    def essence(record: Mapping[str, Any]) -> list[Any]:
+        settings = defaults | record["settings"]
+        settings["reading"] = defaults["reading"] | settings["reading"]
+        return [deciding_settings(settings), *map(record.get, ("seed", "hashes", "scores"))]
+
+    return essence(old) == essence(new)
 
 
 def print_scores(scores: Mapping[str, Mapping[str, Any]]) -> None:

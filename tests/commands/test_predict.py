@@ -13,10 +13,12 @@ from support import DATA, REFERENCE, TEST
 import ner
 from cmvner.commands import predict
 from cmvner.corpus import passages
+from cmvner.corpus.documents import document_ranges
 from cmvner.corpus.reading import ReadOptions, read_corpus
 from cmvner.errors import InputError
 
 TEXT = "😀 Ada\r\nLovelace met Jordan.\r\n\r\nTomás left Oslo.\r\n"
+MODEL = str(REFERENCE / "ner-model")
 COLUMNS = "-DOCSTART-\n\nAda\nleft\n\nJordan\ncame\n\n-DOCSTART-\nJordan\ncame\n"
 
 
@@ -36,7 +38,7 @@ def run(tmp_path, capsys):
         path = tmp_path / "input"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         paths = [] if "--test_data" in flags else ["--test_data", str(path)]
-        predict.main(["--ner_model_dir", str(tmp_path), *paths, *flags], load)
+        predict.main(["--ner_model_dir", MODEL, *paths, *flags], load)
         return capsys.readouterr().out
 
     return run
@@ -130,7 +132,7 @@ def test_a_flag_of_the_readers_implies_columns(run):
 def test_the_model_and_votes_go_to_load(run, flags, votes):
     calls = []
     run("Ada left.", *flags, load=lambda *given: calls.append(given) or RuleTagger())
-    assert calls == [("model", votes)]
+    assert calls == [(MODEL, votes)]
 
 
 @pytest.mark.parametrize(
@@ -152,7 +154,7 @@ def test_bad_input_is_refused_before_the_model_loads(run, content, flags, messag
 
 def test_empty_input_gives_no_output_and_a_warning(monkeypatch, capsys):
     pipe(monkeypatch, "\n")
-    predict.main(["--ner_model_dir", "model"], refuse_to_load)
+    predict.main(["--ner_model_dir", MODEL], refuse_to_load)
     out, err = capsys.readouterr()
     assert out == ""
     assert "warning: standard input: there are no words" in err
@@ -176,7 +178,7 @@ def test_output_begins_long_before_the_input_ends(monkeypatch, unit):
 
     monkeypatch.setattr(sys, "stdout", ReaderThatLeaves())
     with pytest.raises(BrokenPipeError):
-        predict.main(["--ner_model_dir", "model"], load_rules)
+        predict.main(["--ner_model_dir", MODEL], load_rules)
     assert stream.tell() < len(stream.getvalue()) / 10
 
 
@@ -208,7 +210,7 @@ def converse(monkeypatch, capsys, parts, *flags):
             return len(part)
 
     monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=SlowPipe(), isatty=lambda: False))
-    predict.main(["--ner_model_dir", "model", *flags], lambda model, votes: tagger)
+    predict.main(["--ner_model_dir", MODEL, *flags], lambda model, votes: tagger)
     return tagger.batches, heard[1:]
 
 
@@ -260,10 +262,19 @@ def test_confidences_are_asked_for_only_where_they_are_printed(run, flags, wante
     assert asked == [wanted]
 
 
-def test_no_repeat_goes_to_load(run):
+@pytest.mark.parametrize(("flag", "no_repeat"), [("--no_repeat", True), ("--repeat", False)])
+def test_repetition_goes_to_load(run, flag, no_repeat):
     calls = []
-    run("Ada", "--no_repeat", load=lambda *_, **given: calls.append(given) or RuleTagger())
-    assert calls == [{"no_repeat": True}]
+    run("Ada", flag, load=lambda *_, **given: calls.append(given) or RuleTagger())
+    assert calls == [{"no_repeat": no_repeat}]
+
+
+@pytest.mark.parametrize(("unit", "between"), [("paragraph", "\n\n"), ("line", "\n")])
+def test_columns_keep_the_documents(run, tmp_path, unit, between):
+    output = run(between.join(["Ada left. Oslo won.", "Jordan came."]), "--document_per", unit)
+    assert output.startswith("# newdoc\nAda\t") and "\n\n# newdoc\nJordan\tB-LOC" in output
+    (tmp_path / "tagged").write_text(output)
+    assert len(document_ranges(read_corpus(tmp_path / "tagged").words)) == 2
 
 
 def test_ten_times_the_input_takes_little_more_memory(monkeypatch, tmp_path):
@@ -279,7 +290,7 @@ def test_ten_times_the_input_takes_little_more_memory(monkeypatch, tmp_path):
             assert [(0,) * size for size in range(1, 21) for _ in range(2_000)]
             tracemalloc.start()
             try:
-                predict.main(["--ner_model_dir", "model", "--format", "jsonl"], load_rules)
+                predict.main(["--ner_model_dir", MODEL, "--format", "jsonl"], load_rules)
                 return tracemalloc.get_traced_memory()[1]
             finally:
                 tracemalloc.stop()
@@ -295,7 +306,7 @@ def test_ten_times_the_input_takes_little_more_memory(monkeypatch, tmp_path):
 def test_predictions_equal_the_original_programs(cli, method, name):
     outcome = cli(
         *("predict", "--ner_model_dir", REFERENCE / "ner-model", "--test_data", TEST),
-        *("--votes", 0, "--method", method),
+        *("--votes", 0, "--repeat", "--method", method),
     )
     original = (REFERENCE / "output" / f"{name}.tsv").read_text(encoding="utf-8")
     assert outcome.status == 0

@@ -149,9 +149,10 @@ def test_the_flag_for_paths_may_be_repeated(run):
     assert [line["id"] for line in lines(outcome)] == ["a.txt", "b.txt"]
 
 
-def test_a_language_that_is_no_code_gets_a_warning(run):
+def test_a_language_that_is_no_code_is_refused(run):
     files = {"a.txt": "Er kam bzw. Ada kam."}
-    assert '"german" is not a known language code' in run(files, "--language=german").err
+    with pytest.raises(InputError, match='"german" is not a known language code'):
+        run(files, "--language=german")
     outcome = run(files, "--language=DE-at")
     assert len(lines(outcome)) == 1 and "warning" not in outcome.err
 

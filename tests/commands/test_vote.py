@@ -130,3 +130,10 @@ def test_bad_input_is_one_message(vote, texts, flags, message):
     status, out, err = vote(texts, *flags.split())
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_documents_are_kept_whichever_file_shows_them(vote, first):
+    headed = "# newdoc id = a17\nAda\tB-PER\n\nsang\tO\n\n# newdoc\nOslo\tB-LOC\n\n"
+    texts = [headed, "Ada\tB-PER\n\nsang\tO\n\nOslo\tB-LOC\n\n"]
+    assert vote([texts[first], texts[1 - first]]).out == headed

@@ -19,9 +19,10 @@ from cmvner.run.records import read_record
 FORMATS = DATA / "formats"
 
 
-def test_bert_model_1():
-    expected = json.loads((FORMATS / "bert-model-1.json").read_text())
-    [tagged] = ner.load(FORMATS / "bert-model-1", votes=0).tag_document([expected["words"]])
+@pytest.mark.parametrize("name", ["bert-model-1", "bert-model-2"])
+def test_bert_model(name):
+    expected = json.loads((FORMATS / f"{name}.json").read_text())
+    [tagged] = ner.load(FORMATS / name, 0, no_repeat=False).tag_document([expected["words"]])
     assert [word.tag for word in tagged] == expected["tags"]
     assert [word.confidence for word in tagged] == pytest.approx(expected["confidences"], abs=1e-5)
 

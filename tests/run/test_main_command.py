@@ -162,7 +162,7 @@ def test_a_dry_run_loads_no_tensorflow_and_writes_nothing(tmp_path):
 )
 def test_refused_before_training(cli, small_corpus, tmp_path, monkeypatch, flags, message):
     monkeypatch.chdir(tmp_path)
-    outcome = cli(*tiny_run(small_corpus, tmp_path), *flags)
+    outcome = cli(*tiny_run(small_corpus, tmp_path, *flags))
     assert outcome.status == 2
     assert message in outcome.err.splitlines()[-1]
     assert "training:" not in outcome.err
@@ -201,8 +201,8 @@ def test_mistakes_get_a_hint(cli, small_corpus):
 def test_a_run_keeps_its_input_and_announces_a_replaced_model(cli, small_corpus, tmp_path):
     flags = "--tagger", "perceptron", "--train_data", small_corpus, "--output_dir", tmp_path
     saving = *flags, "--test_data", small_corpus, "--ner_model_dir", tmp_path / "model"
-    assert "will replace" not in cli(*saving).err
-    assert "will replace" in cli(*saving, "--dry_run").err
+    assert "holds a model" not in cli(*saving).err
+    assert "it is set aside" in cli(*saving, "--dry_run").err
     outcome = cli(*flags, "--test_data", tmp_path / "output" / "output-AP.tsv")
     assert outcome.status == 2
     assert "could overwrite it" in outcome.err

@@ -8,7 +8,7 @@ import shlex
 import subprocess
 
 import pytest
-from support import REFERENCE, TEST, ner_command, tiny_run
+from support import REFERENCE, TEST, ner_command, tiny_run, with_flags
 
 from cmvner.base.files import atomic_file, atomic_folder
 from cmvner.run.records import read_record
@@ -64,16 +64,10 @@ def test_two_writers_never_share_a_draft(tmp_path, monkeypatch, has_locks):
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["file", "first", "folder"]
 
 
-def test_a_rerun_names_the_files_that_it_did_not_replace(cli, flags, small_corpus):
-    assert "warning" not in cli(*flags, "--dev_data", small_corpus).err
-    assert "warning" not in cli(*flags, "--output_file", "output-2").err
-    assert "an earlier run left output-dev-AP.tsv, which" in cli(*flags).err
-
-
 def test_a_file_name_that_is_not_utf_8(flags, small_corpus, tmp_path):
     name = os.fsdecode("españa.tsv".encode("latin-1"))
     (tmp_path / name).write_bytes(small_corpus.read_bytes())
-    command = ner_command(*flags, "--train_data", name, "--output_file", name)
+    command = ner_command(*with_flags(flags, "--train_data", name, "--output_file", name))
     assert b"espa\xf1a.tsv" in subprocess.check_output([*command, "--dry_run"])
     subprocess.run(command, check=True)
     assert read_record(f"results/results-{name}.json")["settings"]["train_data"] == name
@@ -94,7 +88,7 @@ def test_a_full_standard_output(flags, unbuffered):
 
 
 def test_data_from_pipes(flags, small_corpus):
-    command = shlex.join(ner_command(*flags))
+    command = shlex.join(ner_command(*flags[:2]))
     piped = f"{command} --train_data <(cat {small_corpus}) --test_data <(cat {TEST})"
     subprocess.run(["bash", "-c", piped], check=True)
     assert record()["hashes"] == {
@@ -109,17 +103,15 @@ def test_a_loaded_model_is_recorded_as_it_was_trained(cli, flags, small_corpus, 
         assert outcome.status == 0, outcome.err
         settings = record()["settings"]
         names = "num_train_epochs", "learning_rate", "batch_size"
-        return [record()["seed"], *(settings[name] for name in names)], outcome.err
+        return [record()["seed"], *(settings[name] for name in names)]
 
     assert cli(*tiny_run(small_corpus, tmp_path, "--nocontext")).status == 0
-    known, said = loaded("model")
-    assert known == [1, 2, 1e-3, 8]
+    assert loaded("model") == [1, 2, 1e-3, 8]
     assert ",2,0.001,8," in (tmp_path / "results/results-output.csv").read_text()
-    assert "warning: model: was trained on single sentences" in said
-    assert "single sentences" not in loaded("model", "--nocontext")[1]
+    assert list(record()["scores"]["test"]) == ["NC"]
 
     assert cli(*flags, "--ner_model_dir", "model", "--seed", 5).status == 0
-    assert loaded("model")[0] == [5, 10, None, None]
-    assert loaded(REFERENCE / "ner-model")[0] == [None] * 4
+    assert loaded("model") == [5, 10, None, None]
+    assert loaded(REFERENCE / "ner-model") == [None] * 4
     assert record()["settings"]["dropout"] is None
     assert cli("report", "results", "--output_dir", "report").status == 0

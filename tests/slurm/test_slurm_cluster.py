@@ -66,9 +66,9 @@ def submit(*command):
     return ask(*command).split()[-1]
 
 
-def wrapper(*command):
+def wrapper(*command, first_line="set -e"):
     """A user's script, which knows nothing of signals and is not even executable."""
-    Path("run.sh").write_text(f"set -e\n{shlex.join(map(str, command))}\necho wrapper ends\n")
+    Path("run.sh").write_text(f"{first_line}\n{shlex.join(map(str, command))}\necho wrapper ends\n")
     return "run.sh"
 
 
@@ -178,7 +178,7 @@ def test_two_tasks_train_one_model():
 
 def test_a_run_under_a_wrapper_requeues_before_its_time_limit_and_resumes():
     flags = (*FLAGS, "--num_train_epochs", 40, "--checkpoint_steps", 5)
-    job = submit("sbatch", SLURM_RUN, wrapper(*ner_command(*flags)))
+    job = submit("sbatch", SLURM_RUN, wrapper(*ner_command(*flags), first_line=""))
     wait_until(lambda: any(Path().glob("checkpoints/output-*/checkpoint.npz")))
     # What --signal=B:USR1@300 sends. Slurm looks at its clocks only twice a minute.
     ask("scancel", "--batch", "--signal=USR1", job)

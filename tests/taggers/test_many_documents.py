@@ -1,5 +1,7 @@
 """Documents share batches, and nothing else."""
 
+from dataclasses import replace
+
 import pytest
 from rule_tagger import RuleTagger
 from support import REFERENCE, TEST
@@ -37,15 +39,27 @@ def test_a_document_is_tagged_as_it_is_alone(classifier, calls, method, votes, n
         ]
 
 
-def test_no_repeat_reads_a_short_document_once(classifier, calls):
-    tagger = common.BertTagger(classifier)
-    tagger.no_repeat, tokenizer = True, classifier.tokenizer
-    tagger.tag_document([["The"], ["the"]])
+@pytest.mark.parametrize("method", ["CMV", "First"])
+def test_a_short_document_is_read_once(classifier, calls, method):
+    tagger, repeating = common.BertTagger(classifier), common.BertTagger(classifier)
+    repeating.no_repeat, tokenizer = False, classifier.tokenizer
+    tagged = tagger.tag_document([["The"], ["the"]], method)
+    assert [sum(word.votes.values()) for [word] in tagged] == [1, 1]
     ids = [tokenizer.vocab[piece] for piece in ("[CLS]", "The", "[SEP]", "the")]
-    assert calls[0].tolist() == [ids + [classifier.pad_id] * (tagger.max_seq_len - 4)]
+    assert calls[0].tolist() == [ids + [classifier.pad_id] * (tagger.max_seq_len - 4)] * 2
 
     long = [words for words in common.read_conll(TEST)[0][:20] if "-DOCSTART-" not in words]
-    assert tagger.tag_document(long) == common.BertTagger(classifier).tag_document(long)
+    assert tagger.tag_document(long, method) == repeating.tag_document(long, method)
+
+
+@pytest.mark.parametrize("kind", ["context", "documentwise"])
+@pytest.mark.parametrize("is_from_elsewhere", [False, True])
+def test_evaluation_repeats_only_for_our_own_heads(
+    classifier, calls, monkeypatch, kind, is_from_elsewhere
+):
+    monkeypatch.setattr(classifier, "task", replace(classifier.task, closing_sep=is_from_elsewhere))
+    list(common.BertTagger(classifier).evaluate([["The"]], [kind]))
+    assert ((calls[0] == classifier.tokenizer.vocab["The"]).sum() == 1) == is_from_elsewhere
 
 
 def test_progress_is_told_within_a_document(classifier):

@@ -37,7 +37,7 @@ def test_train_save_load_predict(kind, cli, tmp_path, request):
     scores = json.loads((tmp_path / "results/results-output.json").read_text())["scores"]["test"]
     assert min(score["f1"] for score in scores.values()) > 0.5
 
-    tagger, words = ner.load(tmp_path / "model", votes=0), common.read_conll(TEST)[0]
+    tagger, words = ner.load(tmp_path / "model", 0, no_repeat=False), common.read_conll(TEST)[0]
     files = {"perceptron": {"AP": "AP"}, "bilstm": {"BiLSTM": "BiLSTM"}}.get(
         kind, {"CMV": "D-CMV", "First": "D-F"}
     )

@@ -6,7 +6,9 @@ import shlex
 
 import pytest
 
+from cmvner.corpus.predictions import read_predictions
 from cmvner.run.command_line import parse_settings
+from cmvner.scoring.ensemble import scores_of
 from cmvner.taggers.kinds import kind_of
 from cmvner.thesis.recipes import recipe_flags
 from cmvner.thesis.slides import SLIDE_CORPORA, SLIDE_RECIPES, VOTE_RECIPES
@@ -59,6 +61,13 @@ def finished_members(folder, record):
         for part in ("", "-dev"):
             (folder / f"output/{member}{part}-{method}.tsv").write_text(text)
         record(member, 50, method=method)
+        scores = scores_of(read_predictions(folder / f"output/{member}-{method}.tsv")).as_dict()
+        edit_record(folder, member, scores={part: {method: scores} for part in ("dev", "test")})
+
+
+def edit_record(folder, name, **changes):
+    path = folder / f"results/results-{name}.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
 @pytest.mark.parametrize("name", SLIDE_RECIPES)
@@ -145,5 +154,41 @@ def test_the_vote_is_recorded_and_set_beside_its_best_member(cli, folder, report
 def test_a_vote_that_fails_on_the_test_files_writes_nothing(cli, folder):
     (folder / "output/s-mbert-single-NC.tsv").write_text("other\tB-PER\tO\n\n" * ENTITIES)
     status, _, err = cli("vote", "--recipe", "spanish-ensemble")
-    assert (status, "s-mbert-single-NC.tsv:1" in err) == (2, True)
+    assert (status, "s-mbert-single-NC.tsv: does not score as" in err) == (2, True)
     assert list(folder.rglob("*spanish-ensemble*")) == []
+
+
+@pytest.mark.usefixtures("finished_members")
+@pytest.mark.parametrize(
+    ("flags", "hashes", "cause"),
+    [
+        (["--recipe", "spanish-bilstm"], {}, "is not of the recipe spanish-xlmr"),
+        (["--recipe", "spanish-xlmr", "--bert_model", "mine"], {}, "another --bert_model"),
+        (["--recipe", "spanish-xlmr"], {"train_data": "0"}, "another --train_data"),
+    ],
+)
+def test_a_member_that_is_not_the_recipes_is_refused(cli, folder, flags, hashes, cause):
+    settings = vars(parse_settings(flags)) | {"reading": {}}
+    edit_record(folder, "spanish-xlmr", settings=settings, hashes=hashes)
+    status, _, err = cli("vote", "--recipe", "spanish-ensemble")
+    assert (status, cause in err) == (2, True)
+
+
+@pytest.mark.usefixtures("finished_members")
+def test_copies_of_one_file_are_no_ensemble(cli, folder):
+    text = (folder / "output/s-mbert-single-NC.tsv").read_text()
+    for file in folder.glob("output/*"):
+        file.write_text(text)
+    status, _, err = cli("vote", "--recipe", "spanish-ensemble")
+    assert (status, "spanish-perceptron-dev-AP.tsv: does not score as" in err) == (2, True)
+
+
+@pytest.mark.usefixtures("finished_members")
+def test_a_members_other_settings_are_named_and_the_earlier_vote_kept(cli, folder, report):
+    for _ in range(2):
+        assert cli("vote", "--recipe", "spanish-ensemble").status == 0
+    settings = vars(parse_settings(["--recipe", "spanish-xlmr", "--precision", "float32"]))
+    edit_record(folder, "spanish-xlmr", settings=settings | {"reading": {}})
+    assert cli("vote", "--recipe", "spanish-ensemble").status == 0
+    assert report("recipe")[0][-1] == "spanish-ensemble, spanish-xlmr precision float32"
+    assert len(list(folder.glob("replaced/*/output/*-Vote.tsv"))) == 2

@@ -7,6 +7,7 @@ from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
+from cmvner.base.hub import is_hub_name
 from cmvner.corpus.sources import corpus_digest
 from cmvner.errors import InputError
 from cmvner.experiments.grid.plan import Arm, Grid, Point, point_flags
@@ -159,7 +160,7 @@ def _check_model(settings: Settings, recipes: list[Recipe], may_download: bool) 
     """A recipe's hub name is known to be right, and checking it would mean downloading it."""
     model = str(settings.bert_model)
     is_known = any(f"{model}@".startswith(f"{recipe.setup.hub_name}@") for recipe in recipes)
-    if KINDS[settings.tagger].takes("bert_model") and not is_known:
+    if KINDS[settings.tagger].takes("bert_model") and not (is_known and is_hub_name(model)):
         source = open_pretrained(settings) if may_download else local_model(settings)
         if source:
             source.check(load_tensorflow=False)

@@ -42,7 +42,10 @@ SURROGATE = re.compile("[\ud800-\udfff]")
 # are in lower case, unless they stand alone. A long word without case is a clause of Chinese.
 _NAME = r"(?:(?!\p{Ll})\S{1,12} | (?=\S{0,3}\p{Lu})\S{1,40})"
 _NAMES = rf"{_NAME} (?:\s+ (?:\p{{Ll}}{{1,3}}\s+){{0,2}} {_NAME}){{0,3}}"
-_LIST_ITEM = regex.compile(rf"\s*+ (?:\W\s+)? (?:{_NAMES} | \p{{LC}}+) \s*", regex.VERBOSE)
+_CLAUSE = r"\s \p{Ll}{1,3} \s .* [.!?] \s*"  # "Kim met Ada." is prose, unlike "Acme Inc."
+_LIST_ITEM = regex.compile(
+    rf"\s*+ (?:\W\s+)? (?:{_NAMES} | \p{{LC}}+) \s*+ (?<!{_CLAUSE})", regex.VERBOSE
+)
 
 
 def sentences_of_text(

@@ -123,7 +123,7 @@ class WordPieceTokenizer(Tokenizer):
         if any(not token.special for token in added):
             backend.add_tokens(added)
             backend.encode_special_tokens = True
-            vocab |= {token.content: backend.token_to_id(token.content) for token in added}
+            vocab |= {t.content: id_ for id_, t in backend.get_added_tokens_decoder().items()}
         super().__init__(backend, vocabulary_file, vocab)
 
     def continues_word(self, piece: str) -> bool:

@@ -71,7 +71,7 @@ def _renumbered(
     def moved(table: np.ndarray) -> np.ndarray:
         return np.pad(table[config.first_position :], [(pad_id + 1, 0), (0, 0)])
 
-    changes = {
+    changes: dict[str, Any] = {
         "pad_token_id": pad_id,
         "max_position_embeddings": pad_id + 1 + config.longest_window,
     }

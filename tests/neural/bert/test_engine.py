@@ -46,7 +46,7 @@ def test_it_gives_tensorflows_answers(model, sentences, tiny_roberta):
 @pytest.mark.parametrize("engine", ["tensorflow", "openvino"])
 def test_bfloat16_keeps_nearly_every_tag(engine, reference_tagger):
     sentences = common.read_conll(TEST)[0]
-    ours = words_of(ner.load(MODEL, precision="bfloat16", engine=engine), sentences)
+    ours = words_of(ner.load(MODEL, 0, precision="bfloat16", engine=engine), sentences)
     pairs = zip(ours, words_of(reference_tagger, sentences), strict=True)
     assert sum(one.tag == other.tag for one, other in pairs) >= 0.997 * len(ours)
 

@@ -52,7 +52,7 @@ def test_tf_model_h5():
 
 def test_only_a_head_from_elsewhere_gets_a_closing_sep(saved, tmp_path):
     def windows(folder):
-        return ner.load(folder)._process([["The"]], nocontext=True).combined_tokens
+        return ner.load(folder)._windows_for([["The"]], "Single").combined_tokens
 
     ner.load(DATA / "tf-model").save(tmp_path / "copy")
     assert windows(DATA / "tf-model") == windows(tmp_path / "copy") == [["The", "[SEP]"]]
@@ -208,7 +208,7 @@ def test_a_kill_between_the_renames_keeps_the_old_model(saved, reference_tagger,
     before = contents(saved)
     with monkeypatch.context() as patch:
         patch.setattr(Path, "rename", rename_and_snapshot)
-        with files.atomic_folder(saved) as draft:
+        with files.atomic_folder(saved, make_way=lambda old, new: None) as draft:
             (draft / "new").write_bytes(b"model")
 
     assert open_model(snapshots[0]).tags == reference_tagger.labels

@@ -21,7 +21,7 @@ from cmvner.base.console import Parser, notice, warn
 from cmvner.base.files import StrPath
 from cmvner.base.tables import format_table, percent, points
 from cmvner.corpus.formats.offsets.brat import annotation_files
-from cmvner.corpus.gold import read_gold_or_predictions
+from cmvner.corpus.gold import read_pair
 from cmvner.corpus.prediction_alignment import align
 from cmvner.corpus.predictions import Predictions, read_predictions
 from cmvner.corpus.read_options import add_read_flags, read_options
@@ -144,8 +144,7 @@ def _compare_folders(folder_a: Path, folder_b: Path, flags: argparse.Namespace) 
 
 
 def _compare_files(a: StrPath, b: StrPath, flags: argparse.Namespace) -> Comparison:
-    second = read_predictions(b, encoding=flags.encoding)
-    first = read_gold_or_predictions(a, second, read_options(flags))
+    first, second = read_pair(a, b, read_options(flags))
     return compare(first, second, flags.resamples, flags.seed, flags.resample)
 
 

@@ -8,10 +8,13 @@ from pathlib import Path
 
 from cmvner.base.files import StrPath
 from cmvner.corpus import field_names
+from cmvner.corpus.cuts import CutWords
 from cmvner.corpus.documents import DOCUMENT_MARKER
 from cmvner.corpus.formats.columns.layout import SAMPLE_LINES
 from cmvner.corpus.formats.columns.tag_column import content_of, may_predict
+from cmvner.corpus.formats.jsonl import is_json
 from cmvner.corpus.lines import open_lines
+from cmvner.corpus.prediction_alignment import split_alike
 from cmvner.corpus.predictions import (
     Dialect,
     Predictions,
@@ -24,22 +27,28 @@ from cmvner.corpus.reading import read_corpus
 from cmvner.errors import InputError
 
 
-def read_gold_or_predictions(
-    path: StrPath, other: Predictions, options: ReadOptions
-) -> Predictions:
-    """A corpus is read as `convert` reads it, and its tags stand where a system's would."""
-    if options != ReadOptions(encoding=options.encoding) or Path(path).is_dir():
-        return _converted(path, other, options)
+def read_pair(a: StrPath, b: StrPath, options: ReadOptions) -> tuple[Predictions, Predictions]:
+    """If `a` is a corpus, it is read as `convert` reads it, and its tags stand for a system's."""
+    with open_lines(b, options.encoding) as source:
+        lines = list(source)
+    if is_json(lines):
+        raise InputError(
+            f"{source.name}: is JSON, but the second file must be predictions in columns; name "
+            "the gold file first, and run predict with --format conll"
+        )
+    second = replace(parse_predictions(lines, source.name, Dialect()), encoding=source.encoding)
+    if options != ReadOptions(encoding=options.encoding) or Path(a).is_dir():
+        return _converted(a, second, options)
     # A pipe cannot be read a second time.
-    if not Path(path).is_file() or _has_gold_and_predictions(path, other, options.encoding):
-        return read_predictions(path, encoding=options.encoding)
+    if not Path(a).is_file() or _has_gold_and_predictions(a, second, options.encoding):
+        return read_predictions(a, encoding=options.encoding), second
     # One plain column of tags is the same either way, but this way keeps the lines' numbers.
     with suppress(InputError):
-        file = read_predictions(path, encoding=options.encoding)
-        untyped = {tag for tag in {*file.predicted} - {*other.predicted} if tag[1:] == "-"}
-        if file.gold is None and file.words == other.words and not untyped:
-            return file
-    return _converted(path, other, options)
+        file = read_predictions(a, encoding=options.encoding)
+        untyped = {tag for tag in {*file.predicted} - {*second.predicted} if tag[1:] == "-"}
+        if file.gold is None and file.words == second.words and not untyped:
+            return file, second
+    return _converted(a, second, options)
 
 
 def _has_gold_and_predictions(path: StrPath, other: Predictions, encoding: str | None) -> bool:
@@ -56,7 +65,9 @@ def _has_gold_and_predictions(path: StrPath, other: Predictions, encoding: str |
     return bool(other.gold) or may_predict(layout.columns[gold], layout.columns[predicted])
 
 
-def _converted(path: StrPath, other: Predictions, options: ReadOptions) -> Predictions:
+def _converted(
+    path: StrPath, other: Predictions, options: ReadOptions
+) -> tuple[Predictions, Predictions]:
     corpus, text = read_corpus(path, options), io.StringIO()
     corpus.write(text)
     lines = text.getvalue().split("\n")
@@ -64,4 +75,7 @@ def _converted(path: StrPath, other: Predictions, options: ReadOptions) -> Predi
         lines = ["# newdoc" if line == f"{DOCUMENT_MARKER}\tO" else line for line in lines]
     # The places in a report are lines of what `convert` prints.
     file = parse_predictions(lines, f"{path} (converted)", Dialect("\t", boundary="\0"))
-    return replace(file, encoding=corpus.description.removeprefix(f"{path}: "), notes=[])
+    file = replace(file, encoding=corpus.description.removeprefix(f"{path}: "), notes=[])
+    # An export's words depend on its entities, and a model's on its affixes.
+    is_export = any(isinstance(words, CutWords) for words in corpus.words)
+    return split_alike(file, other) if is_export else (file, other)

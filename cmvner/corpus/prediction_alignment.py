@@ -1,15 +1,16 @@
 """Several systems' predictions for one text, brought to the same sentences, gold and scheme."""
 
 import unicodedata
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, pairwise, zip_longest
+from itertools import accumulate, chain, pairwise, zip_longest
 
 from cmvner.base.console import warn
 from cmvner.corpus.documents import starts_document
 from cmvner.corpus.predictions import Predictions
 from cmvner.corpus.schemes import scheme_of
-from cmvner.corpus.spans import spans_of, tags_of
+from cmvner.corpus.spans import Span, spans_of, tags_of
 from cmvner.errors import InputError
 
 
@@ -51,6 +52,41 @@ def align(files: Sequence[Predictions], as_written: bool = False) -> list[Predic
         )
         for file in files
     ]
+
+
+def split_alike(a: Predictions, b: Predictions) -> tuple[Predictions, Predictions]:
+    """Both files with their words cut wherever either has a cut, if they have the same text.
+
+    Each part gets the whole word's tag, so a file misses an entity that ends inside its word.
+    """
+    words_a, words_b = _composed(a.words), _composed(b.words)
+    if words_a == words_b or (letters := "".join(words_a)) != "".join(words_b):
+        return a, b
+    starts_a, starts_b = ([0, *accumulate(map(len, words))] for words in (words_a, words_b))
+    edges = sorted({*starts_a, *starts_b})
+    parts = [letters[start:end] for start, end in pairwise(edges)]
+
+    def split(file: Predictions, starts: list[int]) -> Predictions:
+        owners = [bisect_right(starts, edge) - 1 for edge in edges[:-1]]
+        firsts = [bisect_right(edges, start) - 1 for start in starts]
+
+        def spread(tags: list[str]) -> list[str]:
+            spans = spans_of(repaired(file, tags))
+            return tags_of([Span(kind, firsts[i], firsts[j]) for kind, i, j in spans], len(parts))
+
+        return replace(
+            file,
+            words=parts,
+            heads=parts,
+            gold=file.gold and spread(file.gold),
+            predicted=spread(file.predicted),
+            confidences=None,
+            line_numbers=[file.line_numbers[index] for index in owners],
+            sentence_starts=[firsts[index] for index in file.sentence_starts],
+            heading_starts={firsts[index]: text for index, text in file.heading_starts.items()},
+        )
+
+    return split(a, starts_a), split(b, starts_b)
 
 
 def shared_document_starts(files: Sequence[Predictions]) -> list[int]:

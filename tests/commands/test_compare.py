@@ -300,3 +300,29 @@ def test_what_was_set_aside_is_compared_only_when_it_is_named(tmp_path):
     earlier = folder_with(tmp_path / SET_ASIDE / "a-1" / "output", "a-CMV.tsv")
     pair = output / "a-CMV.tsv", earlier / "a-CMV.tsv"
     assert pair_files(tmp_path, earlier.parent) == ([pair], {})
+
+
+EXPORT = '{"text": "Ada left. The Lagos-based firm", "label": [[0, 3, "PER"], [14, 19, "LOC"]]}\n'
+
+
+@pytest.mark.parametrize(
+    ("rest", "expected"),
+    [
+        ("Lagos-based\tB-LOC\nfirm\tO\n", "found: 2 phrases; correct: 1."),
+        ("La\tB-LOC\ngos\tI-LOC\n-based\tO\nfirm\tO\n", "found: 2 phrases; correct: 2."),
+    ],
+)
+def test_an_export_is_compared_with_coarser_or_finer_words(compare_texts, rest, expected):
+    out = compare_texts(EXPORT, "Ada\tB-PER\nleft\tO\n.\tO\n\nThe\tO\n" + rest)
+    assert f"with 2 phrases; {expected}" in out
+
+
+@pytest.mark.parametrize(
+    ("predicted", "cause"), [("Ada\tO\nsang\tO\n", "has the word 'sang'"), (EXPORT, "is JSON")]
+)
+def test_an_export_needs_columns_of_its_own_text(cli, tmp_path, predicted, cause):
+    (tmp_path / "a").write_text(EXPORT)
+    (tmp_path / "b").write_text(predicted)
+    status, _, err = cli("compare", tmp_path / "a", tmp_path / "b")
+    assert status == 2
+    assert cause in err

@@ -72,7 +72,7 @@ class Affixes:
         return [0, *sorted(c for c in cuts if c > 0 and category(word[c])[0] != "M"), len(word)]
 
     def split(self, sentence: Sentence) -> Sentence:
-        """Only raw text is split. Words that came split stay as they are."""
+        """Only raw text and exports are split. Words that came in columns stay as they are."""
         if not (self and sentence.composed) or starts_document(sentence.words):
             return sentence
         words, starts, composed = [], [], []

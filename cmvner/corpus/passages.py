@@ -71,7 +71,9 @@ def sentences_of_words(sentences: Iterable[Sequence[str]]) -> Iterator[Sentence]
         for cut in range(0, len(words), MAX_PASSAGE_WORDS):
             part = words[cut : cut + MAX_PASSAGE_WORDS]
             starts = list(accumulate((len(word) + 1 for word in part[:-1]), initial=0))
-            yield Sentence(document, " ".join(part), 0, part, starts)
+            # An export's words (CutWords) count as raw text, so a model splits off its affixes.
+            composed = part if hasattr(words, "joined") else ()
+            yield Sentence(document, " ".join(part), 0, part, starts, composed=composed)
 
 
 def sentences_in_one_text(sentences: Iterable[Sequence[str]]) -> Iterator[Sentence]:

@@ -100,3 +100,13 @@ def test_a_model_that_has_learnt_emoji_tags_them():
     marked = ["We love [🍕] a lot.", "They ate [🍕] today."] * 3
     tagger = ner.train(tagger="perceptron", train_data=list(records(marked))).tagger
     assert [entity.text for entity in tagger.tag("We love 🍕 a lot.")] == ["🍕"]
+
+
+def test_predict_splits_webannos_tokens_as_the_run_did(cli, tmp_path):
+    (export := tmp_path / "a.tsv").write_text(
+        "#FORMAT=WebAnno TSV 3.3\n#T_SP=webanno.custom.Name|kind\n\n\n#Text=Oslo-Nord won\n"
+        "1-1\t0-9\tOslo-Nord\t_\n1-1.1\t0-4\tOslo\tLOC\n1-2\t10-13\twon\t_\n"
+    )
+    ner.train(tagger="perceptron", train_data=export, ner_model_dir=tmp_path / "m")
+    out = cli("predict", "--ner_model_dir", tmp_path / "m", "--test_data", export).out
+    assert out.split() == ["Oslo", "B-LOC", "-Nord", "O", "won", "O"]

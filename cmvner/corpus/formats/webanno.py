@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, pairwise
 from typing import NamedTuple
+from unicodedata import normalize
 
 from cmvner.corpus.cuts import CutWords
 from cmvner.corpus.formats.columns.layout import is_quoted
@@ -146,7 +147,8 @@ def _tagged(tokens: list[_Token], reader: TagReader | None, counts: Counter[str]
         words.joined.update(range(len(words) + 1, len(words) + 1 + len(cuts)))
         for start, end in pairwise([token.start, *cuts, token.end]):
             stop = None if end == token.end else 2 * (end - token.start)
-            words.append(units[2 * (start - token.start) : stop].decode("utf-16-le", "replace"))
+            word = units[2 * (start - token.start) : stop].decode("utf-16-le", "replace")
+            words.append(normalize("NFC", word))
             tag = f"B-{starts[start]}" if start in starts else inside
             tags.append(reader.read(tag, token.number) if reader else tag)
             inside = "O" if end in ends or tag == "O" else f"I{tag[1:]}"

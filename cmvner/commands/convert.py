@@ -19,6 +19,7 @@ def main(arguments: list[str]) -> None:
     notice(corpus.description)
     if any(isinstance(words, CutWords) and words.joined for words in corpus.words):
         notice(
-            "predict cannot cut words at entities' edges; for true scores, use the export itself"
+            "some words were cut at entities' edges, which predict cannot do; train and test on "
+            "the export itself, because this output would score too high"
         )
     corpus.write(sys.stdout)

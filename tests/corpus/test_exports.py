@@ -92,7 +92,7 @@ def unfinished(pattern):
     return lines(*({"text": TEXT, "label": [LOC] * (mark == "x")} for mark in pattern))
 
 
-@pytest.mark.parametrize("pattern", ["x...", "x.x..x.....", "..."])
+@pytest.mark.parametrize("pattern", ["x...", "x.x..x" + "." * 14, "xx.xxxxxxxx.....", "..."])
 def test_an_unfinished_export_needs_a_decision(read, tmp_path, pattern):
     with pytest.raises(InputError, match=f"file:{pattern.rfind('x') + 2}: .*--unlabelled drop"):
         read(unfinished(pattern))
@@ -103,7 +103,7 @@ def test_an_unfinished_export_needs_a_decision(read, tmp_path, pattern):
     assert f"texts without entities left out: {pattern.count('.')}" in read.notes
 
 
-@pytest.mark.parametrize("pattern", ["x..", "x...x", "x...x.x......"])
+@pytest.mark.parametrize("pattern", ["x..", "x...x", "x...x.x......", "xx.x.xx.x..x........"])
 def test_scattered_texts_without_entities_are_ordinary(read, pattern):
     assert read(unfinished(pattern)).count(START) == len(pattern)
 
@@ -112,6 +112,12 @@ def test_scattered_texts_without_entities_are_ordinary(read, pattern):
 def test_a_text_that_someone_finished_is_not_unlabelled(read, unlabelled):
     for export in [task([])] * 3, [prodigy(_input_hash=number) for number in range(3)]:
         assert read(lines(*export), unlabelled=unlabelled).count(NEITHER) == 3
+
+
+def test_spacys_negative_examples_are_written_on_purpose(read):
+    pairs = lines(*([TEXT, {"entities": entities}] for entities in ([LOC], [], [], [])))
+    assert read(pairs).count(NEITHER) == 3
+    assert read(pairs, unlabelled="drop") == ONLY_LOC
 
 
 def test_an_unfinished_brat_folder_trains_with_the_keyword(tmp_path):
@@ -137,6 +143,11 @@ def test_prodigys_passes_add_up_and_the_later_wins_a_tie(read):
     export = lines(prodigy(PER, ORG), other, prodigy(LOC), prodigy(PER))
     assert read(export) == f"{BOTH} | {START}Hi/O"
     assert "copies of a text merged: 2" in read.notes
+
+
+@pytest.mark.parametrize("earlier", [[0, 13, "ORG"], [4, 11, "ORG"], [9, 14, "LOC"]])
+def test_prodigys_later_pass_corrects_a_boundary(read, earlier):
+    assert read(lines(prodigy(earlier), prodigy(LOC))) == ONLY_LOC
 
 
 def test_prodigys_review_replaces_the_passes(read):

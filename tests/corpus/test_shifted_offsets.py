@@ -21,7 +21,7 @@ def export(*marked, starts=0, ends=0):
 
 NAMES = [
     "So [Mira Holt] joined [Norvik] today.",
-    "They flew to [Tartu] today.",
+    "They flew to [Tartu] from [Oslo] today.",
     "Вчера [Анна Орлова] была в [Казани] снова.",
     "Η [Ελένη] ζει στην [Πάτρα] τώρα.",
     "אתמול [דנה רון] גרה ב[חיפה] שוב.",
@@ -43,9 +43,65 @@ def test_one_shifted_record_is_refused_in_any_script(read, text, shift):
     assert "shifted offsets left out: 1" in read.notes
 
 
+@pytest.mark.parametrize("shift", [(1, 1), (-1, -1), (2, 2), (1, 0)])
+def test_one_torn_entity_is_refused(read, shift):
+    wrong = export("They flew to [Tartu] today.", starts=shift[0], ends=shift[1])
+    with pytest.raises(
+        InputError, match=r"file:9: .*if the offsets are right, give --shifted keep"
+    ):
+        read(export(*NAMES) + wrong)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "the 6[2d NY,] 9[3d PVI ]and others",
+        '["Frederick Collie]r was there.',
+        "เมื่อวาน ส[มชาย ]ไป ก[รุงเทพ ]แล้ว",
+    ],
+)
+def test_a_shift_shows_in_numbers_quotes_and_spaced_thai(read, text):
+    with pytest.raises(InputError, match=r"file:9: .* looks shifted"):
+        read(export(*NAMES, text))
+
+
 def test_shifted_chinese_shows_at_its_stops(read):
     with pytest.raises(InputError, match="岚市。"):
-        read(export("[林小禾]访问了[青岚市]。", starts=1, ends=1))
+        read(export("[林小禾]访问了[青岚市]。", starts=1, ends=1) * 3)
+
+
+@pytest.mark.parametrize(
+    "text", ["The [Israel]i army left.", "Он был в [Лондон]е.", "[モーニング娘。]のファンだ。"]
+)
+def test_one_odd_edge_is_wrong_only_if_the_file_bears_it_out(read, text):
+    assert read(export(text)).count("B-X") == 1
+    assert read(export(NAMES[0]) * 30 + export(text) * 3).count("B-X") == 63
+    with pytest.raises(InputError, match=r"file:1: .*--shifted keep"):
+        read(export(text) * 3)
+    assert read(export(text) * 3, shifted="keep").count("B-X") == 3
+
+
+@pytest.mark.parametrize(
+    "text", ["[राम]ने [दिल्ली]में घर लिया।", "[मोदी]जी आए।", "U[Zuma] uhlala e[Nkandla]."]
+)
+def test_a_whole_file_may_leave_out_affixes(read, text):
+    assert read(export(text) * 10).count("B-X") == 10 * text.count("[")
+
+
+def test_ends_that_are_all_one_too_far_are_refused(read):
+    wrong = export("We saw [John] in [London], and [Paris].", ends=1) * 4
+    with pytest.raises(InputError, match=r'file:1: the entity "London,".*subtract 1'):
+        read(wrong)
+    assert read(wrong, shifted="keep").count("B-X") == 12
+    for right in "[John ]saw [Paris ]today.", "[Acme Inc.] left the [U.S.] today.":
+        assert read(export(right) * 6).count("B-X") == 12
+
+
+def test_a_unit_that_would_fail_later_is_not_suggested(read):
+    later = "[मुंबई]त [सचिन]ने शतक केले."
+    with pytest.raises(InputError, match='in two; make the entity cover whole letters, as "भारता"'):
+        read(export("[भारत]ात पाऊस पडला.", later))
+    assert read(export("[भारता]त पाऊस पडला.", later)).count("B-X") == 3
 
 
 @pytest.mark.parametrize(
@@ -68,7 +124,7 @@ def test_right_offsets_inside_words_are_read(read, text):
 
 
 def test_an_ending_of_one_letter_is_right_where_endings_are_usual(read):
-    short = export("Он был в [Лондон]е.")
+    short = export("Он был в [Лондон]е и [Берлин]е.")
     with pytest.raises(InputError, match="--shifted keep"):
         read(short)
     assert "Лондон/B-X е/O" in read(short, shifted="keep")

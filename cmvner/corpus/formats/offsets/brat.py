@@ -8,8 +8,8 @@ from pathlib import Path
 
 from cmvner.base.files import StrPath
 from cmvner.corpus.formats.offsets.fields import Annotation, labelled_texts
-from cmvner.corpus.formats.offsets.tagging import AnnotatedText, OffsetReader
-from cmvner.corpus.formats.offsets.units import BOM, Mention
+from cmvner.corpus.formats.offsets.tagging import OffsetReader
+from cmvner.corpus.formats.offsets.units import BOM, AnnotatedText, Mention
 from cmvner.corpus.limits import MAX_LINE_CHARACTERS
 from cmvner.corpus.lines import open_lines, shown
 from cmvner.corpus.read_options import ReadOptions

@@ -8,14 +8,17 @@ Edges = Sequence[tuple[int, int]]
 
 # Chinese, Japanese and Thai have no spaces that would show where their words end.
 _LETTER = r"[\p{L}--[\p{Line_Break=SA}\p{Han}\p{Hiragana}\p{Katakana}\p{Common}]]"
-_IN_WORD = rf"(?<={_LETTER}\p{{M}}*)(?!(?<=\p{{Ll}})\p{{Lu}}){_LETTER}"
+# A capital may begin a name inside a word, as in #visitOslo and Zulu's UZuma.
+_CAPITAL = r"(?<=\p{Ll})\p{Lu}|\p{Lu}\p{Ll}"
+_IN_WORD = rf"(?:(?<={_LETTER}\p{{M}}*)(?!{_CAPITAL}){_LETTER}|(?<=\d)\d|\p{{M}})"
+_AFTER_THAI_LETTER = r"(?<=(?<!\S)\p{Thai})\p{Thai}"  # One letter is no word, even there.
 # Some affixes are so short that leaving them out looks like an error of one: the prefixes of
 # Hebrew and Arabic, genitives, and Korean particles.
 _PREFIX = r"\b(?:[ובכלמהשوفبكل]\p{M}*|ال){1,4}"
 _ENDING = r"(?:[ns]|[은는이가을를의에엔서선로으와과도만나랑부터까지한테게께보다처럼씨님들]+)\b"
-_CUT_START = regex.compile(rf"(?V1){_IN_WORD}(?<!{_PREFIX}.)|[。，、；]")
+_CUT_START = regex.compile(rf"(?V1){_IN_WORD}(?<!{_PREFIX}.)|{_AFTER_THAI_LETTER}|[。，、；]")
 _CUT_END = regex.compile(rf"(?V1)(?!{_ENDING}){_IN_WORD}|(?<=[。，、；])")
-_LOOSE = regex.compile(r"(?![。，、；])[\s\p{Terminal_Punctuation}]")
+_LOOSE = regex.compile(r"(?![。，、；])[\s\p{Terminal_Punctuation}\p{Quotation_Mark}]")
 _AFTER_CAPITAL = regex.compile(r"(?<=(?<![\w'’])\p{Lu}\p{M}*)\p{Ll}")
 # Persian puts a non-joiner before an ending, and Unicode counts it with the last letter.
 _GRAPHEME = regex.compile(r"(?!\s|.\u200c)\X")
@@ -27,7 +30,7 @@ def cut_edges(text: str, entities: Edges) -> int:
 
 
 def odd_edges(text: str, entities: Edges) -> int:
-    """Those, and the edges that take in a space or a stop, as a careless selection may too."""
+    """Those, and the edges that take in a space, stop or quote, as a careless selection may."""
     loose = (bool(_LOOSE.match(text, a)) + bool(_LOOSE.match(text, b - 1)) for a, b in entities)
     return cut_edges(text, entities) + sum(loose)
 

@@ -9,8 +9,7 @@ from typing import Any
 from cmvner.corpus.formats.json_values import Record
 from cmvner.corpus.formats.offsets.fields import Annotation, Fields, list_in, mention_in, text_in
 from cmvner.corpus.formats.offsets.label_studio import FURTHER, LabelStudio, has_regions
-from cmvner.corpus.formats.offsets.tagging import AnnotatedText
-from cmvner.corpus.formats.offsets.units import Mention
+from cmvner.corpus.formats.offsets.units import AnnotatedText, Mention
 from cmvner.corpus.formats.word_lists import EXAMPLE, is_string_list
 from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.read_options import ReadOptions
@@ -112,7 +111,9 @@ class ExportReader:
                 record["spans"] = [span for name in groups for span in list_in(groups, name)]
         mentions = self._mentions(record, key, is_sure="Comments" in record)
         text = text_in(record, self._options.word_column)
-        return Annotation(AnnotatedText(text, mentions, place, key not in ("spans", "ents")))
+        is_from_script = key in ("spans", "ents")  # It writes texts without entities on purpose.
+        is_finished = is_from_script and not self._options.unlabelled
+        return Annotation(AnnotatedText(text, mentions, place, not is_from_script), is_finished)
 
     def _prodigy(self, record: Fields, place: str) -> Annotation | None:
         if record["answer"] in _TURNED_DOWN:
@@ -157,17 +158,21 @@ class ExportReader:
         return list(map(mention_in, kept))
 
     def _merged(self, versions: list[Annotation]) -> Annotation:
-        """Prodigy's passes are of equal rank, and add up. The later is first, so it wins a tie."""
+        """Prodigy's passes are of equal rank, and add up. Where they overlap, the later wins."""
         rank = max(each.rank for each in versions)
         best = [each for each in reversed(versions) if each.rank == rank]
         self._counts[FURTHER] += len(versions) - len(best)
         self._counts["copies of a text merged"] += len(best) - 1
-        found = {
-            (mention.start, mention.end, mention.type): mention._replace(place=each.content.place)
-            for each in best
-            for mention in each.content.mentions
-        }
-        return best[0]._replace(content=best[0].content._replace(mentions=list(found.values())))
+        found: list[Mention] = []
+        for _, mentions, place, _ in (each.content for each in best):
+            found += [
+                mention._replace(place=place)
+                for mention in dict.fromkeys(mentions)
+                if not any(
+                    later.start < mention.end and mention.start < later.end for later in found
+                )
+            ]
+        return best[0]._replace(content=best[0].content._replace(mentions=found))
 
 
 def _entities_key(record: Fields) -> str | None:

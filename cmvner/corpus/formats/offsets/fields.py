@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from cmvner.corpus.formats.offsets.tagging import AnnotatedText
-from cmvner.corpus.formats.offsets.units import Mention
+from cmvner.corpus.formats.offsets.units import AnnotatedText, Mention
 from cmvner.corpus.lines import LineError, shown
 from cmvner.errors import InputError
 
@@ -29,10 +28,10 @@ def labelled_texts(
     annotations: Iterable[Annotation], unlabelled: str | None, counts: Counter[str]
 ) -> Iterator[AnnotatedText]:
     """doccano and BRAT export a text that nobody has opened just like one without entities."""
-    run = longest = 0
+    run = longest = earlier = labelled = 0
     for content, is_finished, *_ in annotations:
         if content.mentions or is_finished:
-            run, longest = 0, max(run, longest)
+            run, longest, earlier, labelled = 0, max(run, longest), earlier + run, labelled + 1
         elif content.text.strip():
             if unlabelled == "drop":
                 counts["texts without entities left out"] += 1
@@ -41,8 +40,9 @@ def labelled_texts(
                 first = content.place
             run += 1
         yield content
-    # A finished export seldom ends in a run that is twice as long as any other.
-    if not unlabelled and run > 2 * max(longest, 1):
+    # Texts without entities come in clusters, so the run must be both unlikely and unusually long.
+    chance = (earlier / max(earlier + labelled, 1)) ** run
+    if not unlabelled and chance < 1e-4 and run > 2 * max(longest, 1):
         raise InputError(
             f"{first}: the last {run:,} texts, from this one on, have no entities, as if nobody "
             "had labelled them yet; give --unlabelled drop to leave out the texts without "

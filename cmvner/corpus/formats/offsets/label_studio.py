@@ -9,8 +9,7 @@ from itertools import accumulate
 from typing import Any
 
 from cmvner.corpus.formats.offsets.fields import Annotation, Fields, list_in, mention_in, text_in
-from cmvner.corpus.formats.offsets.tagging import AnnotatedText
-from cmvner.corpus.formats.offsets.units import Mention
+from cmvner.corpus.formats.offsets.units import AnnotatedText, Mention
 from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.read_options import ReadOptions
 

@@ -2,14 +2,13 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import NamedTuple
 from unicodedata import normalize
 
 from cmvner.corpus.cuts import CutWords
 from cmvner.corpus.documents import starts_document
-from cmvner.corpus.formats.offsets.units import Mention, OffsetCounter, ShiftCheck
+from cmvner.corpus.formats.offsets.units import AnnotatedText, Mention, OffsetCounter, ShiftCheck
 from cmvner.corpus.languages import DEFAULT_LANGUAGE
 from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.passages import Sentence
@@ -19,14 +18,6 @@ from cmvner.corpus.sentences import TaggedWords, check_sentence_length, check_wo
 from cmvner.corpus.text import sentences_of_text
 from cmvner.corpus.words import visible
 from cmvner.errors import InputError
-
-
-class AnnotatedText(NamedTuple):
-    text: str
-    mentions: Sequence[Mention]
-    place: str
-    # Whether its offsets may be JavaScript's.
-    is_from_browser: bool = False
 
 
 class OffsetReader:
@@ -48,12 +39,14 @@ class OffsetReader:
             texts = list(texts)
             labels = {mention.type for text in texts for mention in text.mentions}
             self._labels_are_tags = bool(self._options.tag_scheme) or _are_tags(labels)
-        counter, check = OffsetCounter(self._options.offset_unit), ShiftCheck(self._options.shifted)
-        for text, given, place, is_from_browser in texts:
+        counter = OffsetCounter(self._options.offset_unit, texts)
+        check = ShiftCheck(self._options.shifted, counter)
+        for annotated in texts:
+            text, given, place, is_from_browser = annotated
             given = given if self._tags else []  # What is to be tagged gets no hints.
             try:
                 unit, mentions = counter.in_characters(text, given, place, is_from_browser)
-                check.weigh(text, given, mentions, place)
+                check.weigh(annotated, mentions)
             except InputError:
                 if self._options.shifted != "drop":
                     raise

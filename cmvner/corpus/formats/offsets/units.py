@@ -6,9 +6,11 @@ units, but a script that writes the same form counts characters. They differ aft
 
 import math
 import re
+import string
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -36,7 +38,6 @@ _UNITS = {
 }
 # How far starts and ends are off where a script counts from 1, or includes the end, or the like.
 _SHIFTS = ((0, 1), (-1, 0), (-1, -1), (1, 1), (-2, -2), (2, 2))
-_CORRECT = "correct the offsets, or restore the text that was annotated"
 _DROP = "or give --shifted drop to leave out such texts"
 _BEYOND_16_BITS = re.compile("[\U00010000-\U0010ffff]")
 
@@ -61,12 +62,40 @@ class Mention(NamedTuple):
         return list(zip(self.edges[::2], self.edges[1::2], strict=True))
 
 
+class AnnotatedText(NamedTuple):
+    text: str
+    mentions: Sequence[Mention]
+    place: str
+    # Whether its offsets may be JavaScript's.
+    is_from_browser: bool = False
+
+
 class OffsetCounter:
     """Counts one file's offsets in the unit that was given, or that its entities bear out."""
 
-    def __init__(self, unit: str | None) -> None:
-        self._given = unit
+    def __init__(self, unit: str | None, texts: Iterable[AnnotatedText]) -> None:
+        self._given, self._texts = unit, texts
         self._shown_by_earlier_texts: str | None = None
+        self._cures: dict[str, bool] = {}
+
+    def unit_cure(self, text: str, mentions: Sequence[Mention], odd: float = math.inf) -> str:
+        """Names a unit that mends this text, but only if the whole file is read with it."""
+        counts = {unit: odd_edges(text, _pairs(read)) for unit, read in _fitting(text, mentions)}
+        best = min(counts, key=counts.__getitem__, default=None)
+        if not best or best == self._given or 2 * counts[best] >= odd or not self._is_cure(best):
+            return ""
+        return f"give --offset_unit {best} if that is what the tool counts, or "
+
+    def _is_cure(self, unit: str) -> bool:
+        if unit not in self._cures:
+            self._cures[unit] = False
+            check = ShiftCheck(None, counter := OffsetCounter(unit, ()))
+            with suppress(InputError):
+                for each in self._texts:
+                    check.weigh(each, counter.in_characters(*each)[1])
+                check.finish()
+                self._cures[unit] = True
+        return self._cures[unit]
 
     def in_characters(
         self, text: str, mentions: Sequence[Mention], place: str, is_from_browser: bool
@@ -111,65 +140,83 @@ class OffsetCounter:
         [(_, read)] = _readings(text, mentions, [self._given or "characters"], may_skip_bom=False)
         index = next(i for i, mention in enumerate(read) if _first_fault(text, [mention]))
         start, end, kind, *_, own_place = mentions[index]
-        cure = _other_unit(text, mentions) or _CORRECT
+        cure = "correct the offsets, or restore the text that was annotated"
+        if not _first_fault(text, [whole := _widened(text, read[index])]):
+            cure = f"make the entity cover whole letters, as {shown(_covered(text, whole))} does"
         return InputError(
             f"{own_place or place}: the offsets {start} to {end} of the {shown(kind)} entity "
-            f"{_first_fault(text, read)}; {cure}; {_DROP}"
+            f"{_first_fault(text, read)}; {self.unit_cure(text, mentions)}{cure}; {_DROP}"
         )
 
 
 class ShiftCheck:
-    """Refuses a file in which some text's entities would fit its words far better if moved.
+    """Refuses a file whose entities would fit their words far better if they were moved.
 
-    Where many other entities end inside words too, that is chance, unless it holds for the file.
+    One such edge may be a short ending, as in Israel|i, and so may several in a file that often
+    leaves out endings.
     """
 
-    def __init__(self, choice: str | None) -> None:
-        self._choice = choice
-        self._first: InputError | None = None
-        self._entities = self._other_cuts = self._odd = 0
+    def __init__(self, choice: str | None, counter: OffsetCounter) -> None:
+        self._choice, self._counter = choice, counter
+        # The texts that a shift would mend, each with its number of odd edges and an example.
+        self._suspects: list[tuple[AnnotatedText, int, tuple[int, int]]] = []
+        self._entities = self._other_cuts = self._odd = self._ends_in_spaces = 0
+        self._ends_in_marks: list[tuple[str, str]] = []
         self._mended: Counter[object] = Counter()
 
-    def weigh(self, text: str, given: Sequence[Mention], read: list[Mention], place: str) -> None:
-        """`read` are the `given` mentions in characters. A quote vouches for its offsets."""
-        entities = _pairs([mention for mention in read if not mention.quote])
-        if self._choice == "keep" or not (cuts := cut_edges(text, entities)):
-            self._entities += len(entities)
+    def weigh(self, given: AnnotatedText, read: list[Mention]) -> None:
+        """`read` are the text's mentions in characters. A quote vouches for its offsets."""
+        if self._choice == "keep":
+            return
+        text, entities = given.text, _pairs([mention for mention in read if not mention.quote])
+        self._entities += len(entities)
+        for start, end in entities:
+            self._ends_in_spaces += text[end - 1].isspace()
+            if text[end - 1] in string.punctuation:
+                self._ends_in_marks.append((given.place, text[start:end]))
+        if not (cuts := cut_edges(text, entities)):
             self._mended.subtract(dict.fromkeys(_SHIFTS, len(entities)))
             return
         # One entity fits some distant word by chance, and several do not.
         shifts = [*_SHIFTS, *((by, by) for by in range(-20, 21) if cuts > 2)]
         others: dict[object, Edges] = {by: moved(text, entities, *by) for by in shifts}
-        others |= {unit: _pairs(other) for unit, other in _fitting(text, given)}
+        others |= {unit: _pairs(other) for unit, other in _fitting(text, given.mentions)}
         odd, after = odd_edges(text, entities), {k: odd_edges(text, v) for k, v in others.items()}
-        self._entities, self._odd = self._entities + len(entities), self._odd + odd
+        self._odd += odd
         self._mended.update({how: odd - left for how, left in after.items()})
         torn = [entity for entity in entities if is_torn(text, *entity)]
         if not torn and 4 * min(after.values()) >= odd:
             self._other_cuts += cuts
             return
-        start, end = next(entity for entity in torn + entities if cut_edges(text, [entity]))
-        cure = _other_unit(text, given, odd) or "make them count from 0, and end after the entity"
-        refusal = InputError(
-            f"{place}: the entity {shown(text[start:end])} in "
-            f"{shown(text[max(0, start - 8) : end + 8])} shows that the offsets are shifted; "
-            f"{cure}; {_DROP}, or --shifted keep if they are right"
-        )
+        example = next(entity for entity in torn + entities if cut_edges(text, [entity]))
         if torn or self._choice:
-            raise refusal
-        self._first = self._first or refusal
+            raise self._refusal(given, odd, example)
+        self._suspects.append((given, odd, example))
 
     def finish(self) -> None:
-        are_cuts_usual = self._other_cuts > MANY * self._entities
-        if self._first and (not are_cuts_usual or 2 * max(self._mended.values()) > self._odd):
-            raise self._first
+        spaces, marks = self._ends_in_spaces, self._ends_in_marks
+        # Spaces alone do no harm, and marks alone may be those of "Inc." and "U.S.".
+        if spaces and marks and spaces + len(marks) >= max(10, 0.9 * self._entities):
+            raise InputError(
+                f"{marks[0][0]}: the entity {shown(marks[0][1])}, like nearly all in the file, "
+                "ends in a space or in punctuation; if that is right, give --shifted keep; if not, "
+                "subtract 1 from every end"
+            )
+        if self._other_cuts > MANY * self._entities and 2 * max(self._mended.values()) <= self._odd:
+            return
+        are_many = len(self._suspects) >= max(3, self._entities / 10)
+        for given, odd, example in self._suspects:
+            if odd > 1 or are_many:
+                raise self._refusal(given, odd, example)
 
-
-def _other_unit(text: str, mentions: Sequence[Mention], odd: float = math.inf) -> str | None:
-    counts = {unit: odd_edges(text, _pairs(read)) for unit, read in _fitting(text, mentions)}
-    best = min(counts, key=counts.__getitem__, default=None)
-    is_cure = best and 2 * counts[best] < odd
-    return f"if that is what the tool counts, give --offset_unit {best}" if is_cure else None
+    def _refusal(self, given: AnnotatedText, odd: int, entity: tuple[int, int]) -> InputError:
+        (text, mentions, place, _), (start, end) = given, entity
+        return InputError(
+            f"{place}: the entity {shown(text[start:end])} in "
+            f"{shown(text[max(0, start - 8) : end + 8])} looks shifted; if the offsets are right, "
+            f"give --shifted keep; if not, {self._counter.unit_cure(text, mentions, odd)}correct "
+            f"them, {_DROP}"
+        )
 
 
 def _fitting(
@@ -211,6 +258,15 @@ def _first_fault(text: str, mentions: Sequence[Mention]) -> str | None:
         if not text.isascii() and any(is_in_grapheme(text, edge) for edge in mention.edges):
             return f"cover {shown(_covered(text, mention))}, and so cut a letter or an emoji in two"
     return None
+
+
+def _widened(text: str, mention: Mention) -> Mention:
+    start, end = mention.start, mention.end
+    while 0 < start < end and is_in_grapheme(text, start):
+        start -= 1
+    while 0 <= start < end and is_in_grapheme(text, end):
+        end += 1
+    return mention._replace(start=start, end=end)
 
 
 def _covered(text: str, mention: Mention) -> str:

@@ -147,8 +147,8 @@ class Lines:
                 if "\0" in line:
                     raise InputError(
                         f"{self.name}:{number}: has a zero byte, so this is not text; save a "
-                        "spreadsheet as CSV or text, unpack an archive, or name the encoding with "
-                        "--encoding"
+                        "spreadsheet as CSV or a PDF as text, unpack an archive, or name the "
+                        "encoding with --encoding"
                     )
                 is_long = len(line) > limit and len(line.rstrip("\r\n")) > limit
                 if is_long and not self.cuts_long_lines:

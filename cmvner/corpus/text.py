@@ -28,7 +28,6 @@ MAX_SENTENCE_CHARACTERS = 5_000
 # so the sentences that reach into the last characters of a block wait for the next one.
 _BLOCK_CHARACTERS = 20_000
 _UNSETTLED_CHARACTERS = 2_000
-_NARROWEST_PROSE = 25
 
 _LETTER = regex.compile(r"\s|\X")  # with its accents
 _DEMO_WORD = regex.compile(r"[\p{P}$+<=>^`|~]|[^\p{P}$+<=>^`|~]+")
@@ -38,13 +37,15 @@ _TOO_LONG = (
     "remove it or break it up with spaces"
 )
 SURROGATE = re.compile("[\ud800-\udfff]")
-# A line of a list has a bullet or none, and a few words. Only short ones, as in Bank of England,
-# are in lower case, unless they stand alone. A long word without case is a clause of Chinese.
-_NAME = r"(?:(?!\p{Ll})\S{1,12} | (?=\S{0,3}\p{Lu})\S{1,40})"
-_NAMES = rf"{_NAME} (?:\s+ (?:\p{{Ll}}{{1,3}}\s+){{0,2}} {_NAME}){{0,3}}"
-_CLAUSE = r"\s \p{Ll}{1,3} \s .* [.!?] \s*"  # "Kim met Ada." is prose, unlike "Acme Inc."
-_LIST_ITEM = regex.compile(
-    rf"\s*+ (?:\W\s+)? (?:{_NAMES} | \p{{LC}}+) \s*+ (?<!{_CLAUSE})", regex.VERBOSE
+_BULLET = re.compile(r"(?:[-*+•·–—◦▪●]|\d{1,3}[.)])\s")
+# Only a short word, as in Acme Inc., may end with a full stop.
+_NAME = r"(?=[\p{Lu}\d]) (?:\S{1,3}\. | \S{1,40} (?<![.!?]))"
+_PARTICLE = r"(?:of|and|the|v[ao]n|de[lnr]?|d[aiu]|l[ae]|bin|al)"
+# Without both cases, several words of prose look like a name, so there a line has only one.
+_NAME_LINE = regex.compile(
+    rf"""(?=.*\p{{Ll}}) {_NAME} (?:\s+ (?:{_PARTICLE}\s+){{0,2}} {_NAME}){{0,3}}
+       | [\p{{Lu}}\p{{Lo}}\p{{M}}]{{1,12}}""",
+    regex.VERBOSE,
 )
 
 
@@ -188,17 +189,17 @@ def _find_sentences(text: str, language: str) -> Iterator[str]:
 
 
 def _parts(paragraph: str) -> list[str]:
-    """Each line of a list, and the prose around it."""
-    lines, parts = paragraph.splitlines(), [""]
-    width = max(map(len, lines), default=0)
-    is_item = {line: bool(_LIST_ITEM.fullmatch(line)) for line in lines}
-    may_be_wrapped = width >= _NARROWEST_PROSE and not all(is_item.values())
-    for are_items, group in groupby(lines, is_item.get):
+    """Each item of a list, and the prose around it."""
+    lines, parts = [line.strip() for line in paragraph.splitlines()], [""]
+    has_bullets = sum(bool(_BULLET.match(line)) for line in lines) > 1
+    for are_names, group in groupby(lines, lambda line: bool(_NAME_LINE.fullmatch(line))):
         run = list(group)
-        # A line of wrapped prose ends only where the next word would not fit.
-        are_full = (len(f"{line} {after.split()[0]}") > width for line, after in pairwise(run))
-        if are_items and len(run) > 1 and not (may_be_wrapped and all(are_full)):
+        # Two such lines may as well be a heading, unless a colon announces a list.
+        if are_names and len(run) >= (2 if parts[-1].endswith(":") else 3):
             parts += [*run, ""]
-        else:
-            parts[-1] = " ".join([parts[-1], *run])
+            continue
+        for line in run:
+            if has_bullets and _BULLET.match(line):
+                parts.append("")
+            parts[-1] += f" {line}"
     return parts

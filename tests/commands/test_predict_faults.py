@@ -74,3 +74,12 @@ def test_a_folder_leaves_out_nothing_that_may_hold_words(run, capsys, name):
     out, err = capsys.readouterr()
     assert out.count("Ada") == 2
     assert "files without text left out: 3" in err
+
+
+def test_a_folders_refusal_says_how_to_tag_its_texts_alone(run):
+    Path("my in/old").mkdir(parents=True)
+    for file in ("a.txt", "b.txt", "c.pdf", "NOTES", "old/d.csv.gz"):
+        Path("my in", file).touch()
+    with pytest.raises(InputError, match="a PDF or the like must first be saved as text") as error:
+        run("--test_data", "my in")
+    assert "give 'my in'/*.txt 'my in'/*/*.csv.gz 'my in/NOTES' in place" in str(error.value)

@@ -31,9 +31,9 @@ class GreedyTagger(RuleTagger):
     [
         ("stops on the tour:\nVienna\nPrague\nWarsaw\n", "Vienna|Prague|Warsaw"),
         ("Ada Berg\r\nLudwig van Holt\r\nAcme Inc.", "Ada Berg|Ludwig|Holt|Acme Inc"),
-        ("we flew from Oslo\n  Vienna\n  New York\nAda came too.", "Oslo|Vienna|New York|Ada"),
+        ("from Oslo\n  Vienna\n  USA\n  New York\nAda came too.", "Oslo|Vienna|USA|New York|Ada"),
         ("these people came to see us:\nAnna Maria Holt\nTom Berg", "Anna Maria Holt|Tom Berg"),
-        ("דנה רון\nתל אביב", "דנה רון|תל אביב"),
+        ("חיפה\nאילת\nעכו", "חיפה|אילת|עכו"),
         ("they all met Ada\nLovelace", "Ada\nLovelace"),
         ("from \u200eMadrid\u200e to \u2066Oslo\u2069\ufeff now \u200b\u200d", "Madrid|Oslo"),
         ("to \xadMa\xaddrid\xad and Oslo\u200c or Rome\u2060.", "Ma\xaddrid|Oslo|Rome"),
@@ -45,6 +45,28 @@ def test_names(text, names):
     entities = GreedyTagger().tag(text)
     assert [text[each.start : each.end] for each in entities] == names.split("|")
     assert all(each.vote_share == 1 for each in entities)
+
+
+@pytest.mark.parametrize("bullets", ["--", "••", ("1)", "2)")])
+def test_an_item_goes_on_to_the_next_bullet(bullets):
+    items = [f"{bullets[0]} we flew to New\n  York", f"{bullets[1]} Ada came too"]
+    assert [sentence.text for sentence in sentences_of_text("\n".join(items))] == items
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Report of the United\nNations Security Council",
+        "I met Elena\nTanaka in Lagos\nOr Was It Oslo",
+        "WE SPOKE TO ELENA\nTANAKA IN NEW\nYORK LAST NIGHT",
+        "We met the President of the United\nStates.\nMr Tanaka\nAnd Ada\nwere there too.",
+        "ראש העיר דנה\nרון ביקרה בתל\nאביב אתמול",
+        "김민수 시장은 어제 서울\n시청에서 기자를 만나\n문제를 논의했다",
+    ],
+)
+def test_short_lines_of_prose_are_no_list(text):
+    words = [sentence.words for sentence in sentences_of_text(text.replace("\n", " "))]
+    assert [sentence.words for sentence in sentences_of_text(text)] == words
 
 
 @pytest.mark.parametrize("width", [30, 40, 72])

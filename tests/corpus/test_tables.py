@@ -1,5 +1,7 @@
 """Tables that are easy to misread: records, prose, WebAnno's files, and gold files in `compare`."""
 
+import csv
+import io
 import json
 import unicodedata
 
@@ -55,6 +57,30 @@ def test_a_text_may_have_commas_on_several_lines(texts, content):
     assert " ".join(words for _, words in found) == "Hello , Ada Best , Kim"
 
 
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("header", [("text", "label"), ("id", "text"), ("author", "text")])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Hello,\nmy parcel never came",
+        "Dear Sir,\n\nIt never came\n\nRegards,\nElena",
+        "Prices rose to\n1,200 euros in Oslo",
+        "Hello,Ada\nit never came",
+    ],
+)
+def test_letters_are_read_as_python_writes_them(texts, quoting, header, text):
+    writer = csv.DictWriter(file := io.StringIO(), header, quoting=quoting, extrasaction="ignore")
+    writer.writeheader()
+    writer.writerows({"id": n, "author": "bo", "label": "late", "text": text} for n in (1, 2))
+    found = "".join(words for _, words in texts("a.csv", file.getvalue()))
+    assert found.replace(" ", "") == "".join(text.split()) * 2
+
+
+def test_a_stray_quote_shows_without_ids(texts):
+    with pytest.raises(InputError, match=r"a\.csv:2: .* line 4; "):
+        texts("a.csv", 'text,label,note\n"We won,pos,\nAda left,neg,\nA 27",pos,\nBye now,neg,\n')
+
+
 @pytest.mark.parametrize("place", [1, 250])
 @pytest.mark.parametrize(
     ("cell", "words"),
@@ -67,8 +93,10 @@ def test_a_row_of_tabs_is_read_alike_anywhere(texts, place, cell, words):
 
 def test_a_text_does_not_spill_into_an_empty_column(texts):
     content = "id,text,note\n1,Ada left,\n2,{}\n3,Kim came,\n"
-    with pytest.raises(InputError, match=r'a\.csv:3: the text seems to go on in "note"'):
-        texts("a.csv", content.format("To Oslo, Norway"))
+    for row in ("To Oslo, Norway", "To the U.S., Canada"):
+        with pytest.raises(InputError, match=r'a\.csv:3: the text seems to go on in "note"'):
+            texts("a.csv", content.format(row))
+    assert texts("a.csv", content.format("To Oslo., check this"))[1] == ("2", "To Oslo .")
     for row in ("To Oslo,checked", '"To Oslo", checked'):
         assert texts("a.csv", content.format(row))[1] == ("2", "To Oslo")
     assert texts("a.csv", content.format("To Oslo, checked"), quoting="csv")[1] == ("2", "To Oslo")
@@ -86,6 +114,8 @@ def test_a_lone_text_keeps_its_commas_and_spaces(texts):
             "Minutes by Ada\n\nTime\tSpeaker\tText\nNoon\tKim\tWe met.\nLate\tBo\tWe left.\n",
         ),
         ("a.txt", "Ada Lovelace USA\nElena Tanaka JPN\n\nMaren Jordan FIN\n"),
+        ("a.txt", "Ada sent us this.\nid\ttext\na\tWe met\nb\tWe left\n"),
+        ("a.txt", "Minutes\nAda and Kim\nid\ttext\na\tWe met\nb\tWe left\n"),
         ("a.txt", "Ada\tOslo\nElena\tTurku\n"),
         ("a.txt", "Ada,1815\nElena,1990\n"),
         ("a.txt", "Ada chose plan B\nKim chose plan E\n"),
@@ -99,8 +129,15 @@ def test_prose_loses_no_word(texts, name, content):
     assert found.replace(" ", "") == "".join(content.split())
 
 
-def test_a_spreadsheets_title_is_left_out_whatever_the_files_name(texts):
-    assert texts("a.txt", "Our posts\t\nid\ttext\na\tAda left\n") == [("a", "Ada left")]
+@pytest.mark.parametrize("title", ["Our posts\t", "Export of 3 May"])
+def test_a_title_is_left_out_whatever_the_files_name(texts, title):
+    assert texts("a.txt", f"{title}\nid\ttext\na\tAda left\n") == [("a", "Ada left")]
+
+
+def test_one_column_is_a_list_of_names_or_a_sentences_words(texts):
+    assert texts("a", "Oslo\nUSA\nRome\n") == [(None, "Oslo"), (None, "USA"), (None, "Rome")]
+    for sentence in ("Ada Maria Holt sang", "Ada Maria Holt !", "ADA HOLT SANG", "דנה רון שרה"):
+        assert texts("a", sentence.replace(" ", "\n")) == [(None, sentence)]
 
 
 @pytest.mark.parametrize("content", ['{"id": "a", "text": "Ada left"}\n', "id,text\na,Ada left\n"])
@@ -120,6 +157,13 @@ def test_a_type_may_hold_spaces_in_a_file_that_spaces_divide(read, before):
 def test_another_cell_is_no_part_of_a_type(read, row):
     with pytest.raises(InputError, match="file:3: the row has"):
         read(f"a O\nb O\n{row}\n")
+
+
+def test_a_stray_word_makes_no_new_type(read):
+    with pytest.raises(InputError, match="file:2: the row has 3 columns"):
+        read("Ada B-PER\nLovelace I-PER extra\nis O\n")
+    found = read("May B-Date\nis O\nthe O\n1990 B-Date of birth\ncook B-job title\n")
+    assert found.endswith("1990/B-Date of birth cook/B-job title")
 
 
 def test_a_type_has_no_spaces_after_other_columns(read):

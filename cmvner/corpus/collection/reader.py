@@ -70,7 +70,7 @@ class InputReader:
         if looks_like_columns(head):
             self._tell("read as columns; if that is wrong, give --input_format text or records")
             return self._columns(lines)
-        self._tell("read as raw text; if that is wrong, give --input_format columns")
+        self._tell("read as raw text; if that is wrong, give --input_format columns or records")
         return self._text(lines)
 
     def _text(self, lines: Iterable[str]) -> Iterator[Sentence]:
@@ -143,12 +143,10 @@ class InputReader:
         return suffix_of(self._name) in (".csv", ".tsv")
 
     def _columns(self, lines: Iterable[str]) -> Iterator[Sentence]:
-        def describe(notes: list[str]) -> None:
-            self._tell(", ".join(notes))
-
-        return sentences_of_words(
-            sentences_from_lines(lines, self._name, self._options.reading, describe)
+        words = sentences_from_lines(
+            lines, self._name, self._options.reading, lambda notes: self._tell(", ".join(notes))
         )
+        return sentences_of_words(words)
 
     def _json(self, lines: Iterable[str]) -> Iterator[Sentence]:
         options, forms = self._options, self._options.forms

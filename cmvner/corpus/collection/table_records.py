@@ -10,6 +10,7 @@ from cmvner.corpus.formats import table
 from cmvner.corpus.formats.table import CellSplitter, Row, cell_at, trimmed
 from cmvner.corpus.lines import shown
 from cmvner.corpus.read_options import ReadOptions
+from cmvner.corpus.words import words_of
 from cmvner.errors import InputError
 
 # A space, or the punctuation of Chinese and Japanese, which have no spaces.
@@ -39,6 +40,7 @@ class TableRecords:
             self._id = table.place_of(id_column, "--id_column", header, len(header) or width)
         self._texts = [cell_at(cells, self._text) for cells in self.body]
         self._ids = [cell_at(cells, self._id) for cells in self.body]
+        self._filled_width = table.usual_width(self.body)
         full = [c for c in self.body if len(trimmed(c)) == width and not self._goes_on(c)]
         self._is_last_column_optional = 2 * len(full) <= len(self.body)
 
@@ -46,9 +48,11 @@ class TableRecords:
     def is_plainly_a_table(self) -> bool:
         """Prose may hold a table, or a "comment" between two commas, and must lose no word."""
         # A spreadsheet fills out its titles with empty cells, and Excel may begin with "sep=;".
-        has_prose = any(len(row) < self._width and row[0] != "sep=" for row in self.titles)
+        above = [row for row in self.titles if len(row) < self._width and row[0] != "sep="]
+        # Where the header names ids too, one line that is no sentence is the export's title.
+        is_title = self._id is not None and len(above) == 1 and above[0][-1][-1:] not in ".!?:"
         is_markdown = self._splitter.separator == "|" and not self.header[0]
-        if has_prose or is_markdown or (self._splitter.padded and self._id is None):
+        if (above and not is_title) or is_markdown or (self._splitter.padded and self._id is None):
             return False
         fitting = sum(len(cells) == self._width for cells in self.body)
         return len(self.header) > 1 and 0 < len(self.body) <= 2 * fitting
@@ -131,23 +135,26 @@ class TableRecords:
         return None
 
     def _goes_on(self, cells: list[str]) -> bool:
-        """A space follows the commas of prose, and not those between cells."""
+        """Unlike a comma between cells, one of prose has a space after it and ends no sentence."""
         text, following = cell_at(cells, self._text), cell_at(cells, self._text + 1)
-        is_spaced = following[:1] == " " != text[:1] and not following.isspace()
-        return is_spaced and self._splitter.separator != "\t"
+        if self._splitter.separator == "\t" or not following[:1] == " " != text[:1]:
+            return False
+        last_word = ["", *words_of(f"{text[-40:]},", "en")][-2]  # "Inc." keeps its full stop.
+        return bool(following.strip() and last_word.strip(".!?"))
 
     def _are_records(self, lines: list[str]) -> bool:
-        """Whether one row's lines would each be a row, with an id of one kind, but for a quote."""
+        """Whether one row's lines would each be a row, but for a quote."""
         separator = re.escape(self._splitter.separator or "")
         if separator in (",", ";") and not self._splitter.padded:
-            separator += "(?! )"
-        rows = [re.split(separator, line) for line in lines if line.strip()]
-        kinds = [bool(re.search(r"\d", cell_at(cells, self._id))) for cells in rows]
+            separator += r'(?! |(?:\d{3},)*\d{3}[ ."])'  # Not as in "Hi, Ada" or "1,200 euros".
+        rows = [trimmed(re.split(separator, line.strip("\r\n"))) for line in lines if line.strip()]
+        has_digit = [bool(re.search(r"\d", cell_at(cells, self._id))) for cells in rows]
         fitting = sum(
-            len(cells) >= self._width > 1 and kind == kinds[0]
-            for cells, kind in zip(rows, kinds, strict=True)
+            len(cells) >= self._filled_width > 1 and kind == has_digit[0]
+            for cells, kind in zip(rows, has_digit, strict=True)
         )
-        return fitting >= max(2, 0.75 * len(rows))
+        # Without numbers for ids, two lines of a text may look like rows by chance.
+        return fitting >= max(2 if has_digit[0] else 3, 0.75 * len(rows))
 
 
 def find_records(

@@ -74,6 +74,9 @@ class Layout:
         # Comments are free text, in which quotes need not be CSV's.
         cells = self.splitter.split(line, lenient=line[0] == "#")
         is_long = self.has_long_entities and len(cells) > self.width
+        if is_long and self.splitter.separator == " " and len(cells) == 3 and cells[2].islower():
+            # After a type that other rows have alone, as in "I-PER extra", it is a stray cell.
+            is_long = not any(prefix + cells[1][1:] in self.columns[-1] for prefix in "BI")
         return _shortened(cells, self.width, self.splitter) if is_long else cells
 
     def check_width(self, cells: list[str], may_be_short: bool = False) -> None:
@@ -142,7 +145,9 @@ def has_columns(first_lines: Sequence[str]) -> bool:
         single = sum(bool(_ONE_WORD.fullmatch(line)) for line in lines)
         # A heading of Markdown above a list would be left out as a comment.
         has_prose = any(is_comment(line, 1) and not is_metadata(line) for line in filled)
-        return len(filled) > 1 and single >= 0.75 * len(lines) and not has_prose
+        # A sentence has punctuation or a word in lower case, which a list of names lacks.
+        is_list = all(line[0].isupper() for line in filled) and not "".join(filled).isupper()
+        return len(filled) > 1 and single >= 0.75 * len(lines) and not (has_prose or is_list)
 
     rows = [CellSplitter(separator, separator != " ").split(line, lenient=True) for line in lines]
     cells = [cell for row in rows for cell in row if cell]

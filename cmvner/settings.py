@@ -21,6 +21,7 @@ _PROPORTION = number_parser(float, 0, 1, "a number from 0 to 1")
 _FRACTION = number_parser(float, 0, 0.99, "a number from 0 to 0.99")
 POOLINGS = ("min", "max", "mean")
 PRECISIONS = ("float32", "float16", "bfloat16", "tf32")
+FROM_AMPERE = ("bfloat16", "tf32")  # A V100 has neither.
 ENGINES = ("tensorflow", "openvino")  # for `predict` and `serve`
 
 

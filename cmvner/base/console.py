@@ -51,15 +51,15 @@ class _Store(argparse.Action):
     ) -> None:
         earlier = getattr(flags, self.dest, self.default)
         if spelling and earlier is not self.default and earlier != value:
-            if self.nargs == "+":
+            if self.nargs == "+" and not self.type:  # Files and names add up; numbers do not.
                 value = [*earlier, *value]
             elif self.metavar in ("FILE", "PATH", "PREFIX", "MODEL", "LABELS"):
                 raise InputError(
                     f"{spelling} is given twice, as {earlier} and {value}, but takes one; drop one"
                     + " or join them into one file" * self.dest.endswith("_data")
                 )
-            elif self.metavar == "DIR" or self.dest == "output_file":
-                # Scripts override where a run writes by adding their own arguments at the end.
+            elif self.metavar == "DIR" or self.dest == "output_file" or self.nargs == "+":
+                # Scripts override these by adding their own arguments at the end.
                 notice(f"{spelling} is given twice; {value} takes the place of {earlier}")
         setattr(flags, self.dest, value)
 

@@ -21,7 +21,7 @@ ONNX_FOLDER_VERSION = 1
 def main(arguments: list[str]) -> None:
     parser = Parser(prog="ner.py export", description=__doc__)
     add = flag_adder(parser)
-    add("--ner_model_dir DIR", "the trained model", required=True)
+    add("--ner_model_dir MODEL", "the trained model", required=True)
     add("--format", "what to write", required=True, choices=list(FORMATS))
     add("--output_dir DIR", "a new or empty folder", required=True)
     flags = parser.parse_args(arguments)

@@ -93,8 +93,7 @@ def _parser() -> Parser:
     parser.add_argument("--output_dir", required=True, metavar="DIR", help="the grid's folder")
     add = parser.add_argument_group("what to run").add_argument
     add("--recipe", nargs="+", metavar="NAME", help="recipes, models such as dutch, or all")
-    # A repeat replaces the numbers, as it does in the main command; Parser would add them up.
-    numbers = partial(add, action="store", nargs="+", metavar="N")
+    numbers = partial(add, nargs="+", metavar="N")
     for name, values in THESIS_VALUES.items():
         kind = RATE if name == "learning_rate" else POSITIVE
         numbers(f"--{name}", type=kind, help=_default(values))
@@ -122,7 +121,7 @@ def _parser() -> Parser:
     add("--slurm", action="store_const", const=True, help="submit job arrays")
     add("--local", action="store_const", const=False, dest="slurm", help="run here, as at first")
     add = group.add_argument
-    add("--sbatch", metavar="OPTIONS", help='such as --sbatch="--time=4:00:00"')
+    add("--sbatch", action="append", metavar="OPTIONS", help='such as --sbatch="--time=4:00:00"')
     add("--max_tasks", type=WHOLE, metavar="N", help="the most tasks in an array; 0: no limit")
     add("--max_submit_jobs", type=WHOLE, metavar="N", help="the most queued jobs; 0: no limit")
     add("--slurm_script", metavar="FILE", help="default: the checkout's scripts/slurm-run.sh")
@@ -171,6 +170,8 @@ def _submission(grid: Grid, options: argparse.Namespace) -> Submission | None:
     """The grid's own, but for the flags that are given."""
     flags = {field.name: getattr(options, field.name) for field in fields(Submission)}
     given = {name: value for name, value in flags.items() if value is not None}
+    if options.sbatch:
+        given["sbatch"] = " ".join(options.sbatch).strip()
     if options.slurm_script:
         given["slurm_script"] = str(Path(options.slurm_script).absolute())
     submission = replace(grid.submission or Submission(), **given)

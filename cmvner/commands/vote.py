@@ -17,6 +17,8 @@ from cmvner.run.voting import run_vote
 from cmvner.scoring import ensemble
 from cmvner.thesis.slides import VOTE_RECIPES
 
+_FOR_RECIPES = ("recipe", "output_dir", "overwrite")
+
 
 def main(arguments: list[str]) -> None:
     parser = _parser()
@@ -55,9 +57,9 @@ def _vote_on_files(flags: argparse.Namespace, parser: Parser) -> None:
 
 
 def _vote_by_recipe(flags: argparse.Namespace, parser: Parser) -> None:
-    if any(value for name, value in vars(flags).items() if name not in ("recipe", "output_dir")):
-        parser.error("--recipe has its own files and rule; give it only --output_dir")
-    for part, systems in run_vote(flags.recipe, flags.output_dir or ".").items():
+    if any(value for name, value in vars(flags).items() if name not in _FOR_RECIPES):
+        parser.error("--recipe has its files and rule; give it only --output_dir or --overwrite")
+    for part, systems in run_vote(flags.recipe, flags.output_dir or ".", flags.overwrite).items():
         notice(f"{part}:\n{_score_table(systems)}")
 
 
@@ -77,6 +79,7 @@ def _parser() -> Parser:
     add("--encoding NAME", "of all files (default: worked out for each)")
     add("--recipe", "a named vote, in place of all the above", choices=list(VOTE_RECIPES))
     add("--output_dir DIR", "that of the recipe's runs (default: .)")
+    add("--overwrite", "delete the recipe's earlier vote; do not set it aside", action="store_true")
     return parser
 
 

@@ -10,9 +10,9 @@ from cmvner.base.console import notice, warn
 from cmvner.errors import InputError
 from cmvner.neural import cuda, processor, workers
 from cmvner.neural.stack import STACK, dtype_of, tf
-from cmvner.settings import Settings
+from cmvner.settings import FROM_AMPERE, Settings
 
-AMPERE, FROM_AMPERE = (8, 0), ("bfloat16", "tf32")  # a compute capability, and what it brought
+AMPERE = (8, 0)  # its compute capability
 _float32_products: set[str] = set()  # "float32" or "tf32", once a model has chosen
 
 

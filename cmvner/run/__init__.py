@@ -45,6 +45,7 @@ class Run(ExitStack):
         self.outputs = Outputs(settings.output_dir, settings.output_file, settings.overwrite)
         self._default_checkpoint: Path | None = None
         keeps_anything = self.writes_results or settings.saves_model
+        self._may_checkpoint = keeps_anything and slurm_job.leaves_checkpoint_open(settings)
         self._checkpoints_by_default = keeps_anything and slurm_job.checkpoints_by_default(settings)
         if self._checkpoints_by_default:
             parent = str(Path(settings.output_dir, slurm_job.CHECKPOINTS))
@@ -68,6 +69,8 @@ class Run(ExitStack):
     def start(self, corpora: Corpora) -> None:
         """Claim the devices and the names of the outputs."""
         self._choose_checkpoint(corpora)
+        if self._default_checkpoint and not self._checkpoints_by_default:
+            self.session.signals.install()
         if self.kind.takes("num_gpus"):
             self.session.start_devices()
         if self.session.is_chief:
@@ -99,10 +102,11 @@ class Run(ExitStack):
         print(*self.kind.describe(self.plan(corpora), self.session), sep="\n")
 
     def _choose_checkpoint(self, corpora: Corpora) -> None:
-        if self._checkpoints_by_default:
-            key = slurm_job.run_key(self.settings, corpora.hashes)
-            self._default_checkpoint = slurm_job.default_checkpoint(self.settings, key)
-            self.session.keep_checkpoint(Checkpoint(self._default_checkpoint, is_optional=True))
+        """What a job has left can also be resumed outside Slurm."""
+        folder = slurm_job.default_checkpoint(self.settings, corpora.hashes)
+        if self._checkpoints_by_default or (self._may_checkpoint and folder.is_dir()):
+            self._default_checkpoint = folder
+            self.session.keep_checkpoint(Checkpoint(folder, is_optional=True))
 
     def _f1_by_method(self, corpora: Corpora, tagger: Tagger) -> dict[str, float]:
         settings = replace(self.settings, sentence_in_context=False)  # It takes 17 passes.

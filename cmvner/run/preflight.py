@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from cmvner.base.console import notice
-from cmvner.base.files import StrPath, recover_folder, require_writable_folder
+from cmvner.base.files import SET_ASIDE, StrPath, recover_folder, require_writable_folder
 from cmvner.base.locks import lock_file
 from cmvner.corpus.sources import require_corpus_files
 from cmvner.errors import InputError
@@ -34,7 +34,7 @@ def check_paths(
     if settings.checkpoint_dir:
         check_checkpoint_folder(settings)
     if settings.ner_model_dir and not settings.use_ner_model:
-        _check_model_destination(settings, settings.ner_model_dir)
+        _check_model_destination(settings, settings.ner_model_dir, writes_results)
 
 
 def check_checkpoint_folder(settings: Settings) -> None:
@@ -64,6 +64,10 @@ def _check_output_names(settings: Settings) -> None:
     for path in settings.data_files.values():
         if Path(path).resolve() in replaced:
             raise InputError(f"{path}: this run could overwrite it; choose another --output_file")
+    if replaced:
+        _check_set_aside(
+            settings, settings.output_dir, f"{settings.output_file}: names an earlier run"
+        )
     for file, owner in outputs.of_others().items():
         is_of_dev = file.name.startswith(f"{settings.output_file}-dev-")
         if settings.dev_data if is_of_dev else settings.test_data:
@@ -92,7 +96,7 @@ def outputs_claimed(settings: Settings, writes_results: bool = True) -> Iterator
         yield
 
 
-def _check_model_destination(settings: Settings, folder: str) -> None:
+def _check_model_destination(settings: Settings, folder: str, writes_results: bool) -> None:
     recover_folder(folder)
     target = Path(folder).resolve()
     for written in (target, target.parent):  # The new model is drafted beside the old one.
@@ -113,8 +117,15 @@ def _check_model_destination(settings: Settings, folder: str) -> None:
             "move it, or choose another --ner_model_dir"
         )
     if present:
-        fate = "deleted" if settings.overwrite else "set aside, unless the new one is the same"
-        notice(f"{folder}: holds a model; when training ends, it is {fate}")
+        root = settings.output_dir if writes_results else target.parent
+        _check_set_aside(settings, root, f"{folder}: holds a model")
+
+
+def _check_set_aside(settings: Settings, root: StrPath, what: str) -> None:
+    if not settings.overwrite:
+        require_writable_folder(Path(root, SET_ASIDE), "--output_dir, or give --overwrite")
+    fate = "deleted" if settings.overwrite else "set aside, unless the new one is the same"
+    notice(f"{what}; in the end it is {fate}")
 
 
 def _require_outside_model(settings: Settings, flag: str) -> None:

@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +18,14 @@ from cmvner.taggers.kinds import KINDS
 CHECKPOINTS = "checkpoints"
 
 
-def checkpoints_by_default(settings: Settings) -> bool:
-    """An empty --checkpoint_dir asks for none."""
+def leaves_checkpoint_open(settings: Settings) -> bool:
+    """Whether a network is trained without --checkpoint_dir. An empty one asks for none."""
     trains_network = KINDS[settings.tagger].takes("checkpoint_dir") and not settings.use_ner_model
-    return bool(slurm_job()) and trains_network and settings.checkpoint_dir is None
+    return trains_network and settings.checkpoint_dir is None
+
+
+def checkpoints_by_default(settings: Settings) -> bool:
+    return bool(slurm_job()) and leaves_checkpoint_open(settings)
 
 
 def run_key(settings: Settings, data_hashes: Mapping[str, str]) -> str:
@@ -30,8 +34,10 @@ def run_key(settings: Settings, data_hashes: Mapping[str, str]) -> str:
     return hashlib.sha256(json.dumps(run, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def default_checkpoint(settings: Settings, key: str) -> Path:
-    """Each run has its own, so none is refused for what another left, and none destroys that."""
+def default_checkpoint(settings: Settings, data_hashes: Mapping[str, str]) -> Path:
+    """Each training has its own, so none is refused for what another left, or destroys that."""
+    untested = replace(settings, confidences=False, also_context=False, sentence_in_context=False)
+    key = run_key(untested, {**data_hashes, "test_data": ""})
     return Path(settings.output_dir, CHECKPOINTS, f"{settings.output_file}-{key}")
 
 

@@ -19,7 +19,7 @@ from cmvner.thesis.slides import BEST_MEMBER, VOTE, VOTE_RECIPES
 _PARTS = ("dev", "test")
 
 
-def run_vote(name: str, output_dir: str) -> dict[str, list[Predictions]]:
+def run_vote(name: str, output_dir: str, overwrite: bool) -> dict[str, list[Predictions]]:
     """For "dev" and "test", the members' predictions and then the vote's."""
     recipe = VOTE_RECIPES[name]
     members = [_Member(output_dir, *member) for member in recipe.members.items()]
@@ -49,7 +49,8 @@ def run_vote(name: str, output_dir: str) -> dict[str, list[Predictions]]:
     settings = {"recipe": name, "output_file": name, "members": list(recipe.members), **rule}
     data = {of: {flag: first[of].get(flag) for flag in DATA_FLAGS} for of in ("settings", "hashes")}
     data["settings"] |= settings | ({"changes": changes} if changes else {})
-    _write(output_dir, name, systems, {"name": name, "seed": None, **data, "scores": scores})
+    where = Settings(output_dir=output_dir, output_file=name, overwrite=overwrite)
+    _write(where, systems, {"name": name, "seed": None, **data, "scores": scores})
     return systems
 
 
@@ -85,10 +86,10 @@ class _Member:
 
 
 def _write(
-    output_dir: str, name: str, systems: Mapping[str, list[Predictions]], record: dict[str, Any]
+    where: Settings, systems: Mapping[str, list[Predictions]], record: dict[str, Any]
 ) -> None:
-    claim = outputs_claimed(Settings(output_dir=output_dir, output_file=name))
-    with claim, Outputs(output_dir, name) as outputs:
+    output_dir, name = where.output_dir, where.output_file
+    with outputs_claimed(where), Outputs(output_dir, name, where.overwrite) as outputs:
         for part, (*_, voted) in systems.items():
             path = prediction_path(output_dir, name, part, VOTE)
             with outputs.draft(path) as draft, atomic_file(draft) as file:

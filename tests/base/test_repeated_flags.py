@@ -12,7 +12,13 @@ from cmvner.run.command_line import parse_settings
         *("--train_data", "--dev_data", "--test_data", "--bert_model", "--frozen_bert"),
         *("--vocab_file", "--bert_config_file", "--init_checkpoint", "--label_list"),
         *("predict --ner_model_dir", "serve --ner_model_dir", "clusters --vectors"),
-        *("vote --trust", "errors --train_data", "errors --html", "doctor --bert_model"),
+        *(
+            "vote --trust",
+            "export --ner_model_dir",
+            "errors --train_data",
+            "errors --html",
+            "doctor --bert_model",
+        ),
         *("grid --output_dir g --train_data", "grid --output_dir g --paces"),
     ],
 )
@@ -23,10 +29,13 @@ def test_two_files_for_a_flag_that_takes_one_are_refused(cli, command, tmp_path,
     assert outcome.status == 2 and f"{flag} is given twice, as a and b" in outcome.err
 
 
-def test_lists_add_up():
+def test_files_add_up_and_numbers_are_replaced(capsys):
     parser = Parser()
     parser.add_argument("--text", nargs="+", default=["unused"])
-    assert parser.parse_args("--text a b --text c".split()).text == ["a", "b", "c"]  # noqa: SIM905
+    parser.add_argument("--seeds", nargs="+", type=int)
+    flags = parser.parse_args(["--text", "a", "b", "--seeds=1", "--text", "c", "--seeds=2"])
+    assert (flags.text, flags.seeds) == (["a", "b", "c"], [2])
+    assert "--seeds is given twice" in capsys.readouterr().err
 
 
 def test_what_drops_nothing_may_be_repeated(capsys):

@@ -84,7 +84,9 @@ def test_offsets_count_the_characters_of_the_file(run, content):
 
 
 def test_a_record_is_one_line_for_every_reader(run):
-    (record,) = records(run("we met Ada\u2028Lovelace as she\x85left us\u2029today", "--format", "jsonl"))
+    (record,) = records(
+        run("we met Ada\u2028Lovelace as she\x85left us\u2029today", "--format", "jsonl")
+    )
     assert record["entities"][0]["text"] == "Ada\u2028Lovelace"
 
 

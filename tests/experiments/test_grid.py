@@ -530,6 +530,14 @@ def test_too_few_gpus_in_sbatch_are_refused_with_options_that_serve(grid, cluste
     assert re.search("--time=9 .*[:=]4 --parsable", " ".join(cluster[0]))
 
 
+def test_a_precision_that_a_v100_lacks_is_not_sent_to_one(grid, cluster):
+    flags = (*SMALL, "--precision", "bfloat16", "--slurm")
+    status, _, err = grid(*flags)
+    assert (status, cluster) == (2, [])
+    assert grid(*flags, "--sbatch=--time=9", err.split()[-1]).status == 0
+    assert {"--time=9", "--gres=gpu:a100:1"} <= set(cluster[0])
+
+
 def test_a_tagger_without_a_network_holds_no_gpu(grid, cluster):
     grid("--tagger", "perceptron", *FILES, "--slurm")
     assert "--gres=none" in cluster[0]

@@ -141,6 +141,14 @@ def test_a_run_that_cannot_save_changes_nothing(run, monkeypatch, overwrite):
     assert contents() == earlier and not set_aside()
 
 
+def test_a_run_with_nowhere_to_put_the_earlier_one_does_not_start(run):
+    run()
+    Path("replaced").touch()
+    said = run(2, seed=2)
+    assert said.endswith("or give --overwrite\n") and "training" not in said
+    run(seed=2, overwrite=True)
+
+
 def test_a_run_that_stops_in_prediction_still_ends_with_the_earlier_one_together(run, monkeypatch):
     def stop(*_):
         raise KeyboardInterrupt

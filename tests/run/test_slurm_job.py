@@ -38,7 +38,10 @@ def test_a_stopped_job_resumes_and_then_clears_its_checkpoint(cli, small_corpus,
         assert cli(*flags).status == 75
     [folder] = Path("run/checkpoints").iterdir()
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
-    assert "step 3 of" in cli(*flags, "--dry_run").out
+    with monkeypatch.context() as login_node:
+        login_node.delenv("SLURM_JOB_ID")
+        retested = with_flags(flags, "--test_data", TEST, "--confidences")
+        assert "step 3 of" in cli(*retested, "--dry_run").out
     for other in (["--learning_rate", 0.1], ["--train_data", TEST]):
         assert "none yet" in cli(*with_flags(flags, *other), "--dry_run").out
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from cmvner.base.console import Parser
 from cmvner.errors import InputError
+from cmvner.settings import FROM_AMPERE
 
 GRES = "--gres"
 # For a job of one task on one node, all of these count the same GPUs.
@@ -38,6 +39,16 @@ def with_gpus(options: Sequence[str], script: Path, wanted: int) -> list[str]:
                 f"give --sbatch={shlex.quote(enough)}"
             )
     return [*(f"{option}={value}" for option, value in changed.items()), *options]
+
+
+def require_precision(precision: str, options: Sequence[str], script: Path) -> None:
+    """Every run would refuse a V100 for these, after its wait in the queue."""
+    requests = _site_requests(script) | _requests(options)
+    if precision in FROM_AMPERE and "v100" in " ".join(requests.values()).lower():
+        raise InputError(
+            f"the runs would ask Slurm for a V100, which has no {precision}; "
+            "give --precision float16, or name a later GPU, as in --sbatch=--gres=gpu:a100:1"
+        )
 
 
 def _site_requests(script: Path) -> dict[str, str]:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from cmvner.base.console import notice, warn
 from cmvner.base.files import atomic_file, require_file
 from cmvner.errors import CommandError, InputError
-from cmvner.experiments.grid.gpus import with_gpus
+from cmvner.experiments.grid.gpus import require_precision, with_gpus
 from cmvner.experiments.grid.plan import Grid
 from cmvner.experiments.grid.runs import ENTRY
 
@@ -154,7 +154,10 @@ def submitter_of(grid: Grid, task_flags: Sequence[str]) -> Submitter | None:
         options = shlex.split(submission.sbatch)
     except ValueError as error:
         raise InputError(f"--sbatch: {error}") from error
-    options = with_gpus(options, script, max((a.gpus for a in grid.unfinished_arms()), default=0))
+    on_gpus = [arm for arm in grid.unfinished_arms() if arm.gpus]
+    options = with_gpus(options, script, max((arm.gpus for arm in on_gpus), default=0))
+    for arm in on_gpus:
+        require_precision(arm.settings.get("precision", ""), options, script)
     limits = submission.max_tasks, submission.max_submit_jobs
     return Submitter(grid.folder, script, options, task_flags, *limits)
 

@@ -27,7 +27,8 @@ class OpenVinoClassifier(Predictor):
     def __init__(self, source: ModelSource, task: Task, precision: str) -> None:
         super().__init__(source, task)
         if precision not in ELEMENT_TYPES:  # On most CPUs it would silently take another.
-            raise InputError(f"--engine openvino has no {precision}; give --precision bfloat16")
+            nearest = "float32" if precision == "tf32" else "bfloat16"
+            raise InputError(f"--engine openvino has no {precision}; give --precision {nearest}")
         self._source, openvino = source, import_openvino()
         warn_if_emulated(precision)
         folder = _cache_folder(source, task, openvino.__version__)

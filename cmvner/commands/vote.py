@@ -30,8 +30,8 @@ def main(arguments: list[str]) -> None:
 
 
 def _vote_on_files(flags: argparse.Namespace, parser: Parser) -> None:
-    if flags.output_dir:
-        parser.error("--output_dir needs --recipe; a vote on files goes to standard output")
+    for flag in filter(vars(flags).get, _FOR_RECIPES):
+        parser.error(f"--{flag} needs --recipe; a vote on files goes to standard output")
     count = len(flags.files)
     if count < 2:
         parser.error("a vote needs at least two files")

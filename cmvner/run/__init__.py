@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack
-from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -111,8 +110,8 @@ class Run(ExitStack):
     def _f1_by_method(self, corpora: Corpora, tagger: Tagger) -> dict[str, float]:
         settings = replace(self.settings, sentence_in_context=False)  # It takes 17 passes.
         words, tags = corpora.scored["dev"]
-        plain = copy(tagger.without_confidences())
-        plain.trained_with = corpora.habits  # The tagger gets them when its training has ended.
+        tagger.trained_with = corpora.habits  # It gets the rest when its training has ended.
+        plain = tagger.without_confidences()
         return {
             method: score(tags, [[word.tag for word in row] for row in predictions]).f1
             for method, predictions in evaluate(self.kind, plain, words, settings)

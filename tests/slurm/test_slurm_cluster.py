@@ -185,7 +185,7 @@ def test_a_run_under_a_wrapper_requeues_before_its_time_limit_and_resumes():
     assert outcome(job) == ["COMPLETED"], logs()
     assert field(job, "Restarts") == ["1"]
     assert re.search("attempt 1.*requeues.*attempt 2.*resuming", log(job, "err"), re.DOTALL)
-    assert log(job, "out").count("wrapper ends") == 1
+    assert log(job, "out").count("wrapper ends") == 2  # Without set -e, it hid the status 75.
     assert Path("results/results-output.json").exists()
     assert not Path("checkpoints").exists()
 

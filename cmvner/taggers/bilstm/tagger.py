@@ -47,7 +47,7 @@ class BiLstmTagger(Tagger):
 
     def evaluate(self, corpus: Text) -> Predictions:
         """As `tag_document`, but the same corpus is not embedded again after each epoch."""
-        if not self._evaluated or self._evaluated[0] is not corpus:
+        if not self._evaluated or self._evaluated[0] != corpus:
             self._evaluated = corpus, self._encode([corpus])
         return self._tag([corpus], self._evaluated[1])[0]
 

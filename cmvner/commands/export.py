@@ -9,6 +9,7 @@ from pathlib import Path
 
 from cmvner.base.console import Parser, flag_adder, notice
 from cmvner.base.files import atomic_folder, require_writable_folder, write_json
+from cmvner.base.permissions import shield
 from cmvner.errors import InputError, import_extra
 from cmvner.neural.bert.original_folder import save_original
 from cmvner.neural.bert.sources import ModelSource, open_model
@@ -52,6 +53,7 @@ def _export_onnx(source: ModelSource, target: Path) -> None:
     task = source.trained_task()
     graph = import_extra("cmvner.neural.bert.onnx_graph", "engine").OnnxGraph(source, task)
     with atomic_folder(target) as draft:
+        shield(draft, source.weights.path)
         graph.save_for_padded_windows(draft / "model.onnx")
         source.tokenizer.save(draft)
         (draft / "labels.txt").write_bytes("".join(f"{tag}\n" for tag in task.labels).encode())

@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import shutil
 import subprocess
 from contextlib import contextmanager
 from dataclasses import replace
@@ -216,3 +217,11 @@ def test_onnx_runtime_gives_our_logits(model, cli, tmp_path, tiny_roberta, monke
     logits, *transitions = session.run(None, {k: v.astype(np.int64) for k, v in inputs.items()})
     np.testing.assert_allclose(logits[present], ours._compute(batch)[present.ravel()], atol=1e-4)
     np.testing.assert_array_equal(transitions, [ours._transitions()] if source.crf else [])
+
+
+@pytest.mark.parametrize("form", ["original", "onnx"])
+def test_the_export_of_a_private_model_is_private(cli, tmp_path, form):
+    model, target = shutil.copytree(REFERENCE / "ner-model", tmp_path / "model"), tmp_path / "new"
+    model.chmod(0o700)
+    outcome = cli("export", "--ner_model_dir", model, "--format", form, "--output_dir", target)
+    assert (outcome.status, target.stat().st_mode & 0o777) == (0, 0o700)

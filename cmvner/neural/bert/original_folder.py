@@ -1,6 +1,7 @@
 """Writing a model as the original's folder, or refusing one that would tag otherwise there."""
 
 from cmvner.base.files import StrPath, atomic_folder, read_json, write_json
+from cmvner.base.permissions import shield
 from cmvner.errors import InputError
 from cmvner.neural.bert.config import PIECES, POSITIONS
 from cmvner.neural.bert.keras_bert_file import write_hdf5
@@ -28,6 +29,7 @@ def save_original(folder: StrPath, source: ModelSource) -> None:
         **({"nocontext": True} if task.nocontext else {}),  # for us; the original ignores it
     }
     with atomic_folder(folder) as draft:
+        shield(draft, source.weights.path)
         write_hdf5(draft / "model.hdf5", source.config, task, arrays)
         for name, lines in (("vocab.txt", pieces), ("labels.txt", task.labels)):
             (draft / name).write_bytes("".join(f"{line}\n" for line in lines).encode())

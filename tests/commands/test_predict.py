@@ -84,9 +84,7 @@ def test_offsets_count_the_characters_of_the_file(run, content):
 
 
 def test_a_record_is_one_line_for_every_reader(run):
-    (record,) = records(
-        run("we met Ada\u2028Lovelace as she\x85left us\u2029today", "--format", "jsonl")
-    )
+    (record,) = records(run("Ada\u2028Lovelace\x85left\u2029today", "--format", "jsonl"))
     assert record["entities"][0]["text"] == "Ada\u2028Lovelace"
 
 
@@ -122,7 +120,7 @@ def test_flags_decide_the_context(run, flags, tag):
 
 
 def test_the_input_format_can_be_forced(run):
-    assert run("Ada,\nleft\n", "--input_format", "text").startswith("Ada\tB-PER\n,\tO\n")
+    assert run("Ada,\nleft\n", "--input_format", "text") == "Ada\tB-PER\n,\tO\nleft\tO\n\n"
     assert run("Oslo.\n", "--input_format", "columns") == "Oslo.\tO\n\n"
 
 

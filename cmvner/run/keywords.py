@@ -67,7 +67,7 @@ def _arguments(name: str, value: Any) -> list[str]:
 def _text(name: str, value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, str | os.PathLike | Real):
         raise InputError(f"{name} takes a string, a path or a number, not a {type(value).__name__}")
-    if isinstance(value, os.PathLike) and name in ("bert_model", "frozen_bert", "ner_model_dir"):
-        path = os.fsdecode(value)
-        return f"./{path}" if is_hub_name(path) else path  # A Path never means the hub.
-    return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
+    if not isinstance(value, os.PathLike):
+        return str(value)
+    path, is_model = os.fsdecode(value), name in ("bert_model", "frozen_bert", "ner_model_dir")
+    return f"./{path}" if is_model and is_hub_name(path) else path  # A Path never means the hub.

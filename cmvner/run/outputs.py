@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from cmvner.base.console import notice
-from cmvner.base.files import SET_ASIDE, StrPath, atomic_folder, checksums_in, writing
+from cmvner.base.files import SET_ASIDE, StrPath, atomic_folder, writing
 from cmvner.base.permissions import close_to_others, inherit_permissions, shield
 from cmvner.errors import InputError
 from cmvner.run.records import are_of_one_run, prediction_path, read_record, record_path
@@ -28,30 +28,32 @@ class Outputs:
         self._root, self._name, self._overwrite = Path(output_dir), name, overwrite
         self.record = record_path(output_dir, name)
         self._drafts: dict[Path, Path] = {}
-        self._draft_folders: set[Path] = set()
         self._model_went_with_results = False
 
     def __enter__(self) -> "Outputs":
         return self
 
     def __exit__(self, *failure: object) -> None:
-        for folder in self._draft_folders:
+        for folder in {draft.parent for draft in self._drafts.values()}:
             shutil.rmtree(folder, ignore_errors=True)
 
     def present(self) -> list[Path]:
         """Those that are there now, the record first."""
-        files = [self.record, self.record.with_suffix(".csv")]
-        files += sorted({*self._named_alike(), *self._listed_by(self._name)} - {*self.of_others()})
+        alike = self.named_alike()
+        predictions = {
+            file for file in (*alike, *self._listed_by(self._name)) if not alike.get(file)
+        }
+        files = [self.record, self.record.with_suffix(".csv"), *sorted(predictions)]
         return [file for file in files if file.is_file()]
 
-    def of_others(self) -> dict[Path, str]:
-        """Files that only look like ours, with their runs: a-dev-CMV.tsv may be a's or a-dev's."""
-        owners = {}
-        for file in self._named_alike():
-            for name in (file.stem[: dash.start()] for dash in re.finditer("-", file.stem)):
-                if name != self._name and file in self._listed_by(name):
-                    owners[file] = name
-        return owners
+    def named_alike(self) -> dict[Path, str | None]:
+        """Prediction files with our name, each with the other run that owns it, if one does.
+
+        a-dev-CMV.tsv may be a's or a-dev's.
+        """
+        pattern = re.compile(rf"{re.escape(self._name)}-{PART_AND_METHOD}\.tsv")
+        files = (file for file in self._root.glob("output/*.tsv") if pattern.fullmatch(file.name))
+        return {file: self._other_owner(file) for file in files}
 
     def stored_record(self) -> dict[str, Any] | None:
         return _readable_record(self.record)
@@ -68,7 +70,7 @@ class Outputs:
         """Nothing happens to the model that is there until the new one is whole."""
 
         def make_way(old: Path, new: Path) -> None:
-            if self._overwrite or checksums_in(old) == checksums_in(new):
+            if self._overwrite or _are_identical(old, new):
                 return
             if beside_results:
                 # On another file system, the model would have to be copied, and might not fit.
@@ -85,10 +87,9 @@ class Outputs:
         """Where to write `file`, which `publish` then puts in its place."""
         folder = file.with_name(f".{self._name}.drafts")
         with writing(file):
-            if folder not in self._draft_folders:
+            if all(draft.parent != folder for draft in self._drafts.values()):
                 shutil.rmtree(folder, ignore_errors=True)  # A killed run's.
                 folder.mkdir(parents=True)
-                self._draft_folders.add(folder)
                 close_to_others(folder)
             yield self._drafts.setdefault(file, folder / file.name)
 
@@ -142,9 +143,9 @@ class Outputs:
         self._model_went_with_results = with_results
         notice(f"{folder / 'model'}: moved the earlier model there; --overwrite deletes it instead")
 
-    def _named_alike(self) -> list[Path]:
-        pattern = re.compile(rf"{re.escape(self._name)}-{PART_AND_METHOD}\.tsv")
-        return [file for file in self._root.glob("output/*.tsv") if pattern.fullmatch(file.name)]
+    def _other_owner(self, file: Path) -> str | None:
+        names = (file.stem[: dash.start()] for dash in re.finditer("-", file.stem))
+        return next((n for n in names if n != self._name and file in self._listed_by(n)), None)
 
     def _listed_by(self, name: str) -> list[Path]:
         record = _readable_record(record_path(self._root, name))
@@ -157,6 +158,15 @@ def _readable_record(path: Path) -> dict[str, Any] | None:
         return read_record(path)
     except InputError:  # It is missing, or is set aside without being understood.
         return None
+
+
+def _are_identical(old: Path, new: Path) -> bool:
+    """Two models mostly differ in their first bytes, so this seldom reads their weights whole."""
+    names, others = (
+        sorted(file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
+        for folder in (old, new)
+    )
+    return names == others and all(filecmp.cmp(old / n, new / n, shallow=False) for n in names)
 
 
 def _free_folder(root: Path, name: str, dated: Path, *entries: str) -> Path:

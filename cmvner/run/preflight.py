@@ -10,7 +10,7 @@ from cmvner.base.files import SET_ASIDE, StrPath, recover_folder, require_writab
 from cmvner.base.locks import lock_file
 from cmvner.corpus.sources import require_corpus_files
 from cmvner.errors import InputError
-from cmvner.run.outputs import Outputs
+from cmvner.run.outputs import FOLDERS, Outputs
 from cmvner.settings import Settings
 from cmvner.taggers.kinds import KINDS, kind_in
 
@@ -29,7 +29,7 @@ def check_paths(
     for path in (*settings.brown_clusters, *settings.word2vec_clusters, *settings.word_vectors):
         if _is_from_recipe(settings, path) and not Path(path).exists():
             raise InputError(f"{path}: no such file; docs/slides.md says how to get it")
-    for folder in ("output", "results") if writes_results else ():
+    for folder in FOLDERS if writes_results else ():
         require_writable_folder(Path(settings.output_dir, folder), "--output_dir")
     if settings.checkpoint_dir:
         check_checkpoint_folder(settings)
@@ -68,9 +68,9 @@ def _check_output_names(settings: Settings) -> None:
         _check_set_aside(
             settings, settings.output_dir, f"{settings.output_file}: names an earlier run"
         )
-    for file, owner in outputs.of_others().items():
+    for file, owner in outputs.named_alike().items():
         is_of_dev = file.name.startswith(f"{settings.output_file}-dev-")
-        if settings.dev_data if is_of_dev else settings.test_data:
+        if owner and (settings.dev_data if is_of_dev else settings.test_data):
             raise InputError(
                 f'{file}: is of the run "{owner}", and this run could overwrite it; '
                 "choose another --output_file"

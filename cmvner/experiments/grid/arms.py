@@ -14,6 +14,7 @@ from cmvner.experiments.grid.plan import Arm, Grid, Point, point_flags
 from cmvner.experiments.grid.runs import GridRun, State
 from cmvner.run.command_line import in_effect, parse_settings
 from cmvner.run.preflight import require_corpus
+from cmvner.run.records import DATA_FLAGS
 from cmvner.settings import Effect, Settings, flags_with, with_precision
 from cmvner.taggers.bert.plan import local_model, open_pretrained
 from cmvner.taggers.kinds import KINDS
@@ -27,7 +28,6 @@ THESIS_VALUES: dict[str, list[Any]] = {
 }
 THESIS_SEEDS = [1, 2, 3, 4, 5]
 
-_DATA_FLAGS = ("train_data", "dev_data", "test_data")
 # The grid gives these to each run itself, or they make no sense in a search.
 _REFUSED_FLAGS = {
     "checkpoint_dir": "each run has a folder of its own",
@@ -208,7 +208,7 @@ def _data_digests(settings: Settings, search: bool) -> dict[str, str]:
             "a search needs --dev_data to choose on; give it, or test fixed values with --no_search"
         )
     paths = {
-        flag: Path(name).absolute() for flag in _DATA_FLAGS if (name := getattr(settings, flag))
+        flag: Path(name).absolute() for flag in DATA_FLAGS if (name := getattr(settings, flag))
     }
     for flag, path in paths.items():
         require_corpus(settings, flag, path)

@@ -18,13 +18,14 @@ from cmvner.experiments.report.rows import (
     read_csv_runs,
 )
 from cmvner.run.records import CSV_SETTINGS, read_record
+from cmvner.run.slurm_job import CHECKPOINTS
 from cmvner.settings import Settings, with_precision
 from cmvner.taggers.kind import Kind
 from cmvner.taggers.kinds import KINDS
 
 _CSV_SUFFIXES = (".csv", ".csv.gz")
 # Subfolders whose runs would otherwise count beside those that replaced or finished them.
-_PASSED_OVER = (SET_ASIDE, "checkpoints")
+_PASSED_OVER = (SET_ASIDE, CHECKPOINTS)
 
 
 class LearningCurves(NamedTuple):

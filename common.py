@@ -14,19 +14,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from cmvner.base.console import notice
-from cmvner.base.files import StrPath, atomic_file
-from cmvner.base.garbage import collector_paused
 from cmvner.corpus.documents import document_ranges
 from cmvner.corpus.reading import ReadOptions, read_corpus, stream_sentences
 from cmvner.corpus.tokenizers import Tokenizer
 from cmvner.corpus.tokenizers import load_tokenizer as load_tokenizer
-from cmvner.neural.bert.saving import save_model
+from cmvner.taggers.bert.saving import save_model
 from cmvner.taggers.tagger import Prediction, Predictions, Tagger, Text, require_sentences
+from cmvner.util.console import notice
+from cmvner.util.files import StrPath, atomic_file
+from cmvner.util.garbage import collector_paused
 from cmvner.windows import Placement, Window, read_once, segment_bounds, thin_windows
 
 if TYPE_CHECKING:
-    from cmvner.neural.bert.predictor import Predictor
+    from cmvner.taggers.bert.predictor import Predictor
 
 Row = TypeVar("Row", list[str], "array[int]")  # pieces or labels, or their ids
 

@@ -14,13 +14,13 @@ from importlib.util import find_spec
 from typing import IO, NamedTuple
 
 from cmvner import __version__
-from cmvner.base.console import Parser, exit_status, notice, warn
 from cmvner.corpus.predictions import Dialect, Predictions, parse_predictions, read_predictions
 from cmvner.corpus.schemes import scheme_of
 from cmvner.corpus.spans import spans_of
 from cmvner.errors import InputError
 from cmvner.scoring import Counts, Scores, score, strict_spans_of
 from cmvner.scoring.conll_report import latex_lines, text_lines
+from cmvner.util.console import Parser, exit_status, notice, warn
 
 # The original's name for "no delimiter given".
 ANY_SPACE = "<SPACE>"

@@ -8,12 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import common
-from cmvner import released
-from cmvner.base.console import exit_status
-from cmvner.base.files import StrPath
-from cmvner.neural.bert.config import Task
-from cmvner.neural.schedule import Examples, Schedule
-from cmvner.neural.session import Session
 from cmvner.run import PythonRun, Run
 from cmvner.run.command_line import COMMANDS, parse_settings
 from cmvner.run.corpora import Corpora
@@ -22,9 +16,14 @@ from cmvner.run.results import Result, Results
 from cmvner.scoring import score
 from cmvner.settings import Settings
 from cmvner.taggers.bert import BertKind
+from cmvner.taggers.bert.config import Task
 from cmvner.taggers.bert.plan import BertPlan, TrainingSet, open_pretrained, reading_order
 from cmvner.taggers.kinds import KINDS, load_model
 from cmvner.taggers.tagger import Tagger, Text
+from cmvner.training.schedule import Examples, Schedule
+from cmvner.training.trainer import Session
+from cmvner.util.console import exit_status
+from cmvner.util.files import StrPath
 from cmvner.windows import DEFAULT_VOTES, plan_epochs
 
 
@@ -95,9 +94,9 @@ class Bert(BertKind):
 
     def train(self, plan: Any, settings: Settings, session: Session) -> Tagger:
         """A dense head on BERT, trained by AdamW with warm-up (5.2.2), on every device (5.5)."""
-        from cmvner.neural.bert.classifier import TokenClassifier  # These import TensorFlow.
-        from cmvner.neural.bert.network import Encoder, TimeDistributedDense
-        from cmvner.neural.stack import AdamW, tf
+        from cmvner.taggers.bert.classifier import TokenClassifier  # These import TensorFlow.
+        from cmvner.taggers.bert.network import Encoder, TimeDistributedDense
+        from cmvner.training.stack import AdamW, tf
 
         examples, warmup = plan.inputs.examples, plan.inputs.schedule
         strategy: tf.distribute.Strategy = session.strategy  # one device, mirrored or multi-worker
@@ -113,7 +112,6 @@ class Bert(BertKind):
 
 
 KINDS["bert"] = Bert()
-__getattr__ = released.moved_from("ner")  # Functions that this module once had.
 
 
 def train(**flags: Any) -> Result | None:

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
-from cmvner.neural.bert.classifier import classifier_of
-from cmvner.neural.bert.config import Task
-from cmvner.neural.bert.sources import open_model
-from cmvner.neural.devices import start_devices
-from cmvner.neural.schedule import Examples
-from cmvner.neural.stack import tf
-from cmvner.neural.step import TrainingStep
 from cmvner.settings import PRECISIONS, Settings
+from cmvner.taggers.bert.classifier import classifier_of
+from cmvner.taggers.bert.config import Task
+from cmvner.taggers.bert.sources import open_model
+from cmvner.training.devices import start_devices
+from cmvner.training.schedule import Examples
+from cmvner.training.stack import tf
+from cmvner.training.step import TrainingStep
 
 LENGTH, SINGLE_LENGTH, BATCH_SIZE, USED_PIECES = 512, 44, 4, 12_000
 

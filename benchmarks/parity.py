@@ -16,19 +16,19 @@ from contest import PEERS, add_environment_flags, peer_python
 
 import common
 import ner
-from cmvner.base.console import exit_status, notice
-from cmvner.base.progress import Progress
-from cmvner.base.tables import format_table
 from cmvner.errors import CommandError, InputError
-from cmvner.neural.bert.classifier import TokenClassifier, classifier_of
-from cmvner.neural.bert.original_folder import save_original
-from cmvner.neural.bert.sources import open_model
-from cmvner.neural.bert.weights import GoogleCheckpoint, KerasBertModel
-from cmvner.neural.schedule import Examples
-from cmvner.neural.step import TrainingStep
 from cmvner.scoring import score
 from cmvner.settings import FLAGS, GOOGLE_FLAGS, Settings
+from cmvner.taggers.bert.classifier import TokenClassifier, classifier_of
+from cmvner.taggers.bert.original_folder import save_original
 from cmvner.taggers.bert.plan import BertPlan
+from cmvner.taggers.bert.sources import open_model
+from cmvner.taggers.bert.weights import GoogleCheckpoint, KerasBertModel
+from cmvner.training.schedule import Examples
+from cmvner.training.step import TrainingStep
+from cmvner.util.console import exit_status, notice
+from cmvner.util.progress import Progress
+from cmvner.util.tables import format_table
 
 REQUIRED = ("train_data", "test_data", *GOOGLE_FLAGS)
 NUMBERS = ("max_seq_length", "learning_rate", "num_train_epochs", "batch_size", "warmup_proportion")

@@ -6,10 +6,10 @@ from itertools import chain
 
 import common
 import ner
-from cmvner.base.tables import format_table
 from cmvner.corpus.documents import document_ranges
 from cmvner.scoring import score
 from cmvner.settings import ENGINES
+from cmvner.util.tables import format_table
 
 WAYS = [("openvino", "float32"), *((engine, "bfloat16") for engine in ENGINES)]
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import median
 
 import common
-from cmvner.base.hub import model_folder
+from cmvner.util.hub import model_folder
 
 ROOT = Path(__file__).resolve().parent.parent
 LENGTH = 512

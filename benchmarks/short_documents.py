@@ -17,11 +17,11 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import common
 import ner
-from cmvner.base.console import Parser, flag_adder
 from cmvner.corpus.documents import document_ranges, starts_document
 from cmvner.corpus.spans import spans_of
 from cmvner.serving.flags import add_tagging_flags, load_tagger
 from cmvner.taggers.tagger import Predictions, Text
+from cmvner.util.console import Parser, flag_adder
 
 
 def counts_of(gold: Text, predictions: Predictions) -> tuple[int, int]:

@@ -15,10 +15,10 @@ from pathlib import Path
 from statistics import mean, stdev
 
 import common
-from cmvner.base.tables import format_table
 from cmvner.corpus.predictions import read_predictions
 from cmvner.run.command_line import parse_settings
 from cmvner.scoring import Scores, score
+from cmvner.util.tables import format_table
 from cmvner.windows import plan_epochs, thin_windows
 
 NER = Path(__file__).resolve().parent.parent / "ner.py"

@@ -1,7 +1,3 @@
-"""The machinery behind ner.py. Nothing in this package imports a top-level module."""
-
-from cmvner import released
+"""The machinery behind ner.py. docs/development.md has its layout, and docs/api.md what is public."""
 
 __version__ = "0.1.0"
-
-released.install()

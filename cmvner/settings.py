@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, fields
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from cmvner.base.console import number_parser
 from cmvner.corpus.read_options import ReadOptions
+from cmvner.util.console import number_parser
 
 WHOLE = number_parser(int, 0, 2**31 - 1, "a whole number from 0 to 2147483647")
 POSITIVE = number_parser(int, 1, math.inf, "a whole number of 1 or more")

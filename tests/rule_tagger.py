@@ -4,10 +4,10 @@ import queue
 import threading
 from contextlib import contextmanager
 
-from cmvner.base.progress import Progress
 from cmvner.serving.app import create_app
 from cmvner.serving.server import create_server, listen, url_of
 from cmvner.taggers.tagger import Prediction, Tagger
+from cmvner.util.progress import Progress
 
 TAGS = {
     "Ada": "B-PER",

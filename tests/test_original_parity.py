@@ -9,11 +9,11 @@ import pytest
 from support import REFERENCE, TEST, TINY_BERT_FLAGS, TRAIN, corpus_path
 
 import common
-from cmvner.neural.bert.classifier import classifier_of
-from cmvner.neural.bert.config import Task
-from cmvner.neural.schedule import Examples, Schedule
-from cmvner.neural.step import TrainingStep
 from cmvner.settings import Settings
+from cmvner.taggers.bert.classifier import classifier_of
+from cmvner.taggers.bert.config import Task
+from cmvner.training.schedule import Examples, Schedule
+from cmvner.training.step import TrainingStep
 
 LABELS = (REFERENCE / "ner-model" / "labels.txt").read_text().split()
 TAG_MAP = {label: index for index, label in enumerate(LABELS)}
@@ -140,7 +140,7 @@ def test_forty_training_steps(mode, xla, tiny_bert):
 
 
 def test_each_stack_trains_with_its_own_adamw(tiny_bert):
-    from cmvner.neural.stack import STACK, keras
+    from cmvner.training.stack import STACK, keras
 
     step = TrainingStep(classifier_of(tiny_bert, Task(tuple(LABELS), 64)), seed=0)
     if STACK == "addons":

@@ -13,9 +13,9 @@ from support import REFERENCE, TRAIN
 
 import common
 from cmvner.errors import InputError
-from cmvner.neural.bert import batches
-from cmvner.neural.bert.config import Task
-from cmvner.neural.schedule import Schedule
+from cmvner.taggers.bert import batches
+from cmvner.taggers.bert.config import Task
+from cmvner.training.schedule import Schedule
 from cmvner.windows import pack_windows, thin_windows
 
 TOKENIZER = common.load_tokenizer(REFERENCE / "tiny-bert" / "vocab.txt")

@@ -5,12 +5,12 @@ from itertools import count
 import numpy as np
 from timing import MODEL, PRECISION, RATE, VARIANT, WORK, serve
 
-from cmvner.neural.bert.classifier import classifier_of
-from cmvner.neural.bert.sources import open_model
-from cmvner.neural.devices import start_devices
-from cmvner.neural.schedule import Examples
-from cmvner.neural.step import TrainingStep
 from cmvner.settings import Settings
+from cmvner.taggers.bert.classifier import classifier_of
+from cmvner.taggers.bert.sources import open_model
+from cmvner.training.devices import start_devices
+from cmvner.training.schedule import Examples
+from cmvner.training.step import TrainingStep
 
 source, devices = open_model(MODEL), start_devices(num_gpus=1)
 precision = "float16" if devices.on_gpu and PRECISION == "float32" else PRECISION

@@ -5,10 +5,10 @@ from typing import Any
 
 from tagging import LMS, PRECISION, VECTORS, WORK, serve
 
-from cmvner.neural.session import Session
-from cmvner.neural.step import TrainingStep
 from cmvner.run.command_line import parse_settings
 from cmvner.taggers.kinds import KINDS
+from cmvner.training.step import TrainingStep
+from cmvner.training.trainer import Session
 
 
 class ServingSession(Session):

@@ -2,8 +2,8 @@
 
 from timing import MODEL, PRECISION, serve
 
-from cmvner.neural.bert.engine import OpenVinoClassifier
-from cmvner.neural.bert.sources import open_model
+from cmvner.taggers.bert.engine import OpenVinoClassifier
+from cmvner.taggers.bert.sources import open_model
 
 source = open_model(MODEL)
 classifier = OpenVinoClassifier(source, source.trained_task(), PRECISION)

@@ -11,8 +11,6 @@ from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
 
-from cmvner.base.console import Parser, flag_adder, notice, number_parser
-from cmvner.base.files import atomic_file, require_file, require_writable_folder
 from cmvner.corpus.languages import DEFAULT_LANGUAGE, known_language
 from cmvner.corpus.lines import open_lines, source_name
 from cmvner.corpus.read_options import add_read_flags, read_options
@@ -22,6 +20,8 @@ from cmvner.corpus.text import sentences_of_lines
 from cmvner.errors import InputError, import_extra
 from cmvner.taggers.perceptron.lexicons import BLANKS
 from cmvner.taggers.vector_files import FORMS, read_vector_file
+from cmvner.util.console import Parser, flag_adder, notice, number_parser
+from cmvner.util.files import atomic_file, require_file, require_writable_folder
 
 _count = number_parser(int, 1, math.inf, "a whole number above 0")
 _seed = number_parser(int, 0, 2**32 - 1, f"a seed from 0 to {2**32 - 1}")

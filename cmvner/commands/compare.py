@@ -17,20 +17,20 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from cmvner.base.console import Parser, notice, warn
-from cmvner.base.files import StrPath
-from cmvner.base.tables import format_table, percent, points
 from cmvner.corpus.formats.offsets.brat import annotation_files
 from cmvner.corpus.gold import read_pair
 from cmvner.corpus.prediction_alignment import align
 from cmvner.corpus.predictions import Predictions, read_predictions
 from cmvner.corpus.read_options import add_read_flags, read_options
 from cmvner.errors import InputError
-from cmvner.experiments.pairing import pair_files
 from cmvner.scoring import Average, Counts
 from cmvner.scoring.comparison import Comparison, ScoreComparison, compare
 from cmvner.scoring.conll_report import text_lines
 from cmvner.scoring.gain import CONFIDENCE_LEVEL, UNITS, Gain, Resampling, gain_of
+from cmvner.study.pairing import pair_files
+from cmvner.util.console import Parser, notice, warn
+from cmvner.util.files import StrPath
+from cmvner.util.tables import format_table, percent, points
 
 _CONTEXT_WORDS = 4
 _INTERVAL = f"{CONFIDENCE_LEVEL:.0%} interval"

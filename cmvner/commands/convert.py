@@ -2,10 +2,10 @@
 
 import sys
 
-from cmvner.base.console import Parser, flag_adder, notice
 from cmvner.corpus.cuts import CutWords
 from cmvner.corpus.read_options import add_read_flags, read_options
 from cmvner.corpus.reading import read_corpus
+from cmvner.util.console import Parser, flag_adder, notice
 
 
 def main(arguments: list[str]) -> None:

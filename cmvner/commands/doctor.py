@@ -20,19 +20,19 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from cmvner.base.console import Parser, notice
-from cmvner.base.files import require_writable_folder
 from cmvner.corpus.reading import read_corpus
 from cmvner.doctor import Finding
 from cmvner.errors import CommandError, InputError
-from cmvner.experiments.paces import PACE_FILE, add_pace, read_paces
-from cmvner.neural import cuda
 from cmvner.run.command_line import parse_settings
 from cmvner.run.preflight import require_corpus
 from cmvner.settings import GOOGLE_FLAGS, Settings
+from cmvner.study.paces import PACE_FILE, add_pace, read_paces
 from cmvner.taggers.bert.plan import open_pretrained
 from cmvner.taggers.kind import Plan
 from cmvner.taggers.kinds import kind_of
+from cmvner.training import cuda
+from cmvner.util.console import Parser, notice
+from cmvner.util.files import require_writable_folder
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -74,9 +74,9 @@ def _workload(settings: Settings) -> Plan | None:
 
 def _examine(settings: Settings, workload: Plan | None) -> Iterator[Finding]:
     from cmvner.doctor import machine, pace, trial
-    from cmvner.neural.devices import start_devices
-    from cmvner.neural.stack import cause_of, tf
-    from cmvner.neural.workers import find_cluster
+    from cmvner.training.devices import start_devices
+    from cmvner.training.stack import cause_of, tf
+    from cmvner.training.workers import find_cluster
 
     find_cluster(settings.trust_network)  # A refusal is a fault of the command, not of the machine.
     yield machine.versions()

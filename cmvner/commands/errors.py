@@ -9,9 +9,6 @@ import math
 import re
 from pathlib import Path
 
-from cmvner.base.console import Parser, notice, number_parser
-from cmvner.base.files import atomic_file, require_writable_folder
-from cmvner.base.tables import format_table
 from cmvner.corpus.predictions import read_predictions
 from cmvner.corpus.read_options import add_read_flags, read_options
 from cmvner.corpus.reading import read_corpus
@@ -19,6 +16,9 @@ from cmvner.errors import InputError
 from cmvner.scoring.error_analysis import ErrorAnalysis, Summary
 from cmvner.scoring.error_page import error_page
 from cmvner.scoring.error_tables import example_tables, figure_tables
+from cmvner.util.console import Parser, notice, number_parser
+from cmvner.util.files import atomic_file, require_writable_folder
+from cmvner.util.tables import format_table
 
 # A terminal would obey these, or take them for the end of a line.
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]")

@@ -7,14 +7,14 @@ onnx: model.onnx, with the tokenizer, labels.txt and task.json.
 from dataclasses import asdict
 from pathlib import Path
 
-from cmvner.base.console import Parser, flag_adder, notice
-from cmvner.base.files import atomic_folder, require_writable_folder, write_json
-from cmvner.base.permissions import shield
 from cmvner.errors import InputError, import_extra
-from cmvner.neural.bert.original_folder import save_original
-from cmvner.neural.bert.sources import ModelSource, open_model
 from cmvner.taggers.bert import BertKind
+from cmvner.taggers.bert.original_folder import save_original
+from cmvner.taggers.bert.sources import ModelSource, open_model
 from cmvner.taggers.kinds import kind_in
+from cmvner.util.console import Parser, flag_adder, notice
+from cmvner.util.files import atomic_folder, require_writable_folder, write_json
+from cmvner.util.permissions import shield
 
 ONNX_FOLDER_VERSION = 1
 
@@ -51,7 +51,7 @@ def _export_original(source: ModelSource, target: Path) -> None:
 
 def _export_onnx(source: ModelSource, target: Path) -> None:
     task = source.trained_task()
-    graph = import_extra("cmvner.neural.bert.onnx_graph", "engine").OnnxGraph(source, task)
+    graph = import_extra("cmvner.taggers.bert.onnx_graph", "engine").OnnxGraph(source, task)
     with atomic_folder(target) as draft:
         shield(draft, source.weights.path)
         graph.save_for_padded_windows(draft / "model.onnx")

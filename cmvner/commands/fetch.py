@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from cmvner.base.console import Parser, flag_adder, notice
 from cmvner.errors import CommandError, InputError
-from cmvner.thesis import fetch_data
-from cmvner.thesis.recipes import SETUPS, fetched_folder
-from cmvner.thesis.slides import SLIDE_MODELS
+from cmvner.recipes import SETUPS, fetched_folder
+from cmvner.recipes.slides import SLIDE_MODELS
+from cmvner.study import fetch_data
+from cmvner.util.console import Parser, flag_adder, notice
 
 _NAMES = {"models": tuple(SETUPS), "data": ("Spanish", "Dutch", "Finnish", "English", "German")}
 _ON_REQUEST = {"models": tuple(SLIDE_MODELS), "data": ("Basque", *fetch_data.ORIGINAL_FOLDERS)}
@@ -50,7 +50,7 @@ def _parser() -> Parser:
 
 
 def _fetch_model(name: str, options: argparse.Namespace) -> None:
-    from cmvner.thesis.fetch_models import fetch_model
+    from cmvner.study.fetch_models import fetch_model
 
     setup = SETUPS.get(name)
     folder = fetched_folder(setup.hub_name if setup else SLIDE_MODELS[name], options.models_dir)

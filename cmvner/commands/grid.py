@@ -19,17 +19,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cmvner.base.console import Parser, notice, warn
-from cmvner.base.files import require_file, require_writable_folder
 from cmvner.errors import CommandError, InputError
-from cmvner.experiments.grid import slurm
-from cmvner.experiments.grid.arms import THESIS_SEEDS, THESIS_VALUES, Request, arms_of, merged
-from cmvner.experiments.grid.inputs import require_models_on_disk, require_same_inputs
-from cmvner.experiments.grid.plan import FINAL, PLAN_FILE, SEARCH, Grid, Submission, load_grid
-from cmvner.experiments.grid.price import Price
-from cmvner.experiments.grid.runs import GridRun, State, abandon, execute
-from cmvner.experiments.paces import PACE_FILE
 from cmvner.settings import LENGTH, POSITIVE, RATE, SHARE, WHOLE
+from cmvner.study.grid import slurm
+from cmvner.study.grid.arms import THESIS_SEEDS, THESIS_VALUES, Request, arms_of, merged
+from cmvner.study.grid.inputs import require_models_on_disk, require_same_inputs
+from cmvner.study.grid.plan import FINAL, PLAN_FILE, SEARCH, Grid, Submission, load_grid
+from cmvner.study.grid.price import Price
+from cmvner.study.grid.runs import GridRun, State, abandon, execute
+from cmvner.study.paces import PACE_FILE
+from cmvner.util.console import Parser, notice, warn
+from cmvner.util.files import require_file, require_writable_folder
 
 _SWITCHES = ("nocontext", "shuffle_sentences", "freeze_encoder")
 

@@ -10,15 +10,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from cmvner.base.console import Parser, duration, flag_adder, notice
-from cmvner.base.files import require_file, require_writable_folder
-from cmvner.base.signals import StopSignals
 from cmvner.errors import CommandError, InputError
-from cmvner.neural.checkpoints import Checkpoint, Resumable
-from cmvner.neural.lm import stored
-from cmvner.neural.lm.plan import LMPlan, plan_for
-from cmvner.neural.lm.text import Lanes, PlainText
 from cmvner.settings import FLAGS, POSITIVE, PRECISIONS, RATE, WHOLE, Settings
+from cmvner.taggers.bilstm.lm import stored
+from cmvner.taggers.bilstm.lm.plan import LMPlan, plan_for
+from cmvner.taggers.bilstm.lm.text import Lanes, PlainText
+from cmvner.training.checkpoints import Checkpoint, Resumable
+from cmvner.util.console import Parser, duration, flag_adder, notice
+from cmvner.util.files import require_file, require_writable_folder
+from cmvner.util.signals import StopSignals
 
 
 def main(arguments: list[str]) -> None:
@@ -113,7 +113,7 @@ def _train(plan: LMPlan, text: PlainText, resumable: Resumable, folder: Path) ->
                 f"{folder}: cannot hold a copy of the text ({error.strerror}); "
                 "choose another --output_dir"
             ) from error
-        from cmvner.neural.lm.training import train_lm
+        from cmvner.taggers.bilstm.lm.training import train_lm
 
         lm, figures = train_lm(plan, text, lanes, resumable)
         lm.save(folder, trained_with=resumable.identity, training=figures)

@@ -13,8 +13,6 @@ from itertools import chain, combinations
 
 from tqdm import tqdm
 
-from cmvner.base.console import Parser, flag_adder, notice, warn
-from cmvner.base.progress import Progress
 from cmvner.corpus.collection.inputs import Inputs
 from cmvner.corpus.collection.reader import FORMS, InputOptions
 from cmvner.corpus.lines import source_name
@@ -26,6 +24,8 @@ from cmvner.serving.flags import Load, add_tagging_flags, load_tagger
 from cmvner.serving.formats import as_block, as_json_line
 from cmvner.taggers.kinds import trained_with
 from cmvner.taggers.tagger import Tagger, language_of
+from cmvner.util.console import Parser, flag_adder, notice, warn
+from cmvner.util.progress import Progress
 
 _FORMATS = {"conll": as_block, "jsonl": as_json_line}
 # The forms of input that a flag is for. Giving it rules out the others.

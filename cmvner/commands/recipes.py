@@ -3,10 +3,10 @@
 import shlex
 from collections.abc import Sequence
 
-from cmvner.base.console import Parser
+from cmvner.recipes import RECIPES, recipe_flags
+from cmvner.recipes.slides import SLIDE_RECIPES, VOTE_RECIPES
 from cmvner.run.records import prediction_path
-from cmvner.thesis.recipes import RECIPES, recipe_flags
-from cmvner.thesis.slides import SLIDE_RECIPES, VOTE_RECIPES
+from cmvner.util.console import Parser
 
 
 def main(arguments: Sequence[str]) -> None:

@@ -8,12 +8,12 @@ those of the course of training, are PNG and PDF.
 from collections.abc import Sequence
 from pathlib import Path
 
-from cmvner.base.console import Parser, notice
-from cmvner.base.files import require_writable_folder
 from cmvner.errors import import_extra
-from cmvner.experiments.report.roles import Roles
-from cmvner.experiments.report.runs import find_runs
 from cmvner.scoring.gain import UNITS
+from cmvner.study.report.roles import Roles
+from cmvner.study.report.runs import find_runs
+from cmvner.util.console import Parser, notice
+from cmvner.util.files import require_writable_folder
 
 
 def build_parser() -> Parser:
@@ -52,8 +52,8 @@ def main(arguments: Sequence[str]) -> None:
     # Late, so that --help and bad input need neither the extra nor its seconds of importing.
     for library in ("pandas", "matplotlib", "scipy"):
         import_extra(library, "report")
-    from cmvner.experiments.report.frame import score_frame
-    from cmvner.experiments.report.write import write_report
+    from cmvner.study.report.frame import score_frame
+    from cmvner.study.report.write import write_report
 
     notice(f"runs found: {len(runs)}")
     frame = score_frame(runs, Roles(flags.dev_files, flags.test_files, flags.train_dev_files))

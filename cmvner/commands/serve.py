@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from ipaddress import ip_address
 from pathlib import Path
 
-from cmvner.base.console import Parser, flag_adder, notice, number_parser, warn
 from cmvner.errors import import_extra
 from cmvner.serving.flags import Load, add_tagging_flags, load_tagger
+from cmvner.util.console import Parser, flag_adder, notice, number_parser, warn
 
 _port = number_parser(int, 0, 65535, "a port; ports go up to 65535")
 

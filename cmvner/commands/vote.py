@@ -9,13 +9,13 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from cmvner.base.console import Parser, flag_adder, notice
-from cmvner.base.tables import format_table, percent
 from cmvner.corpus.prediction_alignment import align
 from cmvner.corpus.predictions import Predictions, read_predictions, write_predictions
-from cmvner.run.voting import run_vote
+from cmvner.recipes.slides import VOTE_RECIPES
 from cmvner.scoring import ensemble
-from cmvner.thesis.slides import VOTE_RECIPES
+from cmvner.study.voting import run_vote
+from cmvner.util.console import Parser, flag_adder, notice
+from cmvner.util.tables import format_table, percent
 
 _FOR_RECIPES = ("recipe", "output_dir", "overwrite")
 

@@ -10,9 +10,9 @@ from typing import Any
 import tokenizers
 from tokenizers import AddedToken
 
-from cmvner.base.console import notice
-from cmvner.base.files import read_json
 from cmvner.errors import InputError
+from cmvner.util.console import notice
+from cmvner.util.files import read_json
 
 SPECIAL_LISTS = ("additional_special_tokens", "extra_special_tokens")
 MATCHING_RULES = ("single_word", "lstrip", "rstrip", "normalized", "special")

@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from cmvner.base.files import StrPath
 from cmvner.corpus import field_names
 from cmvner.corpus.cuts import CutWords
 from cmvner.corpus.documents import DOCUMENT_MARKER
@@ -25,6 +24,7 @@ from cmvner.corpus.predictions import (
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.reading import read_corpus
 from cmvner.errors import InputError
+from cmvner.util.files import StrPath
 
 
 def read_pair(a: StrPath, b: StrPath, options: ReadOptions) -> tuple[Predictions, Predictions]:

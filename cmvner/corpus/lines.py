@@ -13,10 +13,10 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from cmvner.base.files import StrPath
 from cmvner.corpus.limits import MAX_LINE_CHARACTERS
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.errors import InputError
+from cmvner.util.files import StrPath
 
 # The encoding is worked out from so many bytes. They hold most corpora whole, and a larger or an
 # endless input still streams.

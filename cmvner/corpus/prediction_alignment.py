@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, chain, pairwise, zip_longest
 
-from cmvner.base.console import warn
 from cmvner.corpus.documents import starts_document
 from cmvner.corpus.predictions import Predictions
 from cmvner.corpus.schemes import scheme_of
 from cmvner.corpus.spans import Span, spans_of, tags_of
 from cmvner.errors import InputError
+from cmvner.util.console import warn
 
 
 def align(files: Sequence[Predictions], as_written: bool = False) -> list[Predictions]:

@@ -12,7 +12,6 @@ from itertools import pairwise
 from sys import intern
 from typing import IO, TypeVar
 
-from cmvner.base.files import StrPath
 from cmvner.corpus import field_names
 from cmvner.corpus.documents import starts_document
 from cmvner.corpus.formats.columns.layout import Layout, detect_layout, detect_splitter, sample_rows
@@ -25,6 +24,7 @@ from cmvner.corpus.lines import LineError, open_lines, shown, wanted_lines
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.schemes import is_bare_type, standard_tag
 from cmvner.errors import InputError
+from cmvner.util.files import StrPath
 
 T = TypeVar("T")
 # The columns of the gold tag, the predicted tag and the confidence, from 0.

@@ -4,8 +4,8 @@ import argparse
 import math
 from dataclasses import dataclass, fields
 
-from cmvner.base.console import flag_adder, number_parser
 from cmvner.corpus.languages import known_language
+from cmvner.util.console import flag_adder, number_parser
 
 # In order of preference, for a file that several of them fit equally well.
 SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}

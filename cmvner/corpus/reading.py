@@ -14,7 +14,6 @@ from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import IO
 
-from cmvner.base.files import StrPath
 from cmvner.corpus.formats import conllu, webanno
 from cmvner.corpus.formats.columns.layout import SAMPLE_LINES, has_columns
 from cmvner.corpus.formats.columns.reader import ColumnCorpusReader
@@ -26,6 +25,7 @@ from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.schemes import TagReader, standard_tag
 from cmvner.corpus.sentences import Reading
 from cmvner.errors import InputError
+from cmvner.util.files import StrPath
 
 _WORK_IT_OUT = ReadOptions()
 # The lines and characters that are held to work out a file's form. A labelled file has more

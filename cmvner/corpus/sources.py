@@ -3,8 +3,8 @@
 import hashlib
 from pathlib import Path
 
-from cmvner.base.files import StrPath, require_file, sha256_of
 from cmvner.corpus.formats.offsets.brat import annotation_files, text_file
+from cmvner.util.files import StrPath, require_file, sha256_of
 
 
 def corpus_files(path: StrPath) -> list[Path]:

@@ -10,11 +10,11 @@ from typing import Any
 
 import tokenizers
 
-from cmvner.base.console import warn
-from cmvner.base.files import StrPath, read_json, write_json
-from cmvner.base.hub import model_folder
 from cmvner.corpus.added_tokens import SPECIAL_LISTS, read_added_tokens, with_embeddings
 from cmvner.errors import InputError
+from cmvner.util.console import warn
+from cmvner.util.files import StrPath, read_json, write_json
+from cmvner.util.hub import model_folder
 
 Vocab = dict[str, int]
 ROBERTA_TYPES = ("roberta", "xlm-roberta", "camembert")

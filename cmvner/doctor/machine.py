@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
-from cmvner.base.locks import Claim, lock_file
 from cmvner.doctor import Finding
-from cmvner.neural.cuda import DATA_DIR_FLAG, V100_INSTALL, ptxas_in_use
-from cmvner.neural.stack import STACK, tf
 from cmvner.run.records import library_versions
+from cmvner.training.cuda import DATA_DIR_FLAG, V100_INSTALL, ptxas_in_use
+from cmvner.training.stack import STACK, tf
+from cmvner.util.locks import Claim, lock_file
 
 # CUDA 13 and cuDNN 9.11 dropped the GPUs before this compute capability. A V100's is 7.0.
 TURING = (7, 5)

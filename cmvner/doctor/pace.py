@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from cmvner.doctor.machine import gpu_names
-from cmvner.experiments.paces import Pace, work_of
-from cmvner.neural.bert.batches import CPU_BATCH_PIECES, GPU_BATCH_PIECES
-from cmvner.neural.bert.classifier import classifier_of
-from cmvner.neural.devices import Devices
-from cmvner.neural.schedule import Examples, Schedule
-from cmvner.neural.stack import tf
-from cmvner.neural.step import TrainingStep
 from cmvner.settings import Settings
+from cmvner.study.paces import Pace, work_of
+from cmvner.taggers.bert.batches import CPU_BATCH_PIECES, GPU_BATCH_PIECES
+from cmvner.taggers.bert.classifier import classifier_of
+from cmvner.training.devices import Devices
+from cmvner.training.schedule import Examples, Schedule
+from cmvner.training.stack import tf
+from cmvner.training.step import TrainingStep
 
 FEWEST_STEPS, MOST_STEPS, SECONDS = 4, 200, 20
 

@@ -12,16 +12,16 @@ import numpy as np
 from cmvner.corpus.tokenizers import load_tokenizer
 from cmvner.doctor import Finding
 from cmvner.errors import CommandError
-from cmvner.neural.bert.classifier import classifier_of
-from cmvner.neural.bert.config import EncoderConfig, Task, encoder_shapes, head_shapes
-from cmvner.neural.bert.saving import save_model
-from cmvner.neural.bert.sources import ModelSource, open_model
-from cmvner.neural.cuda import V100_INSTALL
-from cmvner.neural.devices import Devices
-from cmvner.neural.schedule import Examples
-from cmvner.neural.stack import cause_of, tf
-from cmvner.neural.step import TrainingStep
 from cmvner.settings import Settings
+from cmvner.taggers.bert.classifier import classifier_of
+from cmvner.taggers.bert.config import EncoderConfig, Task, encoder_shapes, head_shapes
+from cmvner.taggers.bert.saving import save_model
+from cmvner.taggers.bert.sources import ModelSource, open_model
+from cmvner.training.cuda import V100_INSTALL
+from cmvner.training.devices import Devices
+from cmvner.training.schedule import Examples
+from cmvner.training.stack import cause_of, tf
+from cmvner.training.step import TrainingStep
 
 PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *"abcdefghijkl"]
 LABELS = ("O", "I-X", "B-X")

@@ -9,11 +9,6 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from cmvner.base.console import notice
-from cmvner.base.files import writing
-from cmvner.base.permissions import close_to_others
-from cmvner.neural.checkpoints import Checkpoint
-from cmvner.neural.session import Session
 from cmvner.run import slurm_job
 from cmvner.run.command_line import in_effect
 from cmvner.run.corpora import Corpora
@@ -27,6 +22,11 @@ from cmvner.settings import Settings
 from cmvner.taggers.kind import Plan
 from cmvner.taggers.kinds import KINDS
 from cmvner.taggers.tagger import Tagger
+from cmvner.training.checkpoints import Checkpoint
+from cmvner.training.trainer import Session
+from cmvner.util.console import notice
+from cmvner.util.files import writing
+from cmvner.util.permissions import close_to_others
 
 
 class Run(ExitStack):

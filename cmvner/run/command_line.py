@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from cmvner import __version__
-from cmvner.base.console import Parser, notice
 from cmvner.corpus.read_options import add_read_flags, read_options
 from cmvner.errors import InputError
+from cmvner.recipes import RECIPES, recipe_flags
 from cmvner.run.slurm_job import checkpoints_by_default
 from cmvner.settings import CONFLICTS, FLAGS, Effect, Settings, add_flags, flags_with
 from cmvner.taggers.kind import Kind
 from cmvner.taggers.kinds import KINDS, kind_of, trained_with
-from cmvner.thesis.recipes import RECIPES, recipe_flags
+from cmvner.util.console import Parser, notice
 
 COMMANDS = {
     "doctor": "check that this machine can train, and measure its pace",

@@ -8,7 +8,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from cmvner.base.console import notice, warn
 from cmvner.corpus.counts import count_corpus
 from cmvner.corpus.cuts import Affixes
 from cmvner.corpus.documents import document_ranges
@@ -16,11 +15,12 @@ from cmvner.corpus.reading import Corpus
 from cmvner.corpus.sampling import share_of
 from cmvner.corpus.sources import corpus_digest
 from cmvner.corpus.words import is_emoji
+from cmvner.recipes.published import thesis_match
 from cmvner.run.in_memory import read_in_memory
 from cmvner.settings import Settings
 from cmvner.taggers.kinds import trained_with
 from cmvner.taggers.tagger import Text, affixes_of
-from cmvner.thesis.published import thesis_match
+from cmvner.util.console import notice, warn
 
 
 class Corpora:

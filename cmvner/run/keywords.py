@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from cmvner.base.hub import is_hub_name
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.errors import InputError
 from cmvner.run.command_line import parse_settings
 from cmvner.run.records import DATA_FLAGS
 from cmvner.settings import FLAGS, Settings
+from cmvner.util.hub import is_hub_name
 
 _ALIASES = {flag.alias: name for name, flag in FLAGS.items() if flag.alias}
 _KEYWORDS = [*FLAGS, *(option.name for option in fields(ReadOptions))]

@@ -10,13 +10,13 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from cmvner.base.console import notice
-from cmvner.base.files import SET_ASIDE, StrPath, atomic_folder, writing
-from cmvner.base.permissions import close_to_others, inherit_permissions, shield
 from cmvner.errors import InputError
 from cmvner.run.records import are_of_one_run, prediction_path, read_record, record_path
 from cmvner.taggers.kinds import PART_AND_METHOD
 from cmvner.taggers.tagger import Tagger
+from cmvner.util.console import notice
+from cmvner.util.files import SET_ASIDE, StrPath, atomic_folder, writing
+from cmvner.util.permissions import close_to_others, inherit_permissions, shield
 
 FOLDERS = ("output", "results")
 

@@ -5,14 +5,14 @@ from collections.abc import Container, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from cmvner.base.console import notice
-from cmvner.base.files import SET_ASIDE, StrPath, recover_folder, require_writable_folder
-from cmvner.base.locks import lock_file
 from cmvner.corpus.sources import require_corpus_files
 from cmvner.errors import InputError
 from cmvner.run.outputs import FOLDERS, Outputs
 from cmvner.settings import Settings
 from cmvner.taggers.kinds import KINDS, kind_in
+from cmvner.util.console import notice
+from cmvner.util.files import SET_ASIDE, StrPath, recover_folder, require_writable_folder
+from cmvner.util.locks import lock_file
 
 # Saving replaces the whole folder, so it may hold nothing but an earlier model.
 MODEL_FILES = {".DS_Store"}.union(*(kind.model_files for kind in KINDS.values()))

@@ -11,10 +11,10 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from cmvner.base.files import StrPath, atomic_file, read_json, require_known_format, write_json
-from cmvner.base.tables import format_table, percent
 from cmvner.errors import InputError
 from cmvner.settings import Settings
+from cmvner.util.files import StrPath, atomic_file, read_json, require_known_format, write_json
+from cmvner.util.tables import format_table, percent
 
 FORMAT_VERSION = 1
 # The first columns of the CSV file, before the method and its scores.

@@ -8,7 +8,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cmvner.base.console import notice
 from cmvner.run import Run
 from cmvner.run.corpora import Corpora
 from cmvner.run.records import CSV_SETTINGS, prediction_path, print_scores, write_record, write_rows
@@ -17,6 +16,7 @@ from cmvner.scoring import Scores
 from cmvner.settings import Effect, flags_with
 from cmvner.taggers.kind import Plan
 from cmvner.taggers.tagger import Predictions, Tagger, Text
+from cmvner.util.console import notice
 
 
 class Result(NamedTuple):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from cmvner.base.tables import latex_text
 from cmvner.scoring import Average, Counts, Scores, f1_of
+from cmvner.util.tables import latex_text
 
 
 def text_lines(scores: Scores, macro: bool = False) -> Iterator[str]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cmvner.base.tables import percent
 from cmvner.scoring.error_analysis import Summary
 from cmvner.scoring.error_kinds import CHANGES, KINDS
+from cmvner.util.tables import percent
 
 _NAME_CHARACTERS = 60
 _CHANGE_TITLES = {

@@ -4,10 +4,10 @@ import argparse
 import math
 from collections.abc import Callable
 
-from cmvner.base.console import flag_adder, number_parser
 from cmvner.corpus.languages import known_language
 from cmvner.settings import ENGINES, PRECISIONS
 from cmvner.taggers.tagger import Tagger
+from cmvner.util.console import flag_adder, number_parser
 from cmvner.windows import DEFAULT_VOTES
 
 # The signature of ner.load: a folder or hub name, a number of votes, and keywords.

@@ -8,9 +8,9 @@ from typing import TypeVar
 
 from werkzeug.exceptions import ClientDisconnected, ServiceUnavailable
 
-from cmvner.base.progress import watched_by
 from cmvner.corpus.passages import Sentence
 from cmvner.taggers.tagger import TaggedSentence, Tagger
+from cmvner.util.progress import watched_by
 
 # Working jobs take turns at the model batch by batch, so a short text overtakes a long one.
 MAX_WORKING, MAX_WAITING = 8, 24

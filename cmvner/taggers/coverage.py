@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable
 from itertools import chain
 
-from cmvner.base.console import notice, warn
 from cmvner.corpus.documents import DOCUMENT_MARKER
 from cmvner.taggers.tagger import Text
+from cmvner.util.console import notice, warn
 
 # A language's commonest few thousand words already make up more of its running text than this.
 LOW_COVERAGE = 0.5

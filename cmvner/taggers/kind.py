@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from cmvner.base.console import notice
-from cmvner.base.files import StrPath
-from cmvner.neural.session import Session
 from cmvner.settings import ENGINES, FLAGS, PRECISIONS, Settings
 from cmvner.taggers.tagger import Predictions, Tagger, Text
+from cmvner.training.trainer import Session
+from cmvner.util.console import notice
+from cmvner.util.files import StrPath
 
 
 @dataclass

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from cmvner.base.files import StrPath, read_json, recover_folder
-from cmvner.base.hub import model_folder
 from cmvner.errors import InputError
 from cmvner.settings import ENGINES, PRECISIONS, Settings
 from cmvner.taggers import bert, bilstm, perceptron
 from cmvner.taggers.kind import Kind
 from cmvner.taggers.tagger import Tagger
+from cmvner.util.files import StrPath, read_json, recover_folder
+from cmvner.util.hub import model_folder
 
 KINDS: dict[str, Kind] = {
     "bert": bert.BertKind(),  # ner.py completes it with the thesis's method.

@@ -6,7 +6,6 @@ from copy import copy
 from itertools import chain, islice, repeat, tee
 from typing import Any, NamedTuple
 
-from cmvner.base.files import StrPath
 from cmvner.corpus.cuts import Affixes
 from cmvner.corpus.documents import starts_document
 from cmvner.corpus.languages import DEFAULT_LANGUAGE
@@ -16,6 +15,7 @@ from cmvner.corpus.text import sentences_of_text
 from cmvner.corpus.words import is_emoji
 from cmvner.errors import InputError
 from cmvner.taggers.highlight import Entities, EntitiesByText
+from cmvner.util.files import StrPath
 
 Text = Sequence[Sequence[str]]  # a string for each word, or each piece, of each sentence
 

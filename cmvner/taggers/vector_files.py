@@ -18,9 +18,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cmvner.base.console import notice
 from cmvner.corpus.lines import GZIP_MAGIC, Lines, is_undecoded, open_lines, shown
 from cmvner.errors import InputError, import_extra
+from cmvner.util.console import notice
 
 Vectors = dict[str, np.ndarray]  # by word
 _NUMBER = re.compile(r"[-+.]*\d[-+.\deE]*")

@@ -6,11 +6,11 @@ import pytest
 from scipy.stats import bootstrap
 from support import REFERENCE
 
-from cmvner.base.files import SET_ASIDE
 from cmvner.corpus.predictions import read_predictions
-from cmvner.experiments.pairing import pair_files
 from cmvner.scoring import score
 from cmvner.scoring.comparison import compare
+from cmvner.study.pairing import pair_files
+from cmvner.util.files import SET_ASIDE
 
 OUTPUT = REFERENCE / "output"
 SINGLE, CMV = OUTPUT / "single-NC.tsv", OUTPUT / "context-CMV.tsv"

@@ -16,10 +16,10 @@ from support import DATA, REFERENCE, ROOT, TEST
 import common
 import ner
 from cmvner.errors import CommandError
-from cmvner.neural.bert.batches import lay_out
-from cmvner.neural.bert.classifier import classifier_of
-from cmvner.neural.bert.saving import save_model
-from cmvner.neural.bert.sources import open_model
+from cmvner.taggers.bert.batches import lay_out
+from cmvner.taggers.bert.classifier import classifier_of
+from cmvner.taggers.bert.saving import save_model
+from cmvner.taggers.bert.sources import open_model
 
 ORIGINAL = REFERENCE / "ner-model"
 PIECES = "embeddings.word_embeddings.weight"
@@ -198,7 +198,7 @@ def test_onnx_runtime_gives_our_logits(model, cli, tmp_path, tiny_roberta, monke
     folder = {"crf": DATA / "formats" / "bert-model-1", "roberta": tiny_roberta}.get(model)
     folder = folder or (saved(tmp_path, 3, hidden_act="relu") if model == "relu" else ORIGINAL)
     if model == "external":
-        monkeypatch.setattr("cmvner.neural.bert.onnx_graph.MOST_INLINE_BYTES", 0)
+        monkeypatch.setattr("cmvner.taggers.bert.onnx_graph.MOST_INLINE_BYTES", 0)
     target = tmp_path / "export"
     outcome = cli("export", "--ner_model_dir", folder, "--format", "onnx", "--output_dir", target)
     assert outcome.status == 0, outcome.err

@@ -3,7 +3,7 @@ from support import corpus_path
 
 from cmvner.corpus.counts import CorpusSize, count_corpus
 from cmvner.corpus.reading import read_corpus
-from cmvner.thesis.published import thesis_match
+from cmvner.recipes.published import thesis_match
 
 PUBLISHED_SIZES = [
     ("conll2002/esp.train", 264_715, 18_798),

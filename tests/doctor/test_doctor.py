@@ -5,8 +5,8 @@ import pytest
 from support import DATA, TINY_BERT_FLAGS
 
 from cmvner.doctor import machine, pace, trial
-from cmvner.experiments.paces import Work, read_paces
-from cmvner.neural.stack import tf
+from cmvner.study.paces import Work, read_paces
+from cmvner.training.stack import tf
 
 
 @pytest.fixture(autouse=True)

@@ -10,9 +10,9 @@ from support import TEST
 
 import common
 import ner
-from cmvner.base.files import atomic_file
 from cmvner.errors import InputError
 from cmvner.taggers.perceptron import storage
+from cmvner.util.files import atomic_file
 
 
 @pytest.fixture

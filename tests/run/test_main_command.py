@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 from support import REFERENCE, ROOT, TEST, TINY_BERT_FLAGS, TRAIN, result_files, run_ner, tiny_run
 
-from cmvner.base.progress import Progress
+from cmvner.util.progress import Progress
 
 USE_REFERENCE = ["--use_ner_model", "--ner_model_dir", REFERENCE / "ner-model"]
 
@@ -217,7 +217,7 @@ def test_gpus_that_slurm_allocated_must_be_there(cli, small_corpus, tmp_path, mo
 
 def test_the_time_left_follows_the_recent_pace(monkeypatch, capsys):
     clock = SimpleNamespace(monotonic=lambda: now)
-    monkeypatch.setattr("cmvner.base.progress.time", clock)
+    monkeypatch.setattr("cmvner.util.progress.time", clock)
     now = 0
     with Progress("training", 100, "steps", every=1) as progress:
         for seconds in [60] * 20 + [2] * 20:

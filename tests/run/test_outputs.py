@@ -10,9 +10,9 @@ import subprocess
 import pytest
 from support import REFERENCE, TEST, ner_command, tiny_run, with_flags
 
-from cmvner.base.files import atomic_file, atomic_folder
 from cmvner.run.records import read_record
 from cmvner.taggers.perceptron import tagger as perceptron
+from cmvner.util.files import atomic_file, atomic_folder
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ import pytest
 from support import TEST, result_files, tiny_run, with_flags
 
 import ner
-from cmvner.base.signals import STOP_SIGNALS
-from cmvner.neural import checkpoints
-from cmvner.neural.step import TrainingStep
 from cmvner.run.records import read_record
+from cmvner.training import checkpoints
+from cmvner.training.step import TrainingStep
+from cmvner.util.signals import STOP_SIGNALS
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,6 @@ from support import REFERENCE, TEST
 from werkzeug.exceptions import ClientDisconnected
 
 import ner
-from cmvner.base.progress import Progress
 from cmvner.corpus.passages import BATCH_PASSAGES, MAX_PASSAGE_WORDS, sentences_of_words
 from cmvner.corpus.reading import read_corpus
 from cmvner.serving import half_close
@@ -21,6 +20,7 @@ from cmvner.serving.app import create_app
 from cmvner.serving.jobs import MAX_WAITING, MAX_WORKING, Job
 from cmvner.serving.requests import parse_tag_request
 from cmvner.serving.server import MAX_CONNECTIONS
+from cmvner.util.progress import Progress
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from support import ROOT, TEST, TINY_BERT_FLAGS, TRAIN, ner_command
 
-from cmvner.experiments.grid.gpus import with_gpus
 from cmvner.run.records import read_record
+from cmvner.study.grid.gpus import with_gpus
 
 pytestmark = pytest.mark.skipif(
     os.environ.get("CMV_NER_TEST_CLUSTER", "unset") != os.environ.get("SLURM_CONF"),

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from cmvner.base.console import notice
 from cmvner.errors import InputError
+from cmvner.util.console import notice
 
 # Those that a folder gives. A file that is named is always read.
 TEXT_SUFFIXES = (

@@ -9,7 +9,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from cmvner.base.files import StrPath
 from cmvner.corpus import field_names
 from cmvner.corpus.formats.json_values import Record
 from cmvner.corpus.formats.word_lists import WordListReader, only_key
@@ -19,6 +18,7 @@ from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.schemes import TagReader
 from cmvner.corpus.sentences import Reading, check_sentence_length
 from cmvner.errors import InputError, import_extra
+from cmvner.util.files import StrPath
 
 _BATCH_ROWS = 4096
 

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from cmvner.base.files import StrPath
-from cmvner.base.hub import DESCRIPTION_FILES
 from cmvner.errors import InputError
-from cmvner.neural.bert.engine import OpenVinoClassifier
-from cmvner.neural.bert.sources import open_model
-from cmvner.neural.session import Session
 from cmvner.settings import BERT, GOOGLE_FLAGS, NETWORK, Settings
+from cmvner.taggers.bert.engine import OpenVinoClassifier
 from cmvner.taggers.bert.plan import BertPlan, TrainingSet, reading_order
+from cmvner.taggers.bert.sources import open_model
 from cmvner.taggers.kind import Kind, Plan
 from cmvner.taggers.tagger import Predictions, Tagger, Text
+from cmvner.training.trainer import Session
+from cmvner.util.files import StrPath
+from cmvner.util.hub import DESCRIPTION_FILES
 from cmvner.windows import DEFAULT_VOTES
 
 WINDOWS_SHOWN, PIECES_SHOWN = 3, 48
@@ -46,8 +46,8 @@ class BertKind(Kind):
         if engine == "openvino":
             return self.tagger_class(OpenVinoClassifier(source, task, precision), votes)
 
-        from cmvner.neural.bert.classifier import classifier_of
-        from cmvner.neural.devices import one_device
+        from cmvner.taggers.bert.classifier import classifier_of
+        from cmvner.training.devices import one_device
 
         devices = one_device()
         devices.require(precision)
@@ -61,7 +61,7 @@ class BertKind(Kind):
         return BertPlan(source, task)
 
     def restore(self, plan: Any, settings: Settings, session: Session) -> Tagger:
-        from cmvner.neural.bert.classifier import classifier_of
+        from cmvner.taggers.bert.classifier import classifier_of
 
         model = classifier_of(plan.bert, plan.task, session.devices, settings)
         session.adopt(model)

@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from cmvner.base.console import notice
-from cmvner.base.files import sha256_of
-from cmvner.base.hub import cached_folder, is_hub_name
 from cmvner.corpus.sampling import shuffled_within_documents
-from cmvner.neural.bert.config import Task
-from cmvner.neural.bert.sources import (
+from cmvner.settings import GOOGLE_FLAGS, Settings
+from cmvner.taggers.bert.config import Task
+from cmvner.taggers.bert.sources import (
     ModelSource,
     hub_folder_behind,
     open_google_checkpoint,
     open_model,
 )
-from cmvner.neural.schedule import Examples, Schedule
-from cmvner.settings import GOOGLE_FLAGS, Settings
 from cmvner.taggers.kind import Plan
 from cmvner.taggers.tagger import Text
+from cmvner.training.schedule import Examples, Schedule
+from cmvner.util.console import notice
+from cmvner.util.files import sha256_of
+from cmvner.util.hub import cached_folder, is_hub_name
 
 
 class TrainingSet(NamedTuple):

@@ -8,13 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cmvner.base.console import notice
-from cmvner.base.files import StrPath
 from cmvner.corpus.spans import spans_of
 from cmvner.errors import InputError
-from cmvner.neural.schedule import Schedule, ScheduleByLength
-from cmvner.neural.session import Session
-from cmvner.neural.supervisor import Supervisor
 from cmvner.settings import BILSTM, ENGINES, NETWORK, PRECISIONS, Settings
 from cmvner.taggers.bilstm.embeddings.table import EMBEDDINGS
 from cmvner.taggers.bilstm.inputs import FIRST_ID, EncodedText, Stretches, Vocabulary, passages_in
@@ -23,6 +18,11 @@ from cmvner.taggers.bilstm.shape import PROJECTION, NetworkShape, standardizing
 from cmvner.taggers.bilstm.storage import MODEL_FILES, Design, StoredModel, read_model
 from cmvner.taggers.kind import Kind, Plan
 from cmvner.taggers.tagger import Predictions, Tagger, Text
+from cmvner.training.schedule import Schedule, ScheduleByLength
+from cmvner.training.supervisor import Supervisor
+from cmvner.training.trainer import Session
+from cmvner.util.console import notice
+from cmvner.util.files import StrPath
 
 FLAIR_DEFAULTS = {"learning_rate": 0.1, "num_train_epochs": 100, "dropout": 0.5}
 # Flair's limit is for a whole batch, and clips every step. Ours is for each sentence, since a batch
@@ -93,10 +93,10 @@ class BiLstmKind(Kind):
         return Plan(bioes.tags, lesson, hashes=hashes)
 
     def train(self, plan: Plan, settings: Settings, session: Session) -> Tagger:
-        from cmvner.neural.sgd import SGD  # These import TensorFlow.
-        from cmvner.neural.stack import AdamW
         from cmvner.taggers.bilstm.learner import Learner
         from cmvner.taggers.bilstm.tagger import BiLstmTagger
+        from cmvner.training.sgd import SGD  # These import TensorFlow.
+        from cmvner.training.stack import AdamW
 
         design, words, sentences, label_ids, schedule = lesson = plan.inputs
         identity, as_flair = lesson.identity(session), settings.flair_recipe
@@ -129,7 +129,7 @@ class BiLstmKind(Kind):
             notice(f"--engine means nothing for {self.title}, and is ignored")
         stored = read_model(folder)
 
-        from cmvner.neural.devices import one_device
+        from cmvner.training.devices import one_device
 
         one_device().require(precision)
         return _started(stored, precision)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from cmvner.corpus.spans import spans_of
-from cmvner.neural import crf
 from cmvner.taggers.tagger import Prediction, Predictions
+from cmvner.training import crf
 
 
 class Bioes:

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cmvner.neural.devices import Devices
-from cmvner.neural.model import Model
-from cmvner.neural.stack import tf
 from cmvner.taggers.bilstm.inputs import EncodedText, PackedWords, Stretches
 from cmvner.taggers.bilstm.network import FLOAT_ROWS, ID_ROWS, WORDS_SIGNATURE, BiLstmCrf
+from cmvner.training.devices import Devices
+from cmvner.training.model import Model
+from cmvner.training.stack import tf
 
 WORD_DROPOUT = 0.05
 

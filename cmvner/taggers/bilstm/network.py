@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from cmvner.neural import crf
-from cmvner.neural.lstm import packed_lstm
-from cmvner.neural.stack import keras, tf, tf_variable
 from cmvner.taggers.bilstm.inputs import CHARACTER_WINDOW, PackedWords
+from cmvner.taggers.bilstm.lstm import packed_lstm
 from cmvner.taggers.bilstm.packing import Packing
 from cmvner.taggers.bilstm.shape import CHARACTER_WIDTH, NetworkShape
+from cmvner.training import crf
+from cmvner.training.stack import keras, tf, tf_variable
 
 IDS, ID_ROWS = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, None], tf.int32)
 FLOAT_ROWS = tf.TensorSpec([None, None], tf.float32)

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cmvner.base import files
-from cmvner.base.files import StrPath
 from cmvner.errors import InputError
 from cmvner.taggers.bilstm.embeddings import Embedding
 from cmvner.taggers.bilstm.embeddings.table import EMBEDDINGS
 from cmvner.taggers.bilstm.inputs import Vocabulary
 from cmvner.taggers.bilstm.labels import Bioes
 from cmvner.taggers.bilstm.shape import NetworkShape
+from cmvner.util import files
+from cmvner.util.files import StrPath
 
 FORMAT_VERSION = 1
 MODEL_FILES = ("config.json", "network.json", "weights.npz", "embeddings")

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from cmvner.base.files import StrPath
-from cmvner.base.progress import heed_watcher
-from cmvner.neural.stack import tf
 from cmvner.taggers.bilstm.inputs import EncodedText, Stretches, passages_in
 from cmvner.taggers.bilstm.network import WORDS_SIGNATURE, BiLstmCrf
 from cmvner.taggers.bilstm.storage import Design, StoredModel, write_model
 from cmvner.taggers.tagger import Prediction, Predictions, Tagger, Text, require_sentences
+from cmvner.training.stack import tf
+from cmvner.util.files import StrPath
+from cmvner.util.progress import heed_watcher
 
 # Enough for the recurrent products to run at full speed, and few enough to stay in the cache.
 BATCH_WORDS = 2048

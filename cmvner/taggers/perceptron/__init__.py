@@ -1,14 +1,14 @@
 """The feature tagger of Agerri and Rigau (2016): an averaged perceptron over word clusters."""
 
-from cmvner.base.console import notice
-from cmvner.base.files import StrPath
-from cmvner.neural.session import Session
 from cmvner.settings import LEXICONS, Settings
 from cmvner.taggers.kind import Kind, Plan
 from cmvner.taggers.perceptron import tagger
 from cmvner.taggers.perceptron.lexicons import load_lexicons
 from cmvner.taggers.perceptron.storage import PARTS
 from cmvner.taggers.tagger import Tagger, Text
+from cmvner.training.trainer import Session
+from cmvner.util.console import notice
+from cmvner.util.files import StrPath
 
 
 class PerceptronKind(Kind):

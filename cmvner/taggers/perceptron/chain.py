@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cmvner.neural import crf
+from cmvner.training import crf
 
 
 @dataclass(frozen=True, eq=False)

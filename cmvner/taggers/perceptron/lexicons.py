@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from string import ascii_lowercase, ascii_uppercase
 
-from cmvner.base.console import notice
-from cmvner.base.files import StrPath, require_file
 from cmvner.corpus.lines import open_lines
 from cmvner.errors import InputError
 from cmvner.taggers.coverage import report_coverage
 from cmvner.taggers.tagger import Text
+from cmvner.util.console import notice
+from cmvner.util.files import StrPath, require_file
 
 # The clustering tools split at ASCII white space alone, so a word may hold a no-break space.
 BLANKS = " \t\r\n"

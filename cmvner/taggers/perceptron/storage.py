@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from cmvner.base import files
-from cmvner.base.files import DAMAGED_MODEL_CURE, StrPath, read_json
 from cmvner.errors import InputError
 from cmvner.taggers.perceptron.chain import Chain
 from cmvner.taggers.perceptron.lexicons import Clusters, Gazetteer, Lexicons
+from cmvner.util import files
+from cmvner.util.files import DAMAGED_MODEL_CURE, StrPath, read_json
 
 FORMAT_VERSION = 1
 PARTS = ("labels.txt", "features.json", "weights.npz", "lexicons.json")

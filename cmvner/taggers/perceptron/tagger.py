@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from cmvner.base.files import StrPath
 from cmvner.corpus.spans import spans_of, tags_of
 from cmvner.errors import InputError
-from cmvner.neural import crf
 from cmvner.taggers.perceptron.chain import Chain
 from cmvner.taggers.perceptron.features import sentence_features
 from cmvner.taggers.perceptron.learner import learn
 from cmvner.taggers.perceptron.lexicons import Lexicons
 from cmvner.taggers.perceptron.storage import read_model, write_model
 from cmvner.taggers.tagger import Prediction, Predictions, Tagger, Text, require_sentences
+from cmvner.training import crf
+from cmvner.util.files import StrPath
 
 DEFAULT_EPOCHS = 10
 # The lead of a typical word's best label over its second, once scores are log probabilities.

@@ -3,9 +3,9 @@
 import warnings
 from collections.abc import Iterable
 
-from cmvner.base.console import notice
 from cmvner.errors import InputError, import_extra
 from cmvner.taggers.vector_files import Vectors, distinct_rows
+from cmvner.util.console import notice
 
 
 def learn_vectors(

@@ -11,10 +11,7 @@ from support import DATA, REFERENCE, TEST, TRAIN, result_files
 
 import common
 import ner
-from cmvner.base.progress import watched_by
 from cmvner.errors import InputError
-from cmvner.neural.devices import one_device
-from cmvner.neural.step import TrainingStep
 from cmvner.run import Run
 from cmvner.run.command_line import parse_settings
 from cmvner.run.records import read_record
@@ -23,6 +20,9 @@ from cmvner.taggers.bilstm.embeddings.frozen_bert import FrozenBert
 from cmvner.taggers.bilstm.inputs import EncodedText, Stretches, passages_in
 from cmvner.taggers.bilstm.learner import Learner
 from cmvner.taggers.bilstm.shape import NetworkShape
+from cmvner.training.devices import one_device
+from cmvner.training.step import TrainingStep
+from cmvner.util.progress import watched_by
 
 STORED = DATA / "formats" / "bilstm-1"
 

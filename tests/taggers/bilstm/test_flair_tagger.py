@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 from support import DATA
 
-from cmvner.neural.devices import one_device
-from cmvner.neural.lm.flair_file import read_flair_file
 from cmvner.taggers.bilstm.embeddings.strings import ContextualStrings
 from cmvner.taggers.bilstm.inputs import EncodedText, Vocabulary
 from cmvner.taggers.bilstm.labels import Bioes
 from cmvner.taggers.bilstm.learner import Learner
+from cmvner.taggers.bilstm.lm.flair_file import read_flair_file
 from cmvner.taggers.bilstm.shape import NetworkShape
 from cmvner.taggers.bilstm.storage import Design
 from cmvner.taggers.bilstm.tagger import BiLstmTagger
+from cmvner.training.devices import one_device
 
 FLAIR = DATA / "flair"
 EXPECTED = json.loads((FLAIR / "expected.json").read_text())

@@ -3,8 +3,8 @@ import pytest
 from support import DATA, TEST
 
 import common
-from cmvner.neural.bert.network import Encoder
-from cmvner.neural.bert.sources import open_model
+from cmvner.taggers.bert.network import Encoder
+from cmvner.taggers.bert.sources import open_model
 from cmvner.taggers.bilstm.embeddings.frozen_bert import FrozenBert
 
 

@@ -8,11 +8,11 @@ import pytest
 from support import DATA
 
 from cmvner.errors import InputError
-from cmvner.neural.lm import flair_file
-from cmvner.neural.lm import reader as lm_reader
-from cmvner.neural.lm.flair_file import read_flair_file
 from cmvner.taggers.bilstm.embeddings import strings
 from cmvner.taggers.bilstm.embeddings.strings import ContextualStrings, PooledStrings, read_lm
+from cmvner.taggers.bilstm.lm import flair_file
+from cmvner.taggers.bilstm.lm import reader as lm_reader
+from cmvner.taggers.bilstm.lm.flair_file import read_flair_file
 
 FLAIR, FORMATS = DATA / "flair", DATA / "formats"
 SENTENCES = [text.split() for text in json.loads((FLAIR / "expected.json").read_text())["texts"]]

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from cmvner.base.files import StrPath
 from cmvner.corpus.formats.offsets.fields import Annotation, labelled_texts
 from cmvner.corpus.formats.offsets.tagging import OffsetReader
 from cmvner.corpus.formats.offsets.units import BOM, AnnotatedText, Mention
@@ -16,6 +15,7 @@ from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.schemes import TagReader
 from cmvner.corpus.sentences import Reading
 from cmvner.errors import InputError
+from cmvner.util.files import StrPath
 
 _SPAN = "[0-9]{1,12} [0-9]{1,12}"
 TEXT_BOUND = re.compile(

@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from cmvner.base.files import read_json, require_file, write_json
-from cmvner.base.progress import Progress
 from cmvner.errors import InputError
-from cmvner.neural.lm.alphabet import composed
-from cmvner.neural.lm.flair_file import read_flair_file
-from cmvner.neural.lm.stored import CONFIG, WEIGHTS, CharacterLM, read_folder
 from cmvner.settings import Settings
 from cmvner.taggers.bilstm.embeddings import Embedding
+from cmvner.taggers.bilstm.lm.alphabet import composed
+from cmvner.taggers.bilstm.lm.flair_file import read_flair_file
+from cmvner.taggers.bilstm.lm.stored import CONFIG, WEIGHTS, CharacterLM, read_folder
 from cmvner.taggers.coverage import report_coverage
 from cmvner.taggers.tagger import Text
+from cmvner.util.files import read_json, require_file, write_json
+from cmvner.util.progress import Progress
 
 SENTENCES_AT_ONCE = 1024
 POOL_BY = {"min": np.minimum, "max": np.maximum, "mean": np.add}
@@ -82,7 +82,7 @@ class ContextualStrings(Embedding):
 
     @cached_property
     def _reader(self) -> Any:
-        from cmvner.neural.lm.reader import OutputReader
+        from cmvner.taggers.bilstm.lm.reader import OutputReader
 
         return OutputReader(self.lm, self.precision)
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from cmvner.base.files import read_json, require_file, sha256_of
 from cmvner.errors import import_extra
 from cmvner.settings import Settings
 from cmvner.taggers.bilstm.embeddings import Embedding
 from cmvner.taggers.coverage import report_coverage
 from cmvner.taggers.tagger import Text
 from cmvner.taggers.vector_files import FORMS, distinct_rows, read_vector_file
+from cmvner.util.files import read_json, require_file, sha256_of
 
 
 class WordVectors(Embedding):

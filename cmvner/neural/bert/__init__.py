@@ -1,1 +1,0 @@
-"""BERT: its files, its network, and the batches that it takes."""

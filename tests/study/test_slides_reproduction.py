@@ -1,0 +1,129 @@
+"""The runs of the slides' recipes: their tags, their records and the docs all say the same."""
+
+import json
+import shutil
+
+import pytest
+from reproduced import FOLDER, SPANISH, Page, is_run_by, record_of, stored
+from support import corpus_path
+
+from cmvner.corpus.prediction_alignment import align
+from cmvner.corpus.predictions import read_predictions
+from cmvner.recipes.slides import BEST_MEMBER, SLIDE_RECIPES, VOTE, VOTE_RECIPES
+from cmvner.run.records import prediction_path
+from cmvner.scoring import ensemble, score
+from cmvner.util.tables import percent
+from common import read_conll
+
+PAGE = Page("docs/slides.md")
+NOT_RUN = ("basque-vectors", "basque-berteus")
+RUN = [name for name in SLIDE_RECIPES if name not in NOT_RUN]
+ENSEMBLE = VOTE_RECIPES["spanish-ensemble"]
+METHODS = {name: SLIDE_RECIPES[name].method for name in RUN} | {"spanish-ensemble": VOTE}
+
+
+def f1_of(name, part, method=None):
+    return record_of(name)["scores"][part][method or METHODS[name]]["f1"]
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    """The members' folder, as their runs left it."""
+    folder = tmp_path_factory.mktemp("runs")
+    (folder / "output").mkdir()
+    (folder / "results").mkdir()
+    for part, file in SPANISH.items():
+        words, gold = read_conll(corpus_path(file))
+        for name, method in ENSEMBLE.members.items():
+            shutil.copy(FOLDER / f"results-{name}.json", folder / "results")
+            columns = words, gold, stored(name, part), stored(name, part, "confidences")
+            with prediction_path(folder, name, part, method).open("w", encoding="utf-8") as output:
+                for sentence in zip(*columns, strict=True):
+                    print(*map("\t".join, zip(*sentence, strict=True)), "", sep="\n", file=output)
+    return folder
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_the_tags_rescore_to_the_record(name):
+    files = SPANISH if name.startswith("spanish") else {"test": "basque/test.jsonl"}
+    for part, file in files.items():
+        _, gold = read_conll(corpus_path(file))
+        rescored = score(gold, stored(name, part)).as_dict()
+        assert rescored == record_of(name)["scores"][part][METHODS[name]]
+
+
+@pytest.mark.parametrize("name", RUN)
+def test_the_record_is_of_the_recipe_with_seed_1(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # A fetched model would take the place of the hub's.
+    record = record_of(name)
+    if record["settings"]["use_ner_model"]:  # It has the flags that its model was trained with.
+        record["settings"] |= {"use_ner_model": False, "ner_model_dir": None}
+        record["settings"] |= {"frozen_only": False, "flair_recipe": False}
+    assert is_run_by(["--recipe", name, "--seed", "1"], record)
+
+
+@pytest.mark.parametrize("name", RUN)
+def test_the_page_has_the_recorded_and_the_published_scores(name):
+    _, dev, test, published = PAGE.row(name)[:4]
+    assert [dev, test] == [percent(f1_of(name, part)) for part in ("dev", "test")]
+    expected = SLIDE_RECIPES[name].published_f1
+    assert published.partition(",")[0] == (f"{expected:.2f}" if expected else "")
+
+
+def test_the_report_sets_each_run_beside_its_published_figure(cli, tmp_path):
+    assert cli("report", FOLDER, "--output_dir", tmp_path).status == 0
+    lines = (tmp_path / "slides.md").read_text("utf-8").splitlines()
+    for name in METHODS:
+        [line] = (line for line in lines if line.startswith(f"| {name}"))
+        assert percent(f1_of(name, "test")) in line
+
+
+def test_the_vote_follows_from_its_members_tags(cli, runs):
+    assert cli("vote", "--recipe", "spanish-ensemble", "--output_dir", runs).status == 0
+    for part in SPANISH:
+        voted = read_predictions(prediction_path(runs, "spanish-ensemble", part, VOTE))
+        assert voted.sentences(voted.predicted) == stored("spanish-ensemble", part)
+    record = json.loads((runs / "results/results-spanish-ensemble.json").read_text())
+    assert record["scores"] == record_of("spanish-ensemble")["scores"]
+
+
+def test_the_rule_is_the_best_on_development_data(runs):
+    files = (prediction_path(runs, name, "dev", of) for name, of in ENSEMBLE.members.items())
+    members = align(list(map(read_predictions, files)))
+    best = max(range(len(members)), key=lambda index: ensemble.scores_of(members[index]).f1)
+    backoffs = ensemble.BACKOFFS | {"trust": ensemble.trust(best)}
+    f1 = {
+        (agreement, name): ensemble.scores_of(ensemble.vote(members, agreement, backoff)[0]).f1
+        for agreement in (2, 3, 4, 5)
+        for name, backoff in backoffs.items()
+    }
+    assert f1[ENSEMBLE.min_agreement, ENSEMBLE.backoff] == max(f1.values())
+    for name in backoffs:
+        assert PAGE.row(name) == [percent(f1[agreement, name]) for agreement in (2, 3, 4, 5)]
+
+
+def test_the_page_has_the_vote_s_gain_and_its_interval(cli, runs, tmp_path):
+    assert cli("vote", "--recipe", "spanish-ensemble", "--output_dir", runs).status == 0
+    best = max(ENSEMBLE.members.items(), key=lambda item: f1_of(item[0], "test", item[1]))
+    assert f1_of(best[0], "test", best[1]) == f1_of("spanish-ensemble", "test", BEST_MEMBER)
+    files = (prediction_path(runs, n, "test", of) for n, of in (best, ("spanish-ensemble", VOTE)))
+    gain = json.loads(cli("compare", *files, "--json").out)
+    low, high = gain["interval"]
+    assert PAGE.says(f"{gain['difference']:.2f} above its best member, `{best[0]}`")
+    assert PAGE.says(f"{low:+.2f} to {high:+.2f}")
+    assert PAGE.row("spanish-ensemble")[1:3] == [
+        percent(f1_of("spanish-ensemble", p)) for p in SPANISH
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "heading"),
+    [
+        ("spanish-perceptron", "Perceptron with word clusters"),
+        ("spanish-bilstm", "BiLSTM-CRF with word vectors"),
+        ("spanish-ensemble", "A vote of five systems"),
+        ("basque-mbert", "Multilingual BERT on Basque"),
+    ],
+)
+def test_the_readme_has_the_recorded_scores(name, heading):
+    assert Page("README.md").row(heading)[0].startswith(percent(f1_of(name, "test")))

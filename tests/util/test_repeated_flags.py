@@ -1,0 +1,45 @@
+"""A repeated flag drops no file."""
+
+import pytest
+
+from cmvner.run.command_line import parse_settings
+from cmvner.util.console import Parser
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("--train_data", "--dev_data", "--test_data", "--bert_model", "--frozen_bert"),
+        *("--vocab_file", "--bert_config_file", "--init_checkpoint", "--label_list"),
+        *("predict --ner_model_dir", "serve --ner_model_dir", "clusters --vectors"),
+        *(
+            "vote --trust",
+            "export --ner_model_dir",
+            "errors --train_data",
+            "errors --html",
+            "doctor --bert_model",
+        ),
+        *("grid --output_dir g --train_data", "grid --output_dir g --paces"),
+    ],
+)
+def test_two_files_for_a_flag_that_takes_one_are_refused(cli, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    *before, flag = command.split()
+    outcome = cli(*before, flag, "a", f"{flag}=b")
+    assert outcome.status == 2 and f"{flag} is given twice, as a and b" in outcome.err
+
+
+def test_files_add_up_and_numbers_are_replaced(capsys):
+    parser = Parser()
+    parser.add_argument("--text", nargs="+", default=["unused"])
+    parser.add_argument("--seeds", nargs="+", type=int)
+    flags = parser.parse_args(["--text", "a", "b", "--seeds=1", "--text", "c", "--seeds=2"])
+    assert (flags.text, flags.seeds) == (["a", "b", "c"], [2])
+    assert "--seeds is given twice" in capsys.readouterr().err
+
+
+def test_what_drops_nothing_may_be_repeated(capsys):
+    flags = "--recipe spanish-perceptron --train_data a --train_data a --seed 1 --seed 2"
+    settings = parse_settings([*flags.split(), "--output_dir", "x", "--output_dir", "y"])
+    assert (settings.train_data, settings.seed, settings.output_dir) == ("a", 2, "y")
+    assert capsys.readouterr().err == "--output_dir is given twice; y takes the place of x\n"

@@ -7,10 +7,10 @@ window. Every segment is the *focus* of one window and context in others.
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial, wraps
+from functools import cached_property, lru_cache, wraps
 from itertools import accumulate, chain, islice, pairwise, starmap
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -18,20 +18,25 @@ from cmvner.corpus.documents import document_ranges
 from cmvner.corpus.reading import ReadOptions, read_corpus, stream_sentences
 from cmvner.corpus.tokenizers import Tokenizer
 from cmvner.corpus.tokenizers import load_tokenizer as load_tokenizer
-from cmvner.taggers.bert.saving import save_model
-from cmvner.taggers.tagger import Prediction, Predictions, Tagger, Text, require_sentences
+from cmvner.settings import Settings
+from cmvner.taggers.tagger import (
+    Prediction,
+    Predictions,
+    Provenance,
+    Tagger,
+    Text,
+    require_sentences,
+)
 from cmvner.util.console import notice
-from cmvner.util.files import StrPath, atomic_file
+from cmvner.util.files import StrPath, atomic_file, sha256_of
 from cmvner.util.garbage import collector_paused
-from cmvner.windows import Placement, Window, read_once, segment_bounds, thin_windows
-
-if TYPE_CHECKING:
-    from cmvner.taggers.bert.predictor import Predictor
 
 Row = TypeVar("Row", list[str], "array[int]")  # pieces or labels, or their ids
 
 # What stands in `combined_labels` where a window has a separator or padding.
 SEP_LABEL, PAD_LABEL = "[SEP]", "[PAD]"
+# For tagging new text: the most votes that take under a fifth of the windows.
+DEFAULT_VOTES = 3
 
 
 # Preprocessing (thesis 5.2.1)
@@ -53,6 +58,27 @@ def read_conll(
     corpus = read_corpus(path, options or ReadOptions())
     notice(corpus.description)
     return corpus.words, corpus.tags
+
+
+class Placement(NamedTuple):
+    """A segment in a window. Offsets count from the piece after [CLS]."""
+
+    segment: int
+    offset: int
+
+
+class Window(NamedTuple):
+    """One input sample.
+
+    `placements` are its whole segments from left to right, the focus among them; they vote.
+    `fringe` are context only, such as those that its edges cut. `length` is its number of
+    pieces after [CLS].
+    """
+
+    focus: Placement
+    placements: tuple[Placement, ...]
+    length: int
+    fringe: tuple[Placement, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -116,6 +142,21 @@ def tokenize_and_split(
         for sentences in document_ranges(words)
     ]
     return Sentences(words, tokens, labels, lengths, documents, tokenizer)
+
+
+def segment_bounds(pieces: list[str], longest: int, tokenizer: Tokenizer) -> Iterator[int]:
+    """Where to cut a sentence into segments: between words, unless one word fills a segment."""
+    start = 0
+    yield start
+    while len(pieces) - start > longest:
+        latest = start + longest
+        between_words = (
+            cut for cut in range(latest, start, -1) if not tokenizer.continues_word(pieces[cut])
+        )
+        start = next(between_words, latest)
+        yield start
+    if pieces:
+        yield len(pieces)
 
 
 @lru_cache(1024)
@@ -378,19 +419,82 @@ def write_result(*arguments: Any, **keywords: Any) -> Any:
     return write(*arguments, **keywords)
 
 
+def thin_windows(windows: Sequence[Window], votes: int) -> list[Window]:
+    """Just enough of the windows to give each segment about `votes` votes, and at least one.
+
+    Where a window holds n segments, a segment stands in about n windows, so we take `votes` in
+    every n.
+    """
+    chosen = []
+    covered: set[int] = set()
+    credit = 0.0
+    for window in windows:
+        credit += votes / len(window.placements)
+        is_needed = window.focus.segment not in covered
+        if credit >= 1 or is_needed:
+            chosen.append(window)
+            covered.update(segment for segment, _ in window.placements)
+            # A document's first window is always needed, so no credit passes between documents.
+            credit = 0.0 if is_needed else min(credit - 1, 1.0)
+    return chosen
+
+
+def read_once(
+    windows: Sequence[Window], loops: Sequence[range], sizes: Sequence[int], longest: int
+) -> list[Window]:
+    """Where a whole loop fits in `longest` pieces, it stands once in its windows, from its start.
+
+    `windows[i]` has segment i as its focus, and `loops` are the ranges within which windows wrap
+    around. Such a loop's windows have the same pieces, so the network reads them only once.
+    """
+    windows = list(windows)
+    for loop in loops:
+        *offsets, end = accumulate((sizes[segment] + 1 for segment in loop), initial=0)
+        if end - 1 <= longest:
+            placements = list(map(Placement, loop, offsets))
+            for focus in placements:
+                context = tuple(other for other in placements if other != focus)
+                windows[focus.segment] = Window(focus, (focus,), end - 1, context)
+    return windows
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a head predicts, and from which windows it has learnt to."""
+
+    labels: tuple[str, ...]
+    max_seq_length: int
+    nocontext: bool = False
+    crf: bool = False
+    # No [SEP] closes the thesis's windows, but a head from elsewhere has never gone without.
+    closing_sep: bool = False
+
+
+class Classifier(Protocol):
+    """A trained network, as `BertTagger` uses it. cmvner/taggers/bert has two."""
+
+    task: Task
+    tokenizer: Tokenizer
+    trained_with: dict[str, Any]
+
+    def predict(
+        self, token_ids: np.ndarray, marginals: bool = True
+    ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """Each window's number, label ids [length] and probabilities [length, labels]."""
+
+    def save(self, folder: StrPath, trained_with: Mapping[str, Any]) -> None: ...
+
+
 class BertTagger(Tagger):
     """A fine-tuned BERT with the thesis's ways of applying it.
 
     In tagging, `votes` thins the windows to about that many for each sentence; 0 keeps them all.
     """
 
-    gives_confidences = True
-
-    def __init__(self, classifier: "Predictor", votes: int = 0) -> None:
+    def __init__(self, classifier: Classifier, votes: int = 0) -> None:
         self.classifier, self.votes = classifier, votes
         self.tokenizer, self.max_seq_len = classifier.tokenizer, classifier.task.max_seq_length
-        self.labels = classifier.task.labels
-        self.trained_with = getattr(classifier, "trained_with", {})
+        self.labels, self.trained_with = classifier.task.labels, classifier.trained_with
         self.methods = ("CMV", "CMVP", "First", "Single")
         if classifier.task.nocontext:  # It has never seen a [SEP], or a second sentence.
             self.methods = ("Single", "CMV", "CMVP", "First")
@@ -411,52 +515,48 @@ class BertTagger(Tagger):
         )
         return [get_predictions(data, verdict(ballots), self.labels) for data, ballots in polls]
 
-    def evaluate(
-        self,
-        words: Text,
-        kinds: Iterable[str],
-        seq_start: int = 0,
-        sweep: bool = False,
-        votes: int = 0,
-    ) -> Iterator[tuple[str, Predictions]]:
-        """Yield each method's name and predictions (5.2.4).
-
-        `kinds` are "single", "documentwise" or "context" windows; `sweep` adds Sentence in
-        context at every position.
-        """
-        polled: Sequence[Window] = ()
+    def evaluate(self, words: Text, settings: Settings) -> Iterator[tuple[str, Predictions]]:
+        """Yield the name and the predictions of each method that the settings ask for (5.2.4)."""
         # The thesis repeats a short text, which misleads a head that has never seen that done.
         once = self.classifier.task.closing_sep
-        for kind in kinds:
-            data = self._process(words, kind, seq_start, once)
+        for kind in settings.window_kinds:
+            data = self._process(words, kind, settings.predict_position, once)
             if kind == "single":
                 ballots = self._poll(data)
                 verdicts = {"NC": ballots.focus()}
             else:
-                data = _thinned(data, votes)
+                data = _thinned(data, settings.votes)
                 ballots = self._poll(data, summing=True)
                 verdicts = {"CMV": ballots.majority(), "CMVP": ballots.most_probable()}
-                if not votes:  # First needs every segment's own window.
+                if not settings.votes:  # First needs every segment's own window.
                     verdicts["F"] = verdicts["FP"] = ballots.focus()
             prefix = "D-" if kind == "documentwise" else ""
             for method, verdict in verdicts.items():
                 yield prefix + method, get_predictions(data, verdict, self.labels)
             polled = data.windows
 
-        for position in (1, *range(32, self.max_seq_len + 1, 32)) if sweep else ():
+        if not settings.sentence_in_context:
+            return
+        for position in (1, *range(32, self.max_seq_len + 1, 32)):
             data = self._process(words, "context", position - 1, once)
             # A focus keeps its labels while its window stays the same: at position 1, which is
             # First, and once it has reached the window's end.
             known = set(polled)
             changed = [window for window in data.windows if window not in known]
-            ballots = self._poll(replace(data, windows=changed), ballots if polled else None)
+            ballots = self._poll(replace(data, windows=changed), ballots)
             yield str(position), get_predictions(data, ballots.focus(), self.labels)
             polled = data.windows
 
     def save(self, folder: StrPath) -> None:
-        classifier = self.classifier
-        model = classifier.config, classifier.task, self.tokenizer, classifier.arrays()
-        save_model(folder, *model, self.trained_with)
+        self.classifier.save(folder, self.trained_with)
+
+    def provenance(self) -> Provenance:
+        settings = {
+            "max_seq_length": self.max_seq_len,
+            "crf": self.classifier.task.crf,
+            "do_lower_case": self.tokenizer.do_lower_case,
+        }
+        return Provenance(settings, {"vocabulary": sha256_of(self.tokenizer.vocabulary_file)})
 
     def _windows_for(self, sentences: Text, method: str) -> Sentences:
         """Windows of the kind that the model was trained on, but never across two documents."""
@@ -496,14 +596,10 @@ class BertTagger(Tagger):
             return
         rows = [encode(data, self.tokenizer, self.max_seq_len)[0] for data, _ in polls]
         # A CRF's probabilities cost time, and only confidences and the sums of CMV-P read them.
-        unread = self.classifier.task.crf and not (summing or self.gives_confidences)
-        predict = self.classifier.predict
-        predict = partial(predict, marginals=False) if unread else predict
-        for done, (index, label_ids, probabilities) in enumerate(predict(np.concatenate(rows)), 1):
+        marginals = summing or self.gives_confidences
+        for index, *output in self.classifier.predict(np.concatenate(rows), marginals):
             ballots, window = voters[index]
-            ballots.count(window, label_ids, probabilities)
-            if self.on_progress:
-                self.on_progress(done / len(voters))
+            ballots.count(window, *output)
 
 
 def _thinned(data: Sentences, votes: int) -> Sentences:

@@ -5,25 +5,39 @@ Each line ends with a gold and a predicted tag, and a blank line ends a sentence
 A last column of confidences is ignored.
 """
 
-import argparse
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from typing import IO, NamedTuple
 
-from cmvner import __version__
 from cmvner.corpus.predictions import Dialect, Predictions, parse_predictions, read_predictions
 from cmvner.corpus.schemes import scheme_of
 from cmvner.corpus.spans import spans_of
 from cmvner.errors import InputError
 from cmvner.scoring import Counts, Scores, score, strict_spans_of
 from cmvner.scoring.conll_report import latex_lines, text_lines
-from cmvner.util.console import Parser, exit_status, notice, warn
+from cmvner.util.console import exit_status, notice, warn
+from cmvner.util.flags import flag, instance_of, parse_flags
 
 # The original's name for "no delimiter given".
 ANY_SPACE = "<SPACE>"
+
+
+@dataclass
+class Options:
+    file: str = flag("-", "FILE", "default: standard input", positional=True)
+    delimiter: str = flag(ANY_SPACE, "TEXT", "default: tabs, else spaces", alias="-d")
+    boundary: str = flag("-X-", "WORD", "the word that ends a sentence", alias="-b")
+    otag: str = flag("O", "TAG", "the outside tag", alias="-o")
+    raw: bool = flag(False, None, "tags have no prefix; each word is an entity", alias="-r")
+    strict: bool = flag(False, None, "count only well-formed entities")
+    macro: bool = flag(False, None, "add the unweighted means over the types")
+    encoding: str | None = flag(None, "NAME", "default: worked out from the file")
+    latex: bool = flag(False, None, "print the rows of a LaTeX table", alias="-l", one_of="form")
+    json: bool = flag(False, None, "print every figure, unrounded, as JSON", one_of="form")
 
 
 class Metrics(NamedTuple):
@@ -35,7 +49,7 @@ class Metrics(NamedTuple):
     fscore: float
 
 
-def evaluate(iterable: Iterable[str], options: argparse.Namespace | None = None) -> Scores:
+def evaluate(iterable: Iterable[str], options: Options | None = None) -> Scores:
     """Count the entities in the lines of a prediction file. `options` are from `parse_args`.
 
     >>> overall, by_type = metrics(evaluate(["Oslo B-LOC B-LOC", "Ada B-PER O"]))
@@ -43,7 +57,7 @@ def evaluate(iterable: Iterable[str], options: argparse.Namespace | None = None)
     (0.5, 1.0)
     """
     # A namespace made for the original has only the original's three options.
-    options = argparse.Namespace(**vars(parse_args([])) | (vars(options) if options else {}))
+    options = instance_of(Options, vars(options) if options else {})
     name = str(getattr(iterable, "name", "input"))
     return _score(parse_predictions(iterable, name, _dialect(options)), options.strict)
 
@@ -80,27 +94,14 @@ def _score(file: Predictions, strict: bool) -> Scores:
     return scores
 
 
-def _dialect(options: argparse.Namespace) -> Dialect:
+def _dialect(options: Options) -> Dialect:
     delimiter = None if options.delimiter == ANY_SPACE else options.delimiter
     return Dialect(delimiter, options.boundary, options.otag, options.raw, gold_required=True)
 
 
-def parse_args(arguments: Sequence[str]) -> argparse.Namespace:
-    parser = Parser(prog="conlleval.py", description=__doc__)
-    add = parser.add_argument
-    add("--version", action="version", version=f"cmv-ner {__version__}")
-    add("file", nargs="?", default="-", metavar="FILE", help="default: standard input")
-    add("-d", "--delimiter", default=ANY_SPACE, metavar="TEXT", help="default: tabs, else spaces")
-    add("-b", "--boundary", default="-X-", metavar="WORD", help="ends a sentence (default: -X-)")
-    add("-o", "--otag", default="O", metavar="TAG", help="the outside tag (default: O)")
-    add("-r", "--raw", action="store_true", help="tags have no prefix; each word is an entity")
-    add("--strict", action="store_true", help="count only well-formed entities")
-    add("--macro", action="store_true", help="add the unweighted means over the types")
-    add("--encoding", metavar="NAME", help="default: worked out from the file")
-    form = parser.add_mutually_exclusive_group()
-    form.add_argument("-l", "--latex", action="store_true", help="print the rows of a LaTeX table")
-    form.add_argument("--json", action="store_true", help="print every figure, unrounded, as JSON")
-    return parser.parse_args(list(_with_values_attached(arguments)))
+def parse_args(arguments: Sequence[str]) -> Options:
+    attached = list(_with_values_attached(arguments))
+    return parse_flags(Options, attached, "conlleval.py", __doc__)
 
 
 def _with_values_attached(arguments: Iterable[str]) -> Iterator[str]:

@@ -1,117 +1,109 @@
 #!/usr/bin/env python3
-"""Cross-sentence named entity recognition with BERT: the thesis's pipeline, top to bottom."""
+"""Cross-sentence named entity recognition with BERT: the thesis's pipeline, top to bottom.
+
+The numbers in brackets are sections of the thesis.
+"""
 
 import importlib
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import common
-from cmvner.run import PythonRun, Run
 from cmvner.run.command_line import COMMANDS, parse_settings
 from cmvner.run.corpora import Corpora
-from cmvner.run.evaluation import evaluate
 from cmvner.run.results import Result, Results
+from cmvner.run.session import PythonSession, Session, other_tagger
 from cmvner.scoring import score
 from cmvner.settings import Settings
-from cmvner.taggers.bert import BertKind
-from cmvner.taggers.bert.config import Task
-from cmvner.taggers.bert.plan import BertPlan, TrainingSet, open_pretrained, reading_order
-from cmvner.taggers.kinds import KINDS, load_model
+from cmvner.taggers.bert.sources import ModelSource, open_pretrained
+from cmvner.taggers.bert.training_set import TrainingSet, describe_training, plan_epochs
+from cmvner.taggers.kinds import load as load
 from cmvner.taggers.tagger import Tagger, Text
 from cmvner.training.schedule import Examples, Schedule
-from cmvner.training.trainer import Session
+from cmvner.training.trainer import Trainer
 from cmvner.util.console import exit_status
-from cmvner.util.files import StrPath
-from cmvner.windows import DEFAULT_VOTES, plan_epochs
 
 
-def pipeline(run: Run) -> Result | None:
-    """Read, preprocess, train, predict, write and score (thesis 5.2), with any kind of tagger."""
-    settings, kind, session = run.settings, run.kind, run.session
-    corpora = Corpora(settings, common.read_conll, run.in_memory)
-    if settings.dry_run:
-        run.describe(corpora)
+def pipeline(settings: Settings, session: Session) -> Result | None:
+    """Read the corpora, train a tagger, and evaluate it (5.2). A dry run ends before training."""
+    texts = {path: common.read_conll(path, settings.reading) for path in session.input_files}
+    corpora = Corpora(settings, texts, session.in_memory)
+    if session.finished_before_requeue(corpora):
         return None
-    if run.is_finished(corpora):  # before Slurm requeued its job
-        return None
+    trainer = session.start(corpora)
 
-    run.start(corpora)  # Claim the devices, and the names of the output files.
-    plan = run.plan(corpora)  # For BERT, this calls `Bert.prepare`, and the next `Bert.train`.
-    if settings.use_ner_model:
-        tagger = kind.restore(plan, settings, session)
+    if settings.tagger == "bert" and not settings.use_ner_model:
+        tagger = fine_tune(settings, *corpora.training_text(trainer.seed), trainer)
     else:
-        tagger = kind.train(plan, settings, session)
-    results = Results(run, corpora, plan)
-    results.keep_model(tagger)
+        tagger = other_tagger(settings, corpora, trainer)  # a saved model, BiLSTM or perceptron
+    return evaluate(tagger, settings, corpora, Results(session, corpora)) if tagger else None
 
-    # Single, First, CMV and CMV-P (5.2.3) come from `common.BertTagger.evaluate`.
+
+def preprocess(
+    settings: Settings, words: Text, tags: Text, bert: ModelSource, seed: int
+) -> TrainingSet:
+    """Tokenize, give each sentence a window of context, and encode the windows (5.2.1)."""
+    tokenizer, length = bert.tokenizer, settings.max_seq_length
+    data = common.process_sentences(
+        words,
+        tags,
+        tokenizer,
+        length,
+        seq_start=settings.predict_position,
+        documentwise=settings.documentwise,
+        nocontext=settings.nocontext,
+    )
+    data, epochs = plan_epochs(data, settings, seed)
+
+    labels = common.get_labels(data.labels)
+    tag_map = {label: index for index, label in enumerate(labels)}
+    token_ids, _ = common.encode(data, tokenizer, length)
+    label_ids, weights = common.label_encode(data, tag_map, length, settings.exclude_sep_from_loss)
+
+    task = common.Task(tuple(labels), length, settings.nocontext, settings.crf)
+    warmup = Schedule(
+        epochs, settings.batch_size, settings.learning_rate, settings.warmup_proportion
+    )
+    return TrainingSet(data, task, Examples(token_ids, label_ids, weights), warmup)
+
+
+def fine_tune(settings: Settings, words: Text, tags: Text, trainer: Trainer) -> Tagger | None:
+    """Train BERT under a time-distributed dense head, by AdamW with warm-up (5.2.2)."""
+    with trainer.timed("preprocessing"):
+        bert = open_pretrained(settings)
+        _, task, examples, warmup = training = preprocess(settings, words, tags, bert, trainer.seed)
+    if settings.dry_run:
+        describe_training(bert, training, trainer)
+        return None
+
+    # TensorFlow takes seconds to import, so faults in the input are found before it.
+    from cmvner.taggers.bert.classifier import TokenClassifier
+    from cmvner.training.optimizers import AdamW
+
+    devices = trainer.devices
+    with devices.strategy.scope():  # tf.distribute, over all GPUs and nodes (5.5)
+        model = TokenClassifier(bert, task, devices, settings, examples.token_ids, trainer.seed)
+        optimizer = AdamW(model.trainable.values(), learning_rate=warmup.rate)
+    tagger = common.BertTagger(model, settings.votes or common.DEFAULT_VOTES)
+    trainer.fit(model, optimizer, examples, warmup, tagger)
+    return tagger
+
+
+def evaluate(tagger: Tagger, settings: Settings, corpora: Corpora, results: Results) -> Result:
+    """Predict by Single, First and CMV (5.2.3), write the predictions, and score them (5.2.4)."""
+    results.keep_model(tagger)
     tested = tagger if settings.confidences else tagger.without_confidences()
-    with session.predicting():
-        for part, (words, tags) in corpora.scored.items():
-            for method, predictions in evaluate(kind, tested, words, settings):
-                predicted = [[word.tag for word in sentence] for sentence in predictions]
+    with results.predicting():
+        for part, corpus in corpora.scored.items():
+            words, tags = corpus.words, corpus.tags
+            for method, predictions in tested.evaluate(corpus.sentences, settings):
+                predicted, confidences = corpus.align(predictions)
                 if results.are_written:
-                    confidences = results.confidences(predictions)
                     with results.file(part, method) as file:
                         common.write_sentences(file, words, tags, predicted, confidences)
                 results.add(part, method, score(tags, predicted))
     return results.finish(tagger)
-
-
-class Bert(BertKind):
-    tagger_class = common.BertTagger
-
-    def prepare(self, settings: Settings, words: Text, tags: Text, seed: int) -> BertPlan:
-        """Tokenize, give each sentence its window of context, and encode the windows (5.2.1)."""
-        bert, length = open_pretrained(settings), settings.max_seq_length
-        tokenizer = bert.tokenizer  # `process_sentences` splits each word into its WordPieces.
-        order = reading_order(words, settings)  # The file's own, but for --shuffle_sentences.
-        data = common.process_sentences(
-            [words[number] for number in order],
-            [tags[number] for number in order],
-            tokenizer,
-            length,
-            seq_start=settings.predict_position,
-            documentwise=settings.documentwise,
-            nocontext=settings.nocontext,
-        )
-        # Each epoch takes every window, but for --packed.
-        windows, epochs = plan_epochs(data.windows, data.documents, settings, seed)
-        data = replace(data, windows=windows)
-
-        labels = common.get_labels(data.labels)
-        tag_map = {label: index for index, label in enumerate(labels)}
-        token_ids, _ = common.encode(data, tokenizer, length)
-        exclude_sep = settings.exclude_sep_from_loss
-        label_ids, sample_weights = common.label_encode(data, tag_map, length, exclude_sep)
-
-        examples, peak_rate = Examples(token_ids, label_ids, sample_weights), settings.learning_rate
-        warmup = Schedule(epochs, settings.batch_size, peak_rate, settings.warmup_proportion)
-        task = Task(tuple(labels), length, settings.nocontext, settings.crf)
-        return BertPlan(bert, task, TrainingSet(data, examples, warmup))
-
-    def train(self, plan: Any, settings: Settings, session: Session) -> Tagger:
-        """A dense head on BERT, trained by AdamW with warm-up (5.2.2), on every device (5.5)."""
-        from cmvner.taggers.bert.classifier import TokenClassifier  # These import TensorFlow.
-        from cmvner.taggers.bert.network import Encoder, TimeDistributedDense
-        from cmvner.training.stack import AdamW, tf
-
-        examples, warmup = plan.inputs.examples, plan.inputs.schedule
-        strategy: tf.distribute.Strategy = session.strategy  # one device, mirrored or multi-worker
-        with strategy.scope():
-            how = settings.dropout, settings.precision, settings.freeze_encoder
-            encoder = Encoder(plan.bert, *how, training_ids=examples.token_ids)
-            head = TimeDistributedDense(encoder.width, plan.task)
-            model = TokenClassifier(encoder, head, session.devices, session.seed, settings.xla)
-            optimizer = AdamW(model.trainable.values(), learning_rate=warmup.rate)
-        tagger = common.BertTagger(model, settings.votes or DEFAULT_VOTES)
-        session.fit(model, optimizer, examples, warmup, identity=plan.identity, tagger=tagger)
-        return tagger
-
-
-KINDS["bert"] = Bert()
 
 
 def train(**flags: Any) -> Result | None:
@@ -119,36 +111,16 @@ def train(**flags: Any) -> Result | None:
 
     >>> tagger, scores, history = train(train_data="train.tsv", bert_model="bert-base-cased")
     """
-    with PythonRun(flags) as run:
-        return pipeline(run)
-
-
-def load(
-    model: StrPath,
-    votes: int | None = None,
-    *,
-    no_repeat: bool = True,
-    precision: str = "float32",
-    engine: str = "tensorflow",
-) -> Tagger:
-    """A trained tagger from a folder or the hub. With `votes=0`, CMV uses every window.
-
-    >>> entities = load("dslim/bert-base-NER").tag("Ada Berg left Oslo.")
-    """
-    tagger = load_model(model, DEFAULT_VOTES if votes is None else votes, precision, engine)
-    tagger.no_repeat = no_repeat
-    return tagger
+    with PythonSession(flags) as session:
+        return pipeline(session.settings, session)
 
 
 def dispatch(arguments: list[str]) -> int | None:
-    if not arguments or arguments[0] not in COMMANDS:
-        with Run(parse_settings(arguments)) as run:
-            pipeline(run)
-        return None
-    command = importlib.import_module(f"cmvner.commands.{arguments[0]}")
-    if arguments[0] in ("predict", "serve"):
-        return command.main(arguments[1:], load)
-    return command.main(arguments[1:])
+    if arguments and arguments[0] in COMMANDS:
+        return importlib.import_module(f"cmvner.commands.{arguments[0]}").main(arguments[1:])
+    with Session(parse_settings(arguments)) as session:
+        pipeline(session.settings, session)
+    return None
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import common
-from cmvner.taggers.bert.config import Task
 from cmvner.taggers.bert.saving import save_model
 from cmvner.taggers.bert.sources import open_model
+from common import Task
 
 ROOT = Path(__file__).resolve().parent.parent
 PEERS = ROOT / "benchmarks" / "peers"

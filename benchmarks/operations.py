@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from cmvner.settings import PRECISIONS, Settings
-from cmvner.taggers.bert.classifier import classifier_of
-from cmvner.taggers.bert.config import Task
+from cmvner.taggers.bert.classifier import TokenClassifier
 from cmvner.taggers.bert.sources import open_model
 from cmvner.training.devices import start_devices
 from cmvner.training.schedule import Examples
 from cmvner.training.stack import tf
 from cmvner.training.step import TrainingStep
+from common import Task
 
 LENGTH, SINGLE_LENGTH, BATCH_SIZE, USED_PIECES = 512, 44, 4, 12_000
 
@@ -55,7 +55,9 @@ def main() -> None:
     # One operation at a time, so that their durations add up.
     tf.config.threading.set_inter_op_parallelism_threads(1)
     model = open_model(flags.bert_model), Task(("O", "B-X"), LENGTH), start_devices(num_gpus=0)
-    classifier = classifier_of(*model, Settings(precision=flags.precision), np.arange(USED_PIECES))
+    classifier = TokenClassifier(
+        *model, Settings(precision=flags.precision), np.arange(USED_PIECES)
+    )
     step = TrainingStep(classifier, seed=1)
 
     def windows(count: int, length: int) -> Examples:

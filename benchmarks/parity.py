@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,10 +20,10 @@ import ner
 from cmvner.errors import CommandError, InputError
 from cmvner.scoring import score
 from cmvner.settings import FLAGS, GOOGLE_FLAGS, Settings
-from cmvner.taggers.bert.classifier import TokenClassifier, classifier_of
-from cmvner.taggers.bert.original_folder import save_original
-from cmvner.taggers.bert.plan import BertPlan
-from cmvner.taggers.bert.sources import open_model
+from cmvner.taggers.bert.classifier import TokenClassifier
+from cmvner.taggers.bert.export import save_original
+from cmvner.taggers.bert.sources import open_model, open_pretrained
+from cmvner.taggers.bert.training_set import TrainingSet
 from cmvner.taggers.bert.weights import GoogleCheckpoint, KerasBertModel
 from cmvner.training.schedule import Examples
 from cmvner.training.step import TrainingStep
@@ -43,7 +44,7 @@ def parse_flags() -> tuple[argparse.Namespace, Settings]:
         default = getattr(Settings, name) or 1
         parser.add_argument(f"--{name}", type=FLAGS[name].value, default=default, metavar="N")
     for name in SWITCHES:
-        spellings = [f"--{spelling}" for spelling in (name, FLAGS[name].alias) if spelling]
+        spellings = filter(None, [f"--{name}", FLAGS[name].alias])
         parser.add_argument(*spellings, action="store_true", help=FLAGS[name].help)
     add_environment_flags(parser)
     flags = parser.parse_args()
@@ -64,13 +65,13 @@ def run_peer(python: Path, script: str, *arguments: Path) -> None:
 
 
 def train_theirs(
-    python: Path, folder: Path, plan: BertPlan, settings: Settings, start: TokenClassifier
+    python: Path, folder: Path, training: TrainingSet, settings: Settings, start: TokenClassifier
 ) -> np.ndarray:
     """Each step's loss. `start` has the head to begin with."""
-    batches = list(plan.inputs.schedule.batches(settings.seed))
+    batches = list(training.schedule.batches(settings.seed))
     np.savez(
         folder / "work.npz",
-        **plan.inputs.examples._asdict(),
+        **training.examples._asdict(),
         order=np.concatenate(batches),
         batch_ends=np.cumsum(list(map(len, batches))),
         kernel=start.weights["classifier.weight"].numpy(),
@@ -86,8 +87,8 @@ def train_theirs(
     return np.load(folder / "losses.npy")
 
 
-def train_ours(model: TokenClassifier, plan: BertPlan, seed: int) -> np.ndarray:
-    _, examples, schedule = plan.inputs
+def train_ours(model: TokenClassifier, training: TrainingSet, seed: int) -> np.ndarray:
+    _, _, examples, schedule = training
     step, losses = TrainingStep(model, seed), []
     with Progress("training", schedule.steps, "steps") as progress:
         for number, windows in enumerate(schedule.batches(seed), 1):
@@ -106,12 +107,12 @@ def their_probabilities(python: Path, model: Path, token_ids: np.ndarray) -> np.
 
 
 def voted_tags(
-    data: common.Sentences, probabilities: np.ndarray, plan: BertPlan
+    data: common.Sentences, probabilities: np.ndarray, labels: Sequence[str]
 ) -> list[list[str]]:
-    ballots = common.Ballots(data, len(plan.labels))
+    ballots = common.Ballots(data, len(labels))
     for window, row in zip(data.windows, probabilities, strict=True):
         ballots.count(window, row.argmax(axis=1), row)
-    predictions = common.get_predictions(data, ballots.majority(), plan.labels)
+    predictions = common.get_predictions(data, ballots.majority(), labels)
     return [[word.tag for word in sentence] for sentence in predictions]
 
 
@@ -122,25 +123,24 @@ def share(equal: np.ndarray) -> str:
 
 def main() -> None:
     flags, settings = parse_flags()
-    plan = ner.Bert().prepare(settings, *common.read_conll(flags.train_data), flags.seed)
-    if not isinstance(plan.bert.weights, GoogleCheckpoint):
-        raise InputError(f"{plan.bert.name}: keras-bert reads only Google checkpoints; give one")
-    if plan.bert.pad_id:
+    bert = open_pretrained(settings)
+    training = ner.preprocess(settings, *common.read_conll(flags.train_data), bert, flags.seed)
+    if not isinstance(bert.weights, GoogleCheckpoint):
+        raise InputError(f"{bert.name}: keras-bert reads only Google checkpoints; give one")
+    if bert.pad_id:
         notice("[PAD] is not id 0, which keras-bert masks in its place, so the two will differ")
     words, gold = common.read_conll(flags.test_data)
-    tokenizer, length = plan.bert.tokenizer, settings.max_seq_length
+    tokenizer, length = bert.tokenizer, settings.max_seq_length
     kinds = settings.documentwise, settings.nocontext
     data = common.process_sentences(words, None, tokenizer, length, 0, *kinds)
-    python, model = (
-        peer_python("keras_bert", flags),
-        classifier_of(plan.bert, plan.task, None, settings),
-    )
+    python = peer_python("keras_bert", flags)
+    model = TokenClassifier(bert, training.task, None, settings, seed=flags.seed)
     token_ids, _ = common.encode(data, tokenizer, length)
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        their_losses = train_theirs(python, folder, plan, settings, model)
-        losses = train_ours(model, plan, flags.seed)
+        their_losses = train_theirs(python, folder, training, settings, model)
+        losses = train_ours(model, training, flags.seed)
         trained = KerasBertModel(folder / "model.hdf5")
         weight_gap, tensor = max(
             # keras-bert keeps only the positions that it uses.
@@ -154,13 +154,13 @@ def main() -> None:
         export_ids, _ = common.encode(data, common.load_tokenizer(folder / "export"), length)
         exported = their_probabilities(python, folder / "export", export_ids)
 
-    ours, real = np.zeros_like(theirs), token_ids != plan.bert.pad_id
+    ours, real = np.zeros_like(theirs), token_ids != bert.pad_id
     for index, _, probabilities in model.predict(token_ids):
         ours[index, : len(probabilities)] = probabilities
-    our_tags = voted_tags(data, ours, plan)
+    our_tags = voted_tags(data, ours, training.task.labels)
 
     def column(other: np.ndarray) -> list[str]:
-        tags = voted_tags(data, other, plan)
+        tags = voted_tags(data, other, training.task.labels)
         return [
             f"{np.abs(ours - other)[real].max():.1e}",
             share((ours.argmax(axis=2) == other.argmax(axis=2))[real]),

@@ -9,19 +9,23 @@ own. The interval is a paired bootstrap over those documents.
 import sys
 import time
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
 import common
-import ner
+from cmvner.commands.model_flags import ModelFlags
 from cmvner.corpus.documents import document_ranges, starts_document
 from cmvner.corpus.spans import spans_of
-from cmvner.serving.flags import add_tagging_flags, load_tagger
 from cmvner.taggers.tagger import Predictions, Text
-from cmvner.util.console import Parser, flag_adder
+from cmvner.util.flags import POSITIVE, REQUIRED, WHOLE, flag, parse_flags
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flags(ModelFlags):
+    dev_data: str = flag(REQUIRED, "FILE", "labelled sentences in their natural order")
+    sentences: int = flag(240, POSITIVE, "how many of them to use")
+    lengths: Sequence[int] = flag((), WHOLE, "sentences in a document (default: 1 3)")
 
 
 def counts_of(gold: Text, predictions: Predictions) -> tuple[int, int]:
@@ -40,18 +44,12 @@ def f1(counts: np.ndarray) -> np.ndarray:
 
 
 def main(arguments: Sequence[str]) -> None:
-    parser = Parser(description=__doc__)
-    add_tagging_flags(parser)
-    add = flag_adder(parser)
-    add("--dev_data FILE", "labelled sentences in their natural order", required=True)
-    add("--sentences N", "how many of them to use", 240, type=int)
-    add("--lengths N", "sentences in a document", [1, 3], type=int, nargs="+")
-    flags = parser.parse_args(arguments)
+    flags = parse_flags(Flags, arguments, "short_documents.py", __doc__)
     words, tags = common.read_conll(flags.dev_data)
-    tagger = load_tagger(flags, ner.load)
+    tagger = flags.load()
     tagger.tag_document(words[:1])  # Compiling is not timed.
 
-    for length in flags.lengths:
+    for length in flags.lengths or (1, 3):
         if length:
             starts = np.linspace(0, len(words) - length, flags.sentences // length).astype(int)
             parts = [range(start, start + length) for start in starts]

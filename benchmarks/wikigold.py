@@ -18,8 +18,8 @@ import common
 from cmvner.corpus.predictions import read_predictions
 from cmvner.run.command_line import parse_settings
 from cmvner.scoring import Scores, score
+from cmvner.taggers.bert.training_set import plan_epochs
 from cmvner.util.tables import format_table
-from cmvner.windows import plan_epochs, thin_windows
 
 NER = Path(__file__).resolve().parent.parent / "ner.py"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -91,7 +91,7 @@ def votes() -> None:
     data = common.process_sentences(words, tags, common.load_tokenizer(MINILM), 512, 0, True)
     table = [["--votes", "windows", "CMV", "CMV-P"]]
     for k in VOTES:
-        count = len(thin_windows(data.windows, k) if k else data.windows)
+        count = len(common.thin_windows(data.windows, k) if k else data.windows)
         scores = (spread(f1(f"votes-{k}", method, "all")) for method in ("D-CMV", "D-CMVP"))
         table.append([str(k), str(count), *scores])
     print(format_table(table), "\nFirst:", spread(f1("votes-0", "D-F", "all")))
@@ -108,8 +108,8 @@ def packed() -> None:
     table = [["", "pieces", "dev F1, seed 1", "dev F1", "test F1"]]
     for name, flags in {"usual": USUAL, **schedules}.items():
         settings = parse_settings(f"{DATA} {flags}".split())
-        windows, epochs = plan_epochs(data.windows, data.documents, settings, 1)
-        pieces = sum(windows[index].length + 1 for epoch in epochs for index in epoch)
+        planned, epochs = plan_epochs(data, settings, 1)
+        pieces = sum(planned.windows[index].length + 1 for epoch in epochs for index in epoch)
         repeated = name in ("usual", best)
         means = [spread(f1(name, "D-CMV", part)) if repeated else "" for part in ("dev", "test")]
         table.append([name, f"{pieces:,}", spread(f1(name, "D-CMV", "dev", [1])), *means])

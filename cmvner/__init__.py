@@ -1,3 +1,3 @@
-"""The machinery behind ner.py. docs/development.md has its layout, and docs/api.md what is public."""
+"""The machinery behind ner.py: its layout is in docs/development.md, its API in docs/api.md."""
 
 __version__ = "0.1.0"

@@ -9,9 +9,10 @@ from support import REFERENCE, TRAIN
 
 import common
 import ner
-from cmvner.taggers.bert.config import EncoderConfig, Task, encoder_shapes, head_shapes
+from cmvner.taggers.bert.config import EncoderConfig, encoder_shapes, head_shapes
 from cmvner.taggers.bert.saving import save_model
 from cmvner.taggers.bert.sources import open_model
+from common import Task
 
 # Results are compared with those of a CPU, and some tests expect to find no GPU.
 os.environ["CUDA_VISIBLE_DEVICES"] = ""

@@ -3,7 +3,9 @@
 import queue
 import threading
 from contextlib import contextmanager
+from unittest import mock
 
+from cmvner.commands.model_flags import ModelFlags
 from cmvner.serving.app import create_app
 from cmvner.serving.server import create_server, listen, url_of
 from cmvner.taggers.tagger import Prediction, Tagger
@@ -64,6 +66,12 @@ class SlowTagger(RuleTagger):
                 self.stopped.put(method)
                 raise
         return super().tag_document(sentences, method)
+
+
+def run_with(load, command, arguments):
+    """Run `predict` or `serve` with the tagger that `load()` gives."""
+    with mock.patch.object(ModelFlags, "load", lambda flags: load()):
+        return command.main(arguments)
 
 
 @contextmanager

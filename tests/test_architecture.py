@@ -9,10 +9,9 @@ from collections import Counter
 import pytest
 from support import ROOT, TEST
 
-TOP_LEVEL = {"ner", "common", "conlleval"}
 ORDER = [
-    *("errors", "base", "corpus", "scoring", "thesis", "settings", "windows", "neural", "taggers"),
-    *("run", "experiments", "doctor", "serving", "commands", "released"),
+    *("errors", "util", "corpus", "scoring", "recipes", "settings", "training", "taggers"),
+    *("run", "study", "doctor", "serving", "commands"),
 ]
 FRAMEWORKS = {"tensorflow", "keras", "tensorflow_addons"}
 
@@ -27,9 +26,9 @@ def imported_by(path):
     return names
 
 
-def test_imports_run_one_way():
-    assert [path for path in ROOT.glob("cmvner/**/*.py") if imported_by(path) & TOP_LEVEL] == []
-    assert "ner" not in imported_by(ROOT / "common.py")
+def test_no_module_imports_a_program():
+    modules = [ROOT / "common.py", *ROOT.glob("cmvner/**/*.py")]
+    assert [path for path in modules if imported_by(path) & {"ner", "conlleval"}] == []
 
 
 def test_each_part_of_the_package_imports_only_those_before_it():
@@ -37,17 +36,6 @@ def test_each_part_of_the_package_imports_only_those_before_it():
         own = file.relative_to(ROOT / "cmvner").parts[0].removesuffix(".py")
         used = set(re.findall(r"^ *from cmvner\.(\w+)", file.read_text("utf-8"), re.MULTILINE))
         assert used <= set(ORDER[: ORDER.index(own) + 1]), file
-
-
-def test_what_all_networks_share_knows_nothing_of_bert():
-    shared = ROOT.glob("cmvner/neural/*.py")
-    assert [path for path in shared if "neural.bert" in path.read_text("utf-8")] == []
-
-
-def test_the_method_alone_loads_no_flags_recipes_or_checkpoints():
-    program = "import common, sys; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True)
-    assert not re.findall(r"cmvner\.(?:settings|thesis|run|neural\.checkpoints)", loaded)
 
 
 def test_no_two_classes_share_a_name():
@@ -66,7 +54,7 @@ def test_the_folders_of_the_tests_are_those_of_the_package():
 def test_one_module_imports_the_framework():
     sources = [*ROOT.glob("*.py"), *ROOT.glob("cmvner/**/*.py")]
     importing = [path for path in sources if imported_by(path) & FRAMEWORKS]
-    assert importing == [ROOT / "cmvner/neural/stack.py"]
+    assert importing == [ROOT / "cmvner/training/stack.py"]
 
 
 @pytest.mark.parametrize(

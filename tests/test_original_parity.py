@@ -10,10 +10,10 @@ from support import REFERENCE, TEST, TINY_BERT_FLAGS, TRAIN, corpus_path
 
 import common
 from cmvner.settings import Settings
-from cmvner.taggers.bert.classifier import classifier_of
-from cmvner.taggers.bert.config import Task
+from cmvner.taggers.bert.classifier import TokenClassifier
 from cmvner.training.schedule import Examples, Schedule
 from cmvner.training.step import TrainingStep
+from common import Task
 
 LABELS = (REFERENCE / "ner-model" / "labels.txt").read_text().split()
 TAG_MAP = {label: index for index, label in enumerate(LABELS)}
@@ -116,7 +116,7 @@ def test_windows_of_real_corpora(case):
 @pytest.mark.parametrize("xla", [False, True], ids=["graph", "xla"])
 @pytest.mark.parametrize("mode", ["context", "single"])
 def test_forty_training_steps(mode, xla, tiny_bert):
-    classifier = classifier_of(
+    classifier = TokenClassifier(
         tiny_bert, Task(tuple(LABELS), 64), settings=Settings(dropout=0, xla=xla)
     )
     classifier.weights["classifier.weight"].assign(TRAINING["head_kernel"])
@@ -142,10 +142,10 @@ def test_forty_training_steps(mode, xla, tiny_bert):
 def test_each_stack_trains_with_its_own_adamw(tiny_bert):
     from cmvner.training.stack import STACK, keras
 
-    step = TrainingStep(classifier_of(tiny_bert, Task(tuple(LABELS), 64)), seed=0)
+    step = TrainingStep(TokenClassifier(tiny_bert, Task(tuple(LABELS), 64)), seed=0)
     if STACK == "addons":
         import tensorflow_addons
 
-        assert type(step.adamw.optimizer) is tensorflow_addons.optimizers.AdamW
+        assert type(step.optimizer.optimizer) is tensorflow_addons.optimizers.AdamW
     else:
-        assert isinstance(step.adamw.optimizer, keras.optimizers.AdamW)
+        assert isinstance(step.optimizer.optimizer, keras.optimizers.AdamW)

@@ -13,7 +13,7 @@ from cmvner.errors import InputError
 from cmvner.run.records import read_record
 from cmvner.taggers.bert.batches import lay_out
 from cmvner.training.checkpoints import Checkpoint, Header
-from cmvner.training.logit_cache import Journal
+from cmvner.training.logit_cache import LogitCache
 from cmvner.training.stack import STACK
 
 FORMATS = DATA / "formats"
@@ -46,8 +46,8 @@ def test_logits_1(tmp_path):
     folder = shutil.copytree(FORMATS / "logits-1", tmp_path / "checkpoints")
     header = Checkpoint(FORMATS / "checkpoint-1" / "current").header()
     batch = lay_out([np.array([2, 7, 3])], [[0]], 4, pad_id=0)
-    with Journal(folder, header, minutes=15) as journal:
-        assert journal.logits(batch, None).tolist() == [[0, 1], [2, 3], [4, 5], [6, 7]]
+    with LogitCache(folder, header, minutes=15) as logit_cache:
+        assert logit_cache.logits(batch, None).tolist() == [[0, 1], [2, 3], [4, 5], [6, 7]]
 
 
 def test_a_flag_that_a_checkpoint_predates_had_its_default():

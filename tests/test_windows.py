@@ -3,6 +3,7 @@
 import gc
 import random
 from collections import Counter
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,10 +14,11 @@ from support import REFERENCE, TRAIN
 
 import common
 from cmvner.errors import InputError
+from cmvner.settings import Settings
 from cmvner.taggers.bert import batches
-from cmvner.taggers.bert.config import Task
+from cmvner.taggers.bert.training_set import pack_windows
 from cmvner.training.schedule import Schedule
-from cmvner.windows import pack_windows, thin_windows
+from common import Task, thin_windows
 
 TOKENIZER = common.load_tokenizer(REFERENCE / "tiny-bert" / "vocab.txt")
 LABELS = ("O", "I-ORG", "I-LOC", "B-ORG", "B-LOC")
@@ -46,9 +48,9 @@ class PieceOracle:
 
     def __init__(self, length):
         self.task = Task(LABELS, length)
-        self.windows_seen = 0
+        self.trained_with, self.windows_seen = {}, 0
 
-    def predict(self, token_ids):
+    def predict(self, token_ids, marginals):
         self.windows_seen += len(token_ids)
         for index, window in reversed(list(enumerate(batches.without_padding(token_ids, PAD)))):
             yield index, label_of(window), np.eye(len(LABELS))[label_of(window)]
@@ -88,7 +90,11 @@ def test_every_method_reads_each_word_where_it_stands(corpus, length, start, vot
     expected = [[LABELS[label_of(piece)] for piece in sentence] for sentence in first_ids]
     tagger = common.BertTagger(PieceOracle(length), votes)
 
-    results = dict(tagger.evaluate(words, ["single", "documentwise", "context"], start, sweep=True))
+    every_kind = Settings(
+        documentwise=True, also_context=True, predict_position=start, sentence_in_context=True
+    )
+    results = dict(tagger.evaluate(words, Settings(nocontext=True)))
+    results |= dict(tagger.evaluate(words, replace(every_kind, votes=votes)))
     results |= {f"tagged {m}": tagger.tag_document(words, m) for m in tagger.methods}
     assert {"NC", "D-CMV", "D-CMVP", "CMV", "CMVP", "1"} <= results.keys()
     for method, predictions in results.items():
@@ -98,7 +104,8 @@ def test_every_method_reads_each_word_where_it_stands(corpus, length, start, vot
 def test_the_sweep_skips_windows_that_it_has_seen():
     oracle = PieceOracle(128)
     # At 51 pieces a focus can start no later than 75, so positions 96 and 128 are the same.
-    methods = dict(common.BertTagger(oracle).evaluate([["The"] * 51] * 3, ["context"], sweep=True))
+    sweep = Settings(sentence_in_context=True)
+    methods = dict(common.BertTagger(oracle).evaluate([["The"] * 51] * 3, sweep))
     assert list(methods) == ["CMV", "CMVP", "F", "FP", "1", "32", "64", "96", "128"]
     assert oracle.windows_seen == 3 * len(["First", 32, 64, 96])
 

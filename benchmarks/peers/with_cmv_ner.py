@@ -6,7 +6,7 @@ import numpy as np
 from timing import MODEL, PRECISION, RATE, VARIANT, WORK, serve
 
 from cmvner.settings import Settings
-from cmvner.taggers.bert.classifier import classifier_of
+from cmvner.taggers.bert.classifier import TokenClassifier
 from cmvner.taggers.bert.sources import open_model
 from cmvner.training.devices import start_devices
 from cmvner.training.schedule import Examples
@@ -17,7 +17,7 @@ precision = "float16" if devices.on_gpu and PRECISION == "float32" else PRECISIO
 devices.require(precision)
 used = None if VARIANT == "whole_table" else WORK["corpus_ids"]
 settings = Settings(precision=precision)
-classifier = classifier_of(source, source.trained_task(), devices, settings, used)
+classifier = TokenClassifier(source, source.trained_task(), devices, settings, used)
 step, numbers = TrainingStep(classifier, seed=1), count(1)
 
 

@@ -6,15 +6,15 @@ from typing import Any
 from tagging import LMS, PRECISION, VECTORS, WORK, serve
 
 from cmvner.run.command_line import parse_settings
-from cmvner.taggers.kinds import KINDS
+from cmvner.taggers import bilstm
 from cmvner.training.step import TrainingStep
-from cmvner.training.trainer import Session
+from cmvner.training.trainer import Trainer
 
 
-class ServingSession(Session):
+class ServingTrainer(Trainer):
     def fit(self, *arguments: Any, **keywords: Any) -> None:
         """Takes an epoch whenever it is asked for one."""
-        model, optimizer, examples, schedule, _, tagger, *_ = arguments
+        model, optimizer, examples, schedule, tagger, *_ = arguments
         step = TrainingStep(model, self.seed, 1, optimizer)
         batches = enumerate(schedule.batches(self.seed), 1)
 
@@ -29,7 +29,7 @@ class ServingSession(Session):
 flags = ["--tagger", "bilstm", "--flair_recipe", "--frozen_only", "--num_gpus", "0"]
 flags += ["--precision", PRECISION, "--word_vectors", str(VECTORS)]
 flags += [f"--char_lm={path}" for path in LMS.values()]
-settings, kind = parse_settings(flags, for_a_run=False), KINDS["bilstm"]
-session = ServingSession(settings)
-session.start_devices()
-kind.train(kind.prepare(settings, WORK["words"], WORK["tags"], session.seed), settings, session)
+settings = parse_settings(flags, for_a_run=False)
+trainer = ServingTrainer(settings)
+trainer.start_devices()
+bilstm.train(settings, WORK["words"], WORK["tags"], trainer)

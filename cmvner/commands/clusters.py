@@ -3,38 +3,59 @@
 Each line of the result is a word and its class number, as `word2vec -classes` writes them.
 """
 
-import argparse
-import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from cmvner.corpus.languages import DEFAULT_LANGUAGE, known_language
+from cmvner.corpus.languages import DEFAULT_LANGUAGE
 from cmvner.corpus.lines import open_lines, source_name
-from cmvner.corpus.read_options import add_read_flags, read_options
+from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.reading import stream_sentences
 from cmvner.corpus.sources import require_corpus_files
 from cmvner.corpus.text import sentences_of_lines
 from cmvner.errors import InputError, import_extra
 from cmvner.taggers.perceptron.lexicons import BLANKS
 from cmvner.taggers.vector_files import FORMS, read_vector_file
-from cmvner.util.console import Parser, flag_adder, notice, number_parser
+from cmvner.util.console import notice
 from cmvner.util.files import atomic_file, require_file, require_writable_folder
+from cmvner.util.flags import (
+    POSITIVE,
+    SEED,
+    flag,
+    parse_flags,
+)
 
-_count = number_parser(int, 1, math.inf, "a whole number above 0")
-_seed = number_parser(int, 0, 2**32 - 1, f"a seed from 0 to {2**32 - 1}")
+_learning = partial(flag, group="learning vectors, with --text or --corpus")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClustersFlags:
+    text: Sequence[str] = flag((), "FILE", "plain text, split as predict does", one_of="source")
+    corpus: Sequence[str] = flag((), "FILE", "a corpus, whose tags are ignored", one_of="source")
+    vectors: str = flag("", "FILE", "word2vec, GloVe or fastText; - is a pipe", one_of="source")
+    output_file: str | None = flag(None, "FILE", "write there instead of to standard output")
+    seed: int = flag(1, SEED, "decides all chance")
+    classes: int = flag(200, POSITIVE, "how many classes to make")
+    max_words: int = flag(200_000, POSITIVE, "keep the commonest words, or the first of --vectors")
+    dimensions: int = _learning(50, POSITIVE, "the width of a vector")
+    epochs: int = _learning(10, POSITIVE, "passes over the text")
+    min_count: int = _learning(3, POSITIVE, "leave out rarer words")
+    do_lower_case: bool = _learning(False, None, "put the words in lower case first")
+    reading: ReadOptions = field(default_factory=ReadOptions)
 
 
 def main(arguments: list[str]) -> None:
-    flags = _parser().parse_args(arguments)
+    flags = parse_flags(ClustersFlags, arguments, "ner.py clusters", __doc__)
     _check(flags)
     from cmvner.taggers.perceptron import word2vec
 
     if flags.vectors:
         cure = f"--vectors takes {FORMS}, and --text takes plain text"
-        file = read_vector_file(flags.vectors, cure, flags.max_words, flags.encoding)
+        file = read_vector_file(flags.vectors, cure, flags.max_words, flags.reading.encoding)
         vectors = dict(zip(file.words, file.vectors, strict=True))
         encodings = {source_name(flags.vectors): file.encoding}
     else:
@@ -54,31 +75,10 @@ def main(arguments: list[str]) -> None:
     notice(f"{len(lines):,} words in {len(set(classes.values())):,} classes, from {sources}")
 
 
-def _parser() -> Parser:
-    parser = Parser(prog="ner.py clusters", description=__doc__)
-    add = flag_adder(parser.add_mutually_exclusive_group(required=True))
-    add("--text FILE", "plain text, split into words as predict does", nargs="+")
-    add("--corpus FILE", "a corpus in any form; its tags are ignored", nargs="+")
-    add("--vectors FILE", "word2vec, GloVe or fastText; - is text on standard input")
-    add = flag_adder(parser)
-    add("--output_file FILE", "write there instead of to standard output")
-    add("--seed N", "decides all chance", 1, type=_seed)
-    add("--classes N", "how many", 200, type=_count)
-    add(
-        "--max_words N", "keep the commonest words, or the first of --vectors", 200_000, type=_count
-    )
-    add = flag_adder(parser.add_argument_group("learning vectors, with --text or --corpus"))
-    add("--dimensions N", "of a vector", 50, type=_count)
-    add("--epochs N", "passes", 10, type=_count)
-    add("--min_count N", "leave out rarer words", 3, type=_count)
-    add("--do_lower_case", "put the words in lower case first", action="store_true")
-    add("--language CODE", "whose rules split --text", DEFAULT_LANGUAGE, type=known_language)
-    add_read_flags(parser)
-    return parser
-
-
-def _check(flags: argparse.Namespace) -> None:
+def _check(flags: ClustersFlags) -> None:
     """Find now what would otherwise fail after hours of learning."""
+    if not (flags.text or flags.corpus or flags.vectors):
+        raise InputError("there is nothing to cluster; give --text, --corpus or --vectors")
     if flags.vectors and flags.do_lower_case:
         raise InputError("--do_lower_case is for learning vectors, not for --vectors; drop it")
     for path in flags.text or flags.corpus or ():
@@ -98,7 +98,7 @@ def _check(flags: argparse.Namespace) -> None:
 class _LearningText:
     """The words of all the files, read anew for each epoch, so that they need not fit in memory."""
 
-    def __init__(self, flags: argparse.Namespace) -> None:
+    def __init__(self, flags: ClustersFlags) -> None:
         self._flags = flags
         self.encodings: dict[str, str] = {}  # of each file that has been read
 
@@ -114,8 +114,9 @@ class _LearningText:
             def describe(notes: list[str]) -> None:
                 self.encodings.setdefault(path, ", ".join(notes))
 
-            yield from stream_sentences(path, read_options(flags), describe)
+            yield from stream_sentences(path, flags.reading, describe)
             return
-        with open_lines(path, flags.encoding) as lines:
+        with open_lines(path, flags.reading.encoding) as lines:
             self.encodings[path] = lines.encoding
-            yield from (list(s.words) for s in sentences_of_lines(lines, path, flags.language))
+            language = flags.reading.language or DEFAULT_LANGUAGE
+            yield from (list(s.words) for s in sentences_of_lines(lines, path, language))

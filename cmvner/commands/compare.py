@@ -8,11 +8,11 @@ which may then be a corpus in any form that convert reads.
 draws both the text and the runs.
 """
 
-import argparse
 import json
 import os
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
@@ -21,25 +21,49 @@ from cmvner.corpus.formats.offsets.brat import annotation_files
 from cmvner.corpus.gold import read_pair
 from cmvner.corpus.prediction_alignment import align
 from cmvner.corpus.predictions import Predictions, read_predictions
-from cmvner.corpus.read_options import add_read_flags, read_options
+from cmvner.corpus.read_options import ReadOptions
 from cmvner.errors import InputError
 from cmvner.scoring import Average, Counts
 from cmvner.scoring.comparison import Comparison, ScoreComparison, compare
 from cmvner.scoring.conll_report import text_lines
 from cmvner.scoring.gain import CONFIDENCE_LEVEL, UNITS, Gain, Resampling, gain_of
 from cmvner.study.pairing import pair_files
-from cmvner.util.console import Parser, notice, warn
+from cmvner.util.console import notice, warn
 from cmvner.util.files import StrPath
+from cmvner.util.flags import (
+    SEED,
+    WHOLE,
+    flag,
+    number,
+    parse_flags,
+)
 from cmvner.util.tables import format_table, percent, points
 
 _CONTEXT_WORDS = 4
 _INTERVAL = f"{CONFIDENCE_LEVEL:.0%} interval"
+_RESAMPLES = number(int, 100, 10_000_000, "a number from 100 to 10000000")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareFlags:
+    paths: Sequence[str] = flag(
+        (), "A B", "files, output folders, or folders that hold one", positional=True
+    )
+    a: Sequence[str] = flag((), "FILE", "one system's runs")
+    b: Sequence[str] = flag((), "FILE", "the other's; the gain is B - A")
+    paired: bool = flag(False, None, "--a and --b are of the same models, in one order")
+    resample: str | None = flag(None, UNITS, "what is drawn (default: documents, if two or more)")
+    json: bool = flag(False, None, "print the figures as JSON, unrounded")
+    differences: int = flag(10, WHOLE, "how many differences to show")
+    resamples: int = flag(10_000, _RESAMPLES, "how many times the bootstrap draws")
+    seed: int = flag(1, SEED, "the bootstrap's seed")
+    reading: ReadOptions = field(default_factory=ReadOptions)
 
 
 def main(arguments: list[str]) -> None:
     flags = _parse(arguments)
     folders = [path for path in flags.paths if path != "-" and Path(path).is_dir()]
-    if folders == flags.paths[:1] and any(map(annotation_files, folders)):
+    if folders == list(flags.paths[:1]) and any(map(annotation_files, folders)):
         folders = []  # BRAT's gold tags
     if flags.a:
         _compare_runs(flags)
@@ -59,44 +83,30 @@ def main(arguments: list[str]) -> None:
             print(*_paragraphs(comparison, flags), sep="\n\n")
 
 
-def _parse(arguments: list[str]) -> argparse.Namespace:
+def _parse(arguments: list[str]) -> CompareFlags:
     usage = "%(prog)s (A B | --a FILE... --b FILE...) [options]"
     epilog = "--encoding is for all files, and the other reading flags are for A as a gold file."
-    parser = Parser(prog="ner.py compare", usage=usage, description=__doc__, epilog=epilog)
-    add = parser.add_argument
-    add("paths", nargs="*", metavar="A B", help="files, output folders, or folders that hold one")
-    for flag, meaning in (("--a", "one system's runs"), ("--b", "the other's; the gain is B - A")):
-        add(flag, nargs="+", action="extend", default=[], metavar="FILE", help=meaning)
-    add("--paired", action="store_true", help="--a and --b are of the same models, in one order")
-    add("--resample", choices=UNITS, help="what is drawn (default: documents, if two or more)")
-    add("--json", action="store_true", help="print the figures as JSON, unrounded")
-    add("--differences", type=int, default=10, metavar="N", help="how many to show (default: 10)")
-    add("--resamples", type=int, default=10_000, metavar="N", help="default: 10000")
-    add("--seed", type=int, default=1, metavar="N", help="of the bootstrap (default: 1)")
-    add_read_flags(parser, language=True)
-    flags = parser.parse_intermixed_args(arguments)
+    flags = parse_flags(
+        CompareFlags, arguments, "ner.py compare", __doc__, usage=usage, epilog=epilog
+    )
     if (len(flags.paths), bool(flags.a), bool(flags.b)) not in ((2, False, False), (0, True, True)):
-        parser.error("give either A and B, or both --a FILE... and --b FILE...")
+        raise InputError("give either A and B, or both --a FILE... and --b FILE...")
     if [*flags.paths, *flags.a, *flags.b].count("-") > 1:
-        parser.error("only one of A and B can be standard input")
+        raise InputError("only one of A and B can be standard input")
     if flags.paired and len(flags.a) != len(flags.b):
-        parser.error(f"--paired needs as many files in --b as in --a, which has {len(flags.a)}")
-    if flags.differences < 0:
-        parser.error("--differences cannot be negative")
-    if not 100 <= flags.resamples <= 10_000_000:
-        parser.error("--resamples must be from 100 to 10000000")
-    if not 0 <= flags.seed < 2**32:
-        parser.error(f"--seed must be from 0 to {2**32 - 1}")
+        raise InputError(f"--paired needs as many files in --b as in --a, which has {len(flags.a)}")
     return flags
 
 
-def _compare_runs(flags: argparse.Namespace) -> None:
+def _compare_runs(flags: CompareFlags) -> None:
     for paths in (flags.a, flags.b):
         real = list(map(os.path.realpath, paths))
-        for path, file in zip(paths, real, strict=True):
-            if real.count(file) > 1:
+        for path in paths:
+            if real.count(os.path.realpath(path)) > 1:
                 raise InputError(f"{path}: is given twice, but is one run; give it once")
-    files = [read_predictions(path, encoding=flags.encoding) for path in flags.a + flags.b]
+    files = [
+        read_predictions(path, encoding=flags.reading.encoding) for path in (*flags.a, *flags.b)
+    ]
     for file in files:
         notice(file.description)
     how = Resampling(flags.resample, flags.paired, flags.resamples, flags.seed)
@@ -113,7 +123,7 @@ def _compare_runs(flags: argparse.Namespace) -> None:
         print(format_table(rows), _verdict(gain, flags), sep="\n\n")
 
 
-def _compare_folders(folder_a: Path, folder_b: Path, flags: argparse.Namespace) -> None:
+def _compare_folders(folder_a: Path, folder_b: Path, flags: CompareFlags) -> None:
     pairs, unpaired = pair_files(folder_a, folder_b)
     if not pairs:
         path, reason = next(iter(unpaired.items()))
@@ -143,8 +153,8 @@ def _compare_folders(folder_a: Path, folder_b: Path, flags: argparse.Namespace) 
             print(f"  {path}: {reason}")
 
 
-def _compare_files(a: StrPath, b: StrPath, flags: argparse.Namespace) -> Comparison:
-    first, second = read_pair(a, b, read_options(flags))
+def _compare_files(a: StrPath, b: StrPath, flags: CompareFlags) -> Comparison:
+    first, second = read_pair(a, b, flags.reading)
     return compare(first, second, flags.resamples, flags.seed, flags.resample)
 
 
@@ -152,7 +162,7 @@ def _print_json(figures: dict[str, Any]) -> None:
     print(json.dumps(figures, indent=2))
 
 
-def _pair_figures(comparison: Comparison, flags: argparse.Namespace) -> dict[str, Any]:
+def _pair_figures(comparison: Comparison, flags: CompareFlags) -> dict[str, Any]:
     files = {"a": comparison.a.name, "b": comparison.b.name, "equal_labels": comparison.equal_share}
     if comparison.scores:
         return files | _gain_figures(comparison.scores.gain, flags)
@@ -160,7 +170,7 @@ def _pair_figures(comparison: Comparison, flags: argparse.Namespace) -> dict[str
     return files | no_gain | {"b_against_a": comparison.b_against_a().as_dict()}
 
 
-def _gain_figures(gain: Gain, flags: argparse.Namespace) -> dict[str, Any]:
+def _gain_figures(gain: Gain, flags: CompareFlags) -> dict[str, Any]:
     return {
         "difference": 100 * gain.difference,
         "interval": [100 * bound for bound in gain.interval],
@@ -173,7 +183,7 @@ def _gain_figures(gain: Gain, flags: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def _verdict(gain: Gain, flags: argparse.Namespace) -> str:
+def _verdict(gain: Gain, flags: CompareFlags) -> str:
     verdict = "includes" if gain.interval.low <= 0 <= gain.interval.high else "excludes"
     drawn = f"{gain.units} {gain.unit}"
     if gain.f1_a[1:] or gain.f1_b[1:]:
@@ -184,7 +194,7 @@ def _verdict(gain: Gain, flags: argparse.Namespace) -> str:
     )
 
 
-def _paragraphs(comparison: Comparison, flags: argparse.Namespace) -> Iterator[str]:
+def _paragraphs(comparison: Comparison, flags: CompareFlags) -> Iterator[str]:
     words, differing = len(comparison.a.words), len(comparison.differences)
     yield (
         f"A: {comparison.a.description}\nB: {comparison.b.description}\n"

@@ -1,21 +1,33 @@
 """Print a corpus as word<TAB>tag lines in IOB2, the form that the original program reads."""
 
 import sys
+from dataclasses import dataclass, field
 
 from cmvner.corpus.cuts import CutWords
-from cmvner.corpus.read_options import add_read_flags, read_options
+from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.reading import read_corpus
-from cmvner.util.console import Parser, flag_adder, notice
+from cmvner.util.console import notice
+from cmvner.util.flags import (
+    REQUIRED,
+    flag,
+    parse_flags,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvertFlags:
+    file: str = flag(
+        REQUIRED,
+        "FILE",
+        "columns, CSV, JSON, Parquet, or BRAT's .ann file or folder; - is standard input",
+        positional=True,
+    )
+    reading: ReadOptions = field(default_factory=ReadOptions)
 
 
 def main(arguments: list[str]) -> None:
-    parser = Parser(prog="ner.py convert", description=__doc__)
-    forms = "columns, CSV, JSON, Parquet, or BRAT's .ann file or folder; - is standard input"
-    flag_adder(parser)("file FILE", forms)
-    add_read_flags(parser, language=True)
-    flags = parser.parse_args(arguments)
-
-    corpus = read_corpus(flags.file, read_options(flags))
+    flags = parse_flags(ConvertFlags, arguments, "ner.py convert", __doc__)
+    corpus = read_corpus(flags.file, flags.reading)
     notice(corpus.description)
     if any(isinstance(words, CutWords) and words.joined for words in corpus.words):
         notice(

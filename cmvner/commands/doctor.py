@@ -21,18 +21,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cmvner.corpus.reading import read_corpus
-from cmvner.doctor import Finding
+from cmvner.doctor import Finding, Workload, workload_of
 from cmvner.errors import CommandError, InputError
 from cmvner.run.command_line import parse_settings
 from cmvner.run.preflight import require_corpus
 from cmvner.settings import GOOGLE_FLAGS, Settings
 from cmvner.study.paces import PACE_FILE, add_pace, read_paces
-from cmvner.taggers.bert.plan import open_pretrained
-from cmvner.taggers.kind import Plan
+from cmvner.taggers.bert.sources import open_pretrained
 from cmvner.taggers.kinds import kind_of
-from cmvner.training import cuda
-from cmvner.util.console import Parser, notice
+from cmvner.training import hardware
+from cmvner.util.console import notice
 from cmvner.util.files import require_writable_folder
+from cmvner.util.flags import Parser
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -51,13 +51,14 @@ def main(arguments: Sequence[str]) -> int:
     return CommandError.status if failures else 0
 
 
-def _workload(settings: Settings) -> Plan | None:
+def _workload(settings: Settings) -> Workload | None:
     """What to time, if the flags name a model. Faults in them come before any check."""
     if not settings.bert_model and not any(getattr(settings, flag) for flag in GOOGLE_FLAGS):
         return None
     if (paces := Path(settings.output_dir, PACE_FILE)).exists():
         read_paces(paces)
     kind_of(settings).require_flags(settings)
+    bert = open_pretrained(settings)
     if settings.train_data:
         require_corpus(settings, "train_data", settings.train_data, or_pipe=True)
         corpus = read_corpus(settings.train_data, settings.reading)
@@ -65,14 +66,13 @@ def _workload(settings: Settings) -> Plan | None:
         words, tags = corpus.words, corpus.tags
     else:
         notice("timing made-up sentences of about 30 pieces; --train_data would time your own")
-        vocabulary = open_pretrained(settings).tokenizer.vocab
-        chance, known = random.Random(0), sorted(filter(str.isalpha, vocabulary))
+        chance, known = random.Random(0), sorted(filter(str.isalpha, bert.tokenizer.vocab))
         words = [chance.choices(known, k=chance.randint(5, 55)) for _ in range(1000)]
         tags = [chance.choices(["O", "B-X"], k=len(sentence)) for sentence in words]
-    return kind_of(settings).prepare(settings, words, tags, 0)
+    return workload_of(bert, words, tags, settings)
 
 
-def _examine(settings: Settings, workload: Plan | None) -> Iterator[Finding]:
+def _examine(settings: Settings, workload: Workload | None) -> Iterator[Finding]:
     from cmvner.doctor import machine, pace, trial
     from cmvner.training.devices import start_devices
     from cmvner.training.stack import cause_of, tf
@@ -94,8 +94,10 @@ def _examine(settings: Settings, workload: Plan | None) -> Iterator[Finding]:
     cpu = f"{os.cpu_count()} CPU cores"
     if devices.on_gpu:
         yield Finding("devices", f"{', '.join(machine.gpu_names())} and {cpu} in this task")
-    elif cuda.gpus_expected() and settings.num_gpus and settings.cpu_replicas == 1:
-        yield Finding("devices", "TensorFlow cannot see this machine's GPU", cuda.UNSEEN_GPU_CURE)
+    elif hardware.gpus_expected() and settings.num_gpus and settings.cpu_replicas == 1:
+        yield Finding(
+            "devices", "TensorFlow cannot see this machine's GPU", hardware.UNSEEN_GPU_CURE
+        )
     else:
         yield Finding("devices", f"{cpu} and no GPU, so only the CPU is checked")
     yield machine.ptxas()

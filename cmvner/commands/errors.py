@@ -3,36 +3,57 @@
 Shows a confusion matrix, recall by length, and the commonest errors in context.
 """
 
-import argparse
 import json
-import math
 import re
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from cmvner.corpus.predictions import read_predictions
-from cmvner.corpus.read_options import add_read_flags, read_options
+from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.reading import read_corpus
 from cmvner.errors import InputError
 from cmvner.scoring.error_analysis import ErrorAnalysis, Summary
 from cmvner.scoring.error_page import error_page
 from cmvner.scoring.error_tables import example_tables, figure_tables
-from cmvner.util.console import Parser, notice, number_parser
+from cmvner.util.console import notice
 from cmvner.util.files import atomic_file, require_writable_folder
+from cmvner.util.flags import (
+    REQUIRED,
+    WHOLE,
+    flag,
+    parse_flags,
+)
 from cmvner.util.tables import format_table
 
 # A terminal would obey these, or take them for the end of a line.
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]")
 
 
+@dataclass(frozen=True, kw_only=True)
+class ErrorsFlags:
+    file: str = flag(
+        REQUIRED, "FILE", "words with gold and predicted tags; - is standard input", positional=True
+    )
+    against: str | None = flag(None, "FILE", "another system's file: show what is fixed and broken")
+    train_data: str | None = flag(None, "FILE", "show recall on names seen and unseen in this file")
+    top: int = flag(10, WHOLE, "the rows of each list")
+    json: bool = flag(False, None, "print JSON instead of tables")
+    html: str | None = flag(None, "FILE", "also write a page that shows each error in its document")
+    reading: ReadOptions = field(default_factory=ReadOptions)
+
+
 def main(arguments: list[str]) -> None:
-    flags = _parse(arguments)
+    epilog = "--encoding is for all files, and the other reading flags are for --train_data."
+    flags = parse_flags(ErrorsFlags, arguments, "ner.py errors", __doc__, epilog=epilog)
+    if [flags.file, flags.against, flags.train_data].count("-") > 1:
+        raise InputError("only one file can be standard input; name the others")
     paths = [path for path in (flags.file, flags.against) if path is not None]
     if flags.html is not None:
         _check_page(Path(flags.html), [*paths, flags.train_data])
-    files = [read_predictions(path, encoding=flags.encoding) for path in paths]
+    files = [read_predictions(path, encoding=flags.reading.encoding) for path in paths]
     training = None
     if flags.train_data is not None:
-        training = read_corpus(flags.train_data, read_options(flags))
+        training = read_corpus(flags.train_data, flags.reading)
     analysis = ErrorAnalysis(files, training)
     for role, source in zip(("this", "other"), files, strict=False):
         notice(f"{role}: {source.description}")
@@ -45,27 +66,6 @@ def main(arguments: list[str]) -> None:
             page.write(error_page(analysis, summary))
         notice(f"wrote {flags.html}")
     print(json.dumps(summary, indent=2) if flags.json else _as_text(summary))
-
-
-def _parse(arguments: list[str]) -> argparse.Namespace:
-    parser = Parser(
-        prog="ner.py errors",
-        description=__doc__,
-        epilog="--encoding is for all files, and the other reading flags are for --train_data.",
-    )
-    add = parser.add_argument
-    add("file", metavar="FILE", help="words with gold and predicted tags; - is standard input")
-    add("--against", metavar="FILE", help="another system's file: show what FILE fixes and breaks")
-    add("--train_data", metavar="FILE", help="show recall on names seen and unseen in this corpus")
-    count = number_parser(int, 0, math.inf, "a number of rows")
-    add("--top", type=count, default=10, metavar="N", help="rows of each list (default: 10)")
-    add("--json", action="store_true", help="print JSON instead of tables")
-    add("--html", metavar="FILE", help="also write a page that shows each error in its document")
-    add_read_flags(parser, language=True)
-    flags = parser.parse_args(arguments)
-    if [flags.file, flags.against, flags.train_data].count("-") > 1:
-        parser.error("only one file can be standard input")
-    return flags
 
 
 def _check_page(page: Path, inputs: list[str | None]) -> None:

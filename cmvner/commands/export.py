@@ -4,29 +4,32 @@ original: the folder that the original program opens with --use_ner_model.
 onnx: model.onnx, with the tokenizer, labels.txt and task.json.
 """
 
-from dataclasses import asdict
+from dataclasses import dataclass
 from pathlib import Path
 
-from cmvner.errors import InputError, import_extra
+from cmvner.errors import InputError
 from cmvner.taggers.bert import BertKind
-from cmvner.taggers.bert.original_folder import save_original
+from cmvner.taggers.bert.export import save_onnx, save_original
 from cmvner.taggers.bert.sources import ModelSource, open_model
 from cmvner.taggers.kinds import kind_in
-from cmvner.util.console import Parser, flag_adder, notice
-from cmvner.util.files import atomic_folder, require_writable_folder, write_json
-from cmvner.util.permissions import shield
+from cmvner.util.console import notice
+from cmvner.util.files import require_writable_folder
+from cmvner.util.flags import (
+    REQUIRED,
+    flag,
+    parse_flags,
+)
 
-ONNX_FOLDER_VERSION = 1
+
+@dataclass(frozen=True, kw_only=True)
+class ExportFlags:
+    ner_model_dir: str = flag(REQUIRED, "MODEL", "the trained model")
+    format: str = flag(REQUIRED, ("original", "onnx"), "what to write")
+    output_dir: str = flag(REQUIRED, "DIR", "a new or empty folder")
 
 
 def main(arguments: list[str]) -> None:
-    parser = Parser(prog="ner.py export", description=__doc__)
-    add = flag_adder(parser)
-    add("--ner_model_dir MODEL", "the trained model", required=True)
-    add("--format", "what to write", required=True, choices=list(FORMATS))
-    add("--output_dir DIR", "a new or empty folder", required=True)
-    flags = parser.parse_args(arguments)
-
+    flags = parse_flags(ExportFlags, arguments, "ner.py export", __doc__)
     target = Path(flags.output_dir)
     for written in (target, target.resolve().parent):  # The draft is made beside the folder.
         require_writable_folder(written, "--output_dir")
@@ -35,7 +38,11 @@ def main(arguments: list[str]) -> None:
     model = flags.ner_model_dir
     if not isinstance(kind := kind_in(model), BertKind):
         raise InputError(f"{model}: holds {kind.title}, and only BERT can be exported; train one")
-    FORMATS[flags.format](open_model(model), target)
+    if flags.format == "original":
+        _export_original(open_model(model), target)
+    else:
+        save_onnx(target, open_model(model))
+        notice(f"{target / 'model.onnx'}: written; it maps input_ids and attention_mask to logits")
 
 
 def _export_original(source: ModelSource, target: Path) -> None:
@@ -47,18 +54,3 @@ def _export_original(source: ModelSource, target: Path) -> None:
     notice(f"{target}: written; run the original on it with --use_ner_model {flags}")
     if source.pad_id:
         notice(f"{target}: [PAD] has moved to id 0, so give it this vocab.txt as --vocab_file")
-
-
-def _export_onnx(source: ModelSource, target: Path) -> None:
-    task = source.trained_task()
-    graph = import_extra("cmvner.taggers.bert.onnx_graph", "engine").OnnxGraph(source, task)
-    with atomic_folder(target) as draft:
-        shield(draft, source.weights.path)
-        graph.save_for_padded_windows(draft / "model.onnx")
-        source.tokenizer.save(draft)
-        (draft / "labels.txt").write_bytes("".join(f"{tag}\n" for tag in task.labels).encode())
-        write_json(draft / "task.json", {"format_version": ONNX_FOLDER_VERSION, **asdict(task)})
-    notice(f"{target / 'model.onnx'}: written; it maps input_ids and attention_mask to logits")
-
-
-FORMATS = {"original": _export_original, "onnx": _export_onnx}

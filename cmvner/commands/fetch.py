@@ -3,8 +3,8 @@
 What is there already is not fetched again.
 """
 
-import argparse
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -12,14 +12,39 @@ from cmvner.errors import CommandError, InputError
 from cmvner.recipes import SETUPS, fetched_folder
 from cmvner.recipes.slides import SLIDE_MODELS
 from cmvner.study import fetch_data
-from cmvner.util.console import Parser, flag_adder, notice
+from cmvner.util.console import notice
+from cmvner.util.flags import (
+    REQUIRED,
+    flag,
+    parse_flags,
+)
 
 _NAMES = {"models": tuple(SETUPS), "data": ("Spanish", "Dutch", "Finnish", "English", "German")}
 _ON_REQUEST = {"models": tuple(SLIDE_MODELS), "data": ("Basque", *fetch_data.ORIGINAL_FOLDERS)}
 
 
+_CHOICES = "\n".join(
+    f"{kind}: {', '.join(_NAMES[kind])}; only on request: {', '.join(_ON_REQUEST[kind])}".lower()
+    for kind in _NAMES
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FetchFlags:
+    kind: str = flag(REQUIRED, tuple(_NAMES), "pretrained models, or corpora", positional=True)
+    names: Sequence[str] = flag((), "NAME", "any of those below (default: all)", positional=True)
+    models_dir: str = flag("models", "DIR", "where to put models")
+    data_dir: str = flag("data", "DIR", "where to put corpora")
+    source: str | None = flag(
+        None, "SOURCE", "a mirror of the hub; or a folder or URL that is laid out like --data_dir"
+    )
+
+
 def main(arguments: Sequence[str]) -> int:
-    options = _parser().parse_args(arguments)
+    options = parse_flags(FetchFlags, arguments, "ner.py fetch", __doc__, epilog=_CHOICES)
+    own, other = ("models_dir", "data_dir")[:: 1 if options.kind == "models" else -1]
+    if getattr(options, other) != getattr(FetchFlags, other):
+        raise InputError(f"--{other} means nothing for {options.kind}; give --{own}")
     spellings = {name.lower(): name for name in _NAMES[options.kind] + _ON_REQUEST[options.kind]}
     for name in options.names:
         if name.lower() not in spellings:
@@ -35,21 +60,7 @@ def main(arguments: Sequence[str]) -> int:
     return status
 
 
-def _parser() -> Parser:
-    parser = Parser(prog="ner.py fetch", description=__doc__)
-    kinds = parser.add_subparsers(dest="kind", required=True)
-    models = flag_adder(kinds.add_parser("models", help="the pretrained models of Table 5.5"))
-    data = flag_adder(kinds.add_parser("data", help="the corpora of Table 5.4"))
-    for kind, add in (("models", models), ("data", data)):
-        usual, others = (", ".join(names[kind]).lower() for names in (_NAMES, _ON_REQUEST))
-        add("names NAME", f"any of {usual} (default: all those); or {others}", nargs="*")
-        add(f"--{kind}_dir", "where to", kind)
-    models("--source URL", "a mirror of the Hugging Face hub")
-    data("--source", "a folder or URL with copies, laid out like --data_dir")
-    return parser
-
-
-def _fetch_model(name: str, options: argparse.Namespace) -> None:
+def _fetch_model(name: str, options: FetchFlags) -> None:
     from cmvner.study.fetch_models import fetch_model
 
     setup = SETUPS.get(name)
@@ -61,7 +72,7 @@ def _fetch_model(name: str, options: argparse.Namespace) -> None:
     print(f"{folder}: {model}", flush=True)
 
 
-def _fetch_corpus(name: str, options: argparse.Namespace) -> None:
+def _fetch_corpus(name: str, options: FetchFlags) -> None:
     if name not in SETUPS:
         fetch = (
             fetch_data.fetch_basque

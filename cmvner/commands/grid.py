@@ -14,13 +14,13 @@ import os
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cmvner.errors import CommandError, InputError
-from cmvner.settings import LENGTH, POSITIVE, RATE, SHARE, WHOLE
+from cmvner.settings import LENGTH, SHARE
 from cmvner.study.grid import slurm
 from cmvner.study.grid.arms import THESIS_SEEDS, THESIS_VALUES, Request, arms_of, merged
 from cmvner.study.grid.inputs import require_models_on_disk, require_same_inputs
@@ -28,10 +28,62 @@ from cmvner.study.grid.plan import FINAL, PLAN_FILE, SEARCH, Grid, Submission, l
 from cmvner.study.grid.price import Price
 from cmvner.study.grid.runs import GridRun, State, abandon, execute
 from cmvner.study.paces import PACE_FILE
-from cmvner.util.console import Parser, notice, warn
+from cmvner.util.console import notice, warn
 from cmvner.util.files import require_file, require_writable_folder
+from cmvner.util.flags import (
+    POSITIVE,
+    RATE,
+    REQUIRED,
+    WHOLE,
+    Parser,
+    flag,
+    instance_of,
+)
 
 _SWITCHES = ("nocontext", "shuffle_sentences", "freeze_encoder")
+
+
+_what = partial(flag, group="what to run")
+_how = partial(flag, group="how to run it")
+_where = partial(flag, group="where to run it (remembered until given again)")
+
+
+def _default(values: list[Any]) -> str:
+    return f"default: {' '.join(map(str, values))}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class GridFlags:
+    output_dir: str = flag(REQUIRED, "DIR", "the grid's folder")
+    recipe: Sequence[str] = _what((), "NAME", "recipes, models such as dutch, or all")
+    num_train_epochs: list[int] = _what((), POSITIVE, _default(THESIS_VALUES["num_train_epochs"]))
+    batch_size: list[int] = _what((), POSITIVE, _default(THESIS_VALUES["batch_size"]))
+    learning_rate: list[float] = _what((), RATE, _default(THESIS_VALUES["learning_rate"]))
+    seeds: list[int] = _what((), WHOLE, _default(THESIS_SEEDS), alias="--seed")
+    max_seq_length: Sequence[int] = _what((), LENGTH, "a search for each length")
+    train_share: Sequence[float] = _what((), SHARE, "and for each share of the data")
+    vary: Sequence[str] = _what((), _SWITCHES, "and both without and with each of these flags")
+    published: bool = _what(False, None, "no search: test the recipes' own values")
+    no_search: bool = _what(False, None, "test one value of each flag, with every seed")
+    no_train_dev: bool = _what(False, None, "no final runs with --train_on_dev")
+    sentence_in_context: bool = _what(False, None, "score start positions in the search")
+    windows_per_gpu: int | None = _what(None, POSITIVE, "accumulate larger batches")
+    output_file: str | None = _what(None, "NAME", argparse.SUPPRESS)  # It is refused.
+
+    status: bool = _how(False, None, "list unfinished runs and the best values so far")
+    dry_run: bool = _how(False, None, "only print the due commands and their price")
+    paces: str | None = _how(None, "FILE", f"default: {PACE_FILE} in its folder, or else here")
+    stage: str | None = _how(None, (SEARCH, FINAL), "only the search, or only the final runs")
+    skip_failed: bool = _how(False, None, "leave failed runs, and choose without them")
+    overwrite: bool = _how(False, None, "delete what a change makes stale; do not keep it")
+
+    slurm: bool = _where(False, None, "submit job arrays", one_of="place")
+    local: bool = _where(False, None, "run here, as at first", one_of="place")
+    sbatch: Sequence[str] = _where((), "OPTIONS", 'such as --sbatch="--time=4:00:00"')
+    max_tasks: int | None = _where(None, WHOLE, "the most tasks in an array; 0: no limit")
+    max_submit_jobs: int | None = _where(None, WHOLE, "the most queued jobs; 0: no limit")
+    slurm_script: str | None = _where(None, "FILE", "default: the checkout's scripts/slurm-run.sh")
+    array_tasks: int | None = _where(None, POSITIVE, argparse.SUPPRESS)  # A task's array's size.
 
 
 class Stage(NamedTuple):
@@ -46,7 +98,9 @@ class Stage(NamedTuple):
 
 
 def main(arguments: Sequence[str]) -> int:
-    options, flags = _parser().parse_known_args(arguments)
+    parser = Parser(GridFlags, prog="ner.py grid", description=__doc__, allow_abbrev=False)
+    given, flags = parser.parse_known_args(arguments)
+    options = instance_of(GridFlags, vars(given))
     folder = Path(options.output_dir).absolute()
     request = _request(options, flags)
     if options.status:
@@ -88,53 +142,7 @@ def main(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _parser() -> Parser:
-    parser = Parser(prog="ner.py grid", description=__doc__, allow_abbrev=False)
-    parser.add_argument("--output_dir", required=True, metavar="DIR", help="the grid's folder")
-    add = parser.add_argument_group("what to run").add_argument
-    add("--recipe", nargs="+", metavar="NAME", help="recipes, models such as dutch, or all")
-    numbers = partial(add, nargs="+", metavar="N")
-    for name, values in THESIS_VALUES.items():
-        kind = RATE if name == "learning_rate" else POSITIVE
-        numbers(f"--{name}", type=kind, help=_default(values))
-    numbers("--seeds", "--seed", type=WHOLE, help=_default(THESIS_SEEDS))
-    numbers("--max_seq_length", type=LENGTH, help="a search for each length")
-    numbers("--train_share", type=SHARE, metavar="F", help="and for each share of the data")
-    add(
-        "--vary", nargs="+", choices=_SWITCHES, help="and both without and with each of these flags"
-    )
-    add("--published", action="store_true", help="no search: test the recipes' own values")
-    add("--no_search", action="store_true", help="test one value of each flag, with every seed")
-    add("--no_train_dev", action="store_true", help="no final runs with --train_on_dev")
-    add("--sentence_in_context", action="store_true", help="score start positions in the search")
-    add("--windows_per_gpu", type=POSITIVE, metavar="N", help="accumulate larger batches")
-    add("--output_file", help=argparse.SUPPRESS)
-    add = parser.add_argument_group("how to run it").add_argument
-    add("--status", action="store_true", help="list unfinished runs and the best values so far")
-    add("--dry_run", action="store_true", help="only print the due commands and their price")
-    add("--paces", metavar="FILE", help=f"default: {PACE_FILE} in its folder, or else here")
-    add("--stage", choices=(SEARCH, FINAL), help="only the search, or only the final runs")
-    add("--skip_failed", action="store_true", help="leave failed runs, and choose without them")
-    add("--overwrite", action="store_true", help="delete what a change makes stale; do not keep it")
-    group = parser.add_argument_group("where to run it (remembered until given again)")
-    add = group.add_mutually_exclusive_group().add_argument
-    add("--slurm", action="store_const", const=True, help="submit job arrays")
-    add("--local", action="store_const", const=False, dest="slurm", help="run here, as at first")
-    add = group.add_argument
-    add("--sbatch", action="append", metavar="OPTIONS", help='such as --sbatch="--time=4:00:00"')
-    add("--max_tasks", type=WHOLE, metavar="N", help="the most tasks in an array; 0: no limit")
-    add("--max_submit_jobs", type=WHOLE, metavar="N", help="the most queued jobs; 0: no limit")
-    add("--slurm_script", metavar="FILE", help="default: the checkout's scripts/slurm-run.sh")
-    # How a task of an array learns the array's size.
-    add("--array_tasks", type=POSITIVE, help=argparse.SUPPRESS)
-    return parser
-
-
-def _default(values: list[Any]) -> str:
-    return f"default: {' '.join(map(str, values))}"
-
-
-def _request(options: argparse.Namespace, flags: list[str]) -> Request | None:
+def _request(options: GridFlags, flags: list[str]) -> Request | None:
     """None if no flag describes a grid, so that the folder's own is meant."""
     if options.output_file:
         raise InputError("a grid takes no --output_file: it names each run by its settings")
@@ -166,12 +174,12 @@ def _request(options: argparse.Namespace, flags: list[str]) -> Request | None:
     )
 
 
-def _submission(grid: Grid, options: argparse.Namespace) -> Submission | None:
+def _submission(grid: Grid, options: GridFlags) -> Submission | None:
     """The grid's own, but for the flags that are given."""
     flags = {field.name: getattr(options, field.name) for field in fields(Submission)}
+    flags["slurm"] = options.slurm if options.slurm or options.local else None
+    flags["sbatch"] = " ".join(options.sbatch).strip() if options.sbatch else None
     given = {name: value for name, value in flags.items() if value is not None}
-    if options.sbatch:
-        given["sbatch"] = " ".join(options.sbatch).strip()
     if options.slurm_script:
         given["slurm_script"] = str(Path(options.slurm_script).absolute())
     submission = replace(grid.submission or Submission(), **given)
@@ -209,7 +217,7 @@ def _planned(folder: Path, request: Request) -> tuple[Grid, list[GridRun]]:
     if (
         (folder / PLAN_FILE).exists()
         and not request.recipes
-        and not any(flag.startswith("--train_d") for flag in request.flags)
+        and not any(word.startswith("--train_d") for word in request.flags)
     ):
         raise InputError(f"{folder}: to change its grid, repeat the whole command with the change")
     arms = arms_of(request)
@@ -223,12 +231,12 @@ def _planned(folder: Path, request: Request) -> tuple[Grid, list[GridRun]]:
     return merged(old, arms)
 
 
-def _due(runs: list[GridRun], options: argparse.Namespace) -> list[GridRun]:
+def _due(runs: list[GridRun], options: GridFlags) -> list[GridRun]:
     settled = (State.FINISHED, State.FAILED) if options.skip_failed else (State.FINISHED,)
     return [run for run in runs if run.state() not in settled]
 
 
-def _final_runs(grid: Grid, options: argparse.Namespace) -> list[GridRun]:
+def _final_runs(grid: Grid, options: GridFlags) -> list[GridRun]:
     if due := _due(grid.runs(SEARCH), options):
         raise CommandError(
             f"the final runs wait for the search, which has {len(due)} unfinished; see --status, "
@@ -241,7 +249,7 @@ def _final_runs(grid: Grid, options: argparse.Namespace) -> list[GridRun]:
     return grid.runs(FINAL)
 
 
-def _run_here(grid: Grid, options: argparse.Namespace) -> None:
+def _run_here(grid: Grid, options: GridFlags) -> None:
     failures = 0
     if options.stage != FINAL:
         failures += execute(_due(grid.runs(SEARCH), options))
@@ -253,7 +261,7 @@ def _run_here(grid: Grid, options: argparse.Namespace) -> None:
     notice(f"for the tables, run: ner.py report {options.output_dir} --output_dir report")
 
 
-def _run_array_task(grid: Grid, options: argparse.Namespace) -> int:
+def _run_array_task(grid: Grid, options: GridFlags) -> int:
     index = os.environ.get("SLURM_ARRAY_TASK_ID", "")
     if not index.isdecimal():
         raise InputError("--array_tasks is for the tasks of a job array; use --slurm")
@@ -262,7 +270,7 @@ def _run_array_task(grid: Grid, options: argparse.Namespace) -> int:
     return int(execute(_due(runs[int(index) :: options.array_tasks], options)) > 0)
 
 
-def _stages(grid: Grid, options: argparse.Namespace) -> list[Stage]:
+def _stages(grid: Grid, options: GridFlags) -> list[Stage]:
     """Those with runs that are due. Behind a search, any of the final runs may be."""
     search = grid.runs(SEARCH) if options.stage != FINAL else []
     stages = [Stage(SEARCH, search, _due(search, options))]
@@ -274,7 +282,7 @@ def _stages(grid: Grid, options: argparse.Namespace) -> list[Stage]:
     return stages
 
 
-def _submit(grid: Grid, submitter: slurm.Submitter, options: argparse.Namespace) -> None:
+def _submit(grid: Grid, submitter: slurm.Submitter, options: GridFlags) -> None:
     if not (stages := _stages(grid, options)):
         return
     first, *following = submitter.fit([stage.array() for stage in stages], dry_run=False)
@@ -287,7 +295,7 @@ def _submit(grid: Grid, submitter: slurm.Submitter, options: argparse.Namespace)
         )
 
 
-def _describe(grid: Grid, submitter: slurm.Submitter | None, options: argparse.Namespace) -> None:
+def _describe(grid: Grid, submitter: slurm.Submitter | None, options: GridFlags) -> None:
     """Standard output gets only commands that can be run now."""
     if not (stages := _stages(grid, options)):
         return

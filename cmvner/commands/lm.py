@@ -5,24 +5,59 @@ Defaults follow the amount of text. A signal or Ctrl-C saves, and the same comma
 
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from cmvner.errors import CommandError, InputError
-from cmvner.settings import FLAGS, POSITIVE, PRECISIONS, RATE, WHOLE, Settings
+from cmvner.settings import PRECISIONS, Settings
 from cmvner.taggers.bilstm.lm import stored
 from cmvner.taggers.bilstm.lm.plan import LMPlan, plan_for
 from cmvner.taggers.bilstm.lm.text import Lanes, PlainText
-from cmvner.training.checkpoints import Checkpoint, Resumable
-from cmvner.util.console import Parser, duration, flag_adder, notice
+from cmvner.training.checkpoints import Checkpoint, Checkpointing
+from cmvner.util.console import duration, notice
 from cmvner.util.files import require_file, require_writable_folder
+from cmvner.util.flags import (
+    FRACTION,
+    MINUTES,
+    POSITIVE,
+    RATE,
+    REQUIRED,
+    WHOLE,
+    flag,
+    parse_flags,
+)
 from cmvner.util.signals import StopSignals
+
+_length = partial(flag, None, group="how long to train", one_of="length")
+_model = partial(flag, group="model and training")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LmFlags:
+    text: Sequence[str] = flag((), "FILE", "plain or gzipped text")
+    direction: str = flag(REQUIRED, stored.DIRECTIONS, "a tagger is best with a model of each")
+    output_dir: str = flag(REQUIRED, "DIR", "for the model, and until then its checkpoint")
+    encoding: str | None = flag(None, "NAME", "such as utf-8 or cp1252 (default: worked out)")
+    epochs: int | None = _length(POSITIVE, "passes over the text")
+    characters: int | None = _length(POSITIVE, "or so many characters")
+    minutes: float | None = _length(MINUTES, "or so many minutes, over all sittings")
+    hidden_size: int | None = _model(None, POSITIVE, "the LSTM's units: a word vector's width")
+    layers: int = _model(LMPlan.layers, POSITIVE, "the LSTM's layers")
+    batch_size: int | None = _model(None, POSITIVE, "sequences in a step")
+    sequence_length: int | None = _model(None, POSITIVE, "characters in a sequence")
+    learning_rate: float | None = _model(None, RATE, "the peak rate")
+    dropout: float = _model(LMPlan.dropout, FRACTION, "the dropout rate after each layer")
+    precision: str = _model(LMPlan.precision, PRECISIONS, "of products, not of weights")
+    seed: int = _model(LMPlan.seed, WHOLE, "decides all chance")
+    checkpoint_minutes: float = _model(Settings.checkpoint_minutes, MINUTES, "between two saves")
 
 
 def main(arguments: list[str]) -> None:
-    flags = _parser().parse_args(arguments)
+    flags = parse_flags(LmFlags, arguments, "ner.py lm", __doc__)
     folder = Path(flags.output_dir)
     finished = _check(flags.text, folder)
     with StopSignals() as signals:
@@ -33,10 +68,10 @@ def main(arguments: list[str]) -> None:
         if finished is None:
             _describe(text, plan)
             checkpoint = Checkpoint(folder, "--output_dir")
-            resumable = Resumable(
+            saving = Checkpointing(
                 checkpoint, sys.maxsize, identity, signals, flags.checkpoint_minutes
             )
-            figures = _train(plan, text, resumable, folder)
+            figures = _train(plan, text, saving, folder)
         elif finished.get("trained_with") == identity:
             notice(f"{folder}: is trained already")
             figures = finished["training"]
@@ -50,33 +85,10 @@ def main(arguments: list[str]) -> None:
     )
 
 
-def _parser() -> Parser:
-    parser = Parser(prog="ner.py lm", description=__doc__)
-    add = flag_adder(parser)
-    add("--text FILE", "plain or gzipped text", nargs="+", action="extend", required=True)
-    add("--direction", "a tagger is best with both", choices=stored.DIRECTIONS, required=True)
-    add("--output_dir DIR", "for the model, and until then its checkpoint", required=True)
-    add("--encoding NAME", "such as utf-8, cp1252 or iso-8859-2; else it is worked out")
-    add = flag_adder(parser.add_argument_group("how long").add_mutually_exclusive_group())
-    add("--epochs N", "passes over the text", type=POSITIVE)
-    add("--characters N", "or so many characters", type=POSITIVE)
-    add("--minutes N", "or so long, over all sittings", type=FLAGS["checkpoint_minutes"].value)
-    add = flag_adder(parser.add_argument_group("model and training"))
-    add("--hidden_size N", "the LSTM's units, and so the width of a word's vector", type=POSITIVE)
-    add("--layers N", "of the LSTM", LMPlan.layers, type=POSITIVE)
-    add("--batch_size N", "sequences a step", type=POSITIVE)
-    add("--sequence_length N", "characters in a sequence", type=POSITIVE)
-    add("--learning_rate N", "the peak rate", type=RATE)
-    add("--dropout N", "after each layer", LMPlan.dropout, type=FLAGS["dropout"].value)
-    add("--precision", "of products, not of weights", LMPlan.precision, choices=PRECISIONS)
-    add("--seed N", "decides all chance", LMPlan.seed, type=WHOLE)
-    minutes = FLAGS["checkpoint_minutes"].value
-    add("--checkpoint_minutes N", "between saves", Settings.checkpoint_minutes, type=minutes)
-    return parser
-
-
-def _check(paths: list[str], folder: Path) -> dict[str, Any] | None:
+def _check(paths: Sequence[str], folder: Path) -> dict[str, Any] | None:
     """Returns the configuration of the model that the folder holds, if it holds one."""
+    if not paths:
+        raise InputError("--text is required; see `ner.py lm --help`")
     for path in paths:
         if path == "-":
             raise InputError("standard input cannot be read twice; give --text a file")
@@ -100,10 +112,10 @@ def _describe(text: PlainText, plan: LMPlan) -> None:
     )
 
 
-def _train(plan: LMPlan, text: PlainText, resumable: Resumable, folder: Path) -> dict[str, Any]:
-    checkpoint = resumable.checkpoint
+def _train(plan: LMPlan, text: PlainText, saving: Checkpointing, folder: Path) -> dict[str, Any]:
+    checkpoint = saving.checkpoint
     with checkpoint.claimed(), ExitStack() as held:
-        checkpoint.require_identity(resumable.identity)
+        checkpoint.require_identity(saving.identity)
         try:
             # Not in /tmp, which on a cluster's node is small, or is memory.
             spool = held.enter_context(tempfile.TemporaryFile(dir=folder))
@@ -115,7 +127,7 @@ def _train(plan: LMPlan, text: PlainText, resumable: Resumable, folder: Path) ->
             ) from error
         from cmvner.taggers.bilstm.lm.training import train_lm
 
-        lm, figures = train_lm(plan, text, lanes, resumable)
-        lm.save(folder, trained_with=resumable.identity, training=figures)
+        lm, figures = train_lm(plan, text, lanes, saving)
+        lm.save(folder, trained_with=saving.identity, training=figures)
         checkpoint.path.unlink(missing_ok=True)
     return figures

@@ -2,19 +2,26 @@
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from cmvner.recipes import RECIPES, recipe_flags
 from cmvner.recipes.slides import SLIDE_RECIPES, VOTE_RECIPES
 from cmvner.run.records import prediction_path
-from cmvner.util.console import Parser
+from cmvner.util.flags import (
+    flag,
+    parse_flags,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecipesFlags:
+    names: Sequence[str] = flag((), "NAME", "list only these recipes", positional=True)
+    data_dir: str = flag("data", "DIR", "where the corpora are")
+    models_dir: str = flag("models", "DIR", "where the models are")
 
 
 def main(arguments: Sequence[str]) -> None:
-    parser = Parser(prog="ner.py recipes", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help="list only these recipes")
-    parser.add_argument("--data_dir", default="data", help="the corpora (default: %(default)s)")
-    parser.add_argument("--models_dir", default="models", help="the models (default: %(default)s)")
-    options = parser.parse_args(arguments)
+    options = parse_flags(RecipesFlags, arguments, "ner.py recipes", __doc__)
     for name in options.names or [*RECIPES, *SLIDE_RECIPES, *VOTE_RECIPES]:
         if vote := VOTE_RECIPES.get(name):
             files = (prediction_path(".", m, "test", of) for m, of in vote.members.items())

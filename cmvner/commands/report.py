@@ -6,46 +6,42 @@ those of the course of training, are PNG and PDF.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from cmvner.errors import import_extra
 from cmvner.scoring.gain import UNITS
 from cmvner.study.report.roles import Roles
 from cmvner.study.report.runs import find_runs
-from cmvner.util.console import Parser, notice
+from cmvner.util.console import notice
 from cmvner.util.files import require_writable_folder
+from cmvner.util.flags import (
+    REQUIRED,
+    flag,
+    parse_flags,
+)
+
+_ROLES = """what a data file is, if its name does not tell
+A PATTERN is a file's name or the end of its path, and may hold * and ?."""
+_role = partial(flag, (), "PATTERN", group=_ROLES)
 
 
-def build_parser() -> Parser:
-    parser = Parser(prog="ner.py report", description=__doc__)
-    parser.add_argument("results_dir", metavar="RESULTS_DIR", help="the folder to search")
-    parser.add_argument("--output_dir", metavar="DIR", required=True, help="where to write")
-    parser.add_argument(
-        "--resample",
-        choices=UNITS,
-        default="documents",
-        help="what the intervals draw (default: documents, where a file has two or more)",
+@dataclass(frozen=True, kw_only=True)
+class ReportFlags:
+    results_dir: str = flag(REQUIRED, "RESULTS_DIR", "the folder to search", positional=True)
+    output_dir: str = flag(REQUIRED, "DIR", "where to write")
+    resample: str = flag(
+        "documents", UNITS, "what the intervals draw (default: documents, if there are two or more)"
     )
-    parser.add_argument(
-        "--title", metavar="TEXT", help="of the position plots; {model} stands for the model's name"
-    )
-    roles = parser.add_argument_group(
-        "what a data file is, if its name does not tell",
-        "A PATTERN is a file's name or the end of its path, and may hold * and ?.",
-    )
-    for flag, meaning in (
-        ("--dev_files", "scores on these files are development scores"),
-        ("--test_files", "scores on these files are test scores, and choose no settings"),
-        ("--train_dev_files", "these training files hold the development data too"),
-    ):
-        roles.add_argument(
-            flag, metavar="PATTERN", nargs="+", action="extend", default=[], help=meaning
-        )
-    return parser
+    title: str | None = flag(None, "TEXT", "of the position plots; {model} is the model's name")
+    dev_files: Sequence[str] = _role("scores on these files are development scores")
+    test_files: Sequence[str] = _role("scores on these files are test scores, and choose nothing")
+    train_dev_files: Sequence[str] = _role("these training files hold the development data too")
 
 
 def main(arguments: Sequence[str]) -> None:
-    flags = build_parser().parse_args(arguments)
+    flags = parse_flags(ReportFlags, arguments, "ner.py report", __doc__)
     require_writable_folder(flags.output_dir, "--output_dir")
     runs = find_runs(flags.results_dir)
 

@@ -5,29 +5,40 @@ example:
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from ipaddress import ip_address
 from pathlib import Path
 
+from cmvner.commands.model_flags import ModelFlags
+from cmvner.corpus.languages import known_language
 from cmvner.errors import import_extra
-from cmvner.serving.flags import Load, add_tagging_flags, load_tagger
-from cmvner.util.console import Parser, flag_adder, notice, number_parser, warn
+from cmvner.util.console import notice, warn
+from cmvner.util.flags import (
+    flag,
+    number,
+    parse_flags,
+)
 
-_port = number_parser(int, 0, 65535, "a port; ports go up to 65535")
+_PORT = number(int, 0, 65535, "a port; ports go up to 65535")
 
 
-def main(arguments: Sequence[str], load: Load) -> None:
-    parser = Parser(prog="ner.py serve", description=__doc__)
-    add_tagging_flags(parser)
-    add = flag_adder(parser)
-    add("--host", "the address to listen on (default: %(default)s, this machine only)", "127.0.0.1")
-    add("--port", "0 takes any free one", 8080, type=_port)
-    flags = parser.parse_args(arguments)
+@dataclass(frozen=True, kw_only=True)
+class ServeFlags(ModelFlags):
+    language: str | None = flag(
+        None, known_language, "whose rules split text (default: the model's, or en)", metavar="CODE"
+    )
+    host: str = flag("127.0.0.1", "HOST", "where to listen (default: 127.0.0.1, this machine only)")
+    port: int = flag(8080, _PORT, "0 takes any free one")
+
+
+def main(arguments: Sequence[str]) -> None:
+    flags = parse_flags(ServeFlags, arguments, "ner.py serve", __doc__)
     app = import_extra("cmvner.serving.app", "serve")
     server = import_extra("cmvner.serving.server", "serve")
 
     # The port is taken first, so that nobody waits for a model only to hear that it is busy.
     with server.listen(flags.host, flags.port) as listener:
-        tagger = load_tagger(flags, load)
+        tagger = flags.load()
         routes = app.create_app(tagger, flags.method, flags.language, _name(flags.ner_model_dir))
         service = server.create_server(routes, listener)
         if not ip_address(listener.getsockname()[0]).is_loopback:

@@ -4,43 +4,66 @@ The result goes to standard output, and the scores to standard error. With --rec
 files are those of finished runs, and the result and its record are written beside them.
 """
 
-import argparse
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from cmvner.corpus.prediction_alignment import align
 from cmvner.corpus.predictions import Predictions, read_predictions, write_predictions
+from cmvner.errors import InputError
 from cmvner.recipes.slides import VOTE_RECIPES
 from cmvner.scoring import ensemble
 from cmvner.study.voting import run_vote
-from cmvner.util.console import Parser, flag_adder, notice
+from cmvner.util.console import notice
+from cmvner.util.flags import (
+    flag,
+    parse_flags,
+)
 from cmvner.util.tables import format_table, percent
 
 _FOR_RECIPES = ("recipe", "output_dir", "overwrite")
 
 
+@dataclass(frozen=True, kw_only=True)
+class VoteFlags:
+    files: Sequence[str] = flag((), "FILE", "prediction files for the same words", positional=True)
+    min_agreement: int | None = flag(
+        None, int, "how many systems must agree on a label (default: more than half)"
+    )
+    backoff: str | None = flag(
+        None,
+        ("none", "trust", "probability"),
+        "without agreement take O, the label of --trust, or the label with the highest summed "
+        "confidence (default: none, or trust with --trust)",
+    )
+    trust: str | None = flag(None, "FILE", "the one of the files that --backoff trust follows")
+    encoding: str | None = flag(None, "NAME", "of all files (default: worked out for each)")
+    recipe: str = flag("", tuple(VOTE_RECIPES), "a named vote, in place of all the above")
+    output_dir: str | None = flag(None, "DIR", "that of the recipe's runs (default: .)")
+    overwrite: bool = flag(False, None, "delete the recipe's earlier vote; do not set it aside")
+
+
 def main(arguments: list[str]) -> None:
-    parser = _parser()
-    flags = parser.parse_intermixed_args(arguments)
+    flags = parse_flags(VoteFlags, arguments, "ner.py vote", __doc__)
     if flags.recipe:
-        _vote_by_recipe(flags, parser)
+        _vote_by_recipe(flags)
     else:
-        _vote_on_files(flags, parser)
+        _vote_on_files(flags)
 
 
-def _vote_on_files(flags: argparse.Namespace, parser: Parser) -> None:
-    for flag in filter(vars(flags).get, _FOR_RECIPES):
-        parser.error(f"--{flag} needs --recipe; a vote on files goes to standard output")
+def _vote_on_files(flags: VoteFlags) -> None:
+    for name in filter(vars(flags).get, _FOR_RECIPES):
+        raise InputError(f"--{name} needs --recipe; a vote on files goes to standard output")
     count = len(flags.files)
     if count < 2:
-        parser.error("a vote needs at least two files")
+        raise InputError("a vote needs at least two files")
     if flags.files.count("-") > 1:
-        parser.error("only one FILE can be standard input")
+        raise InputError("only one FILE can be standard input")
     min_agreement = count // 2 + 1 if flags.min_agreement is None else flags.min_agreement
     if not 1 <= min_agreement <= count:
-        parser.error(f"with {count} files, --min_agreement must be from 1 to {count}")
-    backoff = _backoff(flags, parser)
+        raise InputError(f"with {count} files, --min_agreement must be from 1 to {count}")
+    backoff = _backoff(flags)
 
     systems = align([read_predictions(path, encoding=flags.encoding) for path in flags.files])
     result = ensemble.vote(systems, min_agreement, backoff)
@@ -56,43 +79,25 @@ def _vote_on_files(flags: argparse.Namespace, parser: Parser) -> None:
     notice(_score_table([*systems, result.predictions]))
 
 
-def _vote_by_recipe(flags: argparse.Namespace, parser: Parser) -> None:
+def _vote_by_recipe(flags: VoteFlags) -> None:
     if any(value for name, value in vars(flags).items() if name not in _FOR_RECIPES):
-        parser.error("--recipe has its files and rule; give it only --output_dir or --overwrite")
+        raise InputError(
+            "--recipe has its files and rule; give it only --output_dir or --overwrite"
+        )
     for part, systems in run_vote(flags.recipe, flags.output_dir or ".", flags.overwrite).items():
         notice(f"{part}:\n{_score_table(systems)}")
 
 
-def _parser() -> Parser:
-    parser = Parser(prog="ner.py vote", description=__doc__)
-    add = flag_adder(parser)
-    add("files FILE", "prediction files for the same words", nargs="*")
-    agreement = "how many systems must agree on a label (default: more than half)"
-    add("--min_agreement K", agreement, type=int)
-    add(
-        "--backoff",
-        "without agreement take O, the label of --trust, or the label with the highest "
-        "summed confidence (default: none, or trust with --trust)",
-        choices=("none", "trust", "probability"),
-    )
-    add("--trust FILE", "the one of the files that --backoff trust follows")
-    add("--encoding NAME", "of all files (default: worked out for each)")
-    add("--recipe", "a named vote, in place of all the above", choices=list(VOTE_RECIPES))
-    add("--output_dir DIR", "that of the recipe's runs (default: .)")
-    add("--overwrite", "delete the recipe's earlier vote; do not set it aside", action="store_true")
-    return parser
-
-
-def _backoff(flags: argparse.Namespace, parser: Parser) -> ensemble.Backoff:
+def _backoff(flags: VoteFlags) -> ensemble.Backoff:
     if flags.trust is None:
         if flags.backoff == "trust":
-            parser.error("--backoff trust needs --trust FILE, one of the files that vote")
+            raise InputError("--backoff trust needs --trust FILE, one of the files that vote")
         return ensemble.BACKOFFS[flags.backoff or "none"]
     if flags.backoff not in (None, "trust"):
-        parser.error(f"--trust has no effect with --backoff {flags.backoff}; drop one of them")
+        raise InputError(f"--trust has no effect with --backoff {flags.backoff}; drop one of them")
     voters = [Path(path).resolve() for path in flags.files]
     if (trusted := Path(flags.trust).resolve()) not in voters:
-        parser.error(f"--trust {flags.trust} is not one of the files that vote; add it to them")
+        raise InputError(f"--trust {flags.trust} is not one of the files that vote; add it to them")
     return ensemble.trust(voters.index(trusted))
 
 

@@ -3,11 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cmvner import released
 from cmvner.corpus.documents import document_ranges, starts_document
 from cmvner.corpus.spans import spans_of
-
-__getattr__ = released.moved_from("corpus.counts")
 
 
 class CorpusSize(NamedTuple):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cmvner.doctor import Finding
 from cmvner.run.records import library_versions
-from cmvner.training.cuda import DATA_DIR_FLAG, V100_INSTALL, ptxas_in_use
+from cmvner.training.hardware import DATA_DIR_FLAG, V100_INSTALL, ptxas_in_use
 from cmvner.training.stack import STACK, tf
 from cmvner.util.locks import Claim, lock_file
 

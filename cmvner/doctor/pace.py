@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from cmvner.doctor import Workload
 from cmvner.doctor.machine import gpu_names
 from cmvner.settings import Settings
 from cmvner.study.paces import Pace, work_of
 from cmvner.taggers.bert.batches import CPU_BATCH_PIECES, GPU_BATCH_PIECES
-from cmvner.taggers.bert.classifier import classifier_of
+from cmvner.taggers.bert.classifier import TokenClassifier
 from cmvner.training.devices import Devices
 from cmvner.training.schedule import Examples, Schedule
 from cmvner.training.stack import tf
@@ -22,9 +23,9 @@ from cmvner.training.step import TrainingStep
 FEWEST_STEPS, MOST_STEPS, SECONDS = 4, 200, 20
 
 
-def measure(settings: Settings, devices: Devices, plan: Any) -> Pace:
-    started, (_, examples, schedule) = time.monotonic(), plan.inputs
-    classifier = classifier_of(plan.bert, plan.task, devices, settings, examples.token_ids)
+def measure(settings: Settings, devices: Devices, workload: Workload) -> Pace:
+    started, (bert, task, examples, schedule) = time.monotonic(), workload
+    classifier = TokenClassifier(bert, task, devices, settings, examples.token_ids)
     steps = _step_times(
         TrainingStep(classifier, 0, settings.accumulation_steps), examples, schedule
     )

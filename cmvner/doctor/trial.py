@@ -13,15 +13,16 @@ from cmvner.corpus.tokenizers import load_tokenizer
 from cmvner.doctor import Finding
 from cmvner.errors import CommandError
 from cmvner.settings import Settings
-from cmvner.taggers.bert.classifier import classifier_of
-from cmvner.taggers.bert.config import EncoderConfig, Task, encoder_shapes, head_shapes
+from cmvner.taggers.bert.classifier import TokenClassifier
+from cmvner.taggers.bert.config import EncoderConfig, encoder_shapes, head_shapes
 from cmvner.taggers.bert.saving import save_model
 from cmvner.taggers.bert.sources import ModelSource, open_model
-from cmvner.training.cuda import V100_INSTALL
 from cmvner.training.devices import Devices
+from cmvner.training.hardware import V100_INSTALL
 from cmvner.training.schedule import Examples
 from cmvner.training.stack import cause_of, tf
 from cmvner.training.step import TrainingStep
+from common import Task
 
 PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *"abcdefghijkl"]
 LABELS = ("O", "I-X", "B-X")
@@ -101,7 +102,7 @@ def _train_and_predict(
     batch = Examples(token_ids, token_ids % len(LABELS), (token_ids > 0).astype(np.float32))
     # Without dropout, whose pattern follows the layout of a batch and so differs between devices.
     settings = Settings(dropout=0, precision=precision, xla=xla)
-    classifier = classifier_of(model, task, devices, settings, token_ids)
+    classifier = TokenClassifier(model, task, devices, settings, token_ids)
     step = TrainingStep(classifier, seed=0)
     losses = [step.take(n, RATE, step.prepare(n, batch))[0] for n in range(1, STEPS + 1)]
     predicted = {index: probabilities for index, _, probabilities in classifier.predict(token_ids)}

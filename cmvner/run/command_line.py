@@ -2,20 +2,19 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from cmvner import __version__
-from cmvner.corpus.read_options import add_read_flags, read_options
 from cmvner.errors import InputError
 from cmvner.recipes import RECIPES, recipe_flags
-from cmvner.run.slurm_job import checkpoints_by_default
-from cmvner.settings import CONFLICTS, FLAGS, Effect, Settings, add_flags, flags_with
+from cmvner.run.slurm import checkpoints_by_default
+from cmvner.settings import CONFLICTS, FLAGS, Effect, Settings, flags_with
 from cmvner.taggers.kind import Kind
 from cmvner.taggers.kinds import KINDS, kind_of, trained_with
-from cmvner.util.console import Parser, notice
+from cmvner.util.console import notice
+from cmvner.util.flags import Parser, flag, instance_of
 
 COMMANDS = {
     "doctor": "check that this machine can train, and measure its pace",
@@ -35,19 +34,24 @@ COMMANDS = {
 }
 
 
+@dataclass(frozen=True)
+class Shorthands:
+    """Flags that stand for a value of another."""
+
+    mixed_precision: bool = flag(False, None, "the same as --precision float16", group="devices")
+
+
 def build_parser() -> Parser:
     commands = "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items())
-    parser = Parser(
+    return Parser(
+        Settings,
+        Shorthands,
         prog="ner.py",
         usage="%(prog)s --bert_model MODEL --train_data FILE --test_data FILE [flags]\n"
         "       %(prog)s COMMAND [flags]",
         description="Fine-tune BERT for cross-sentence NER, predict, and score.\n\n"
         f"other commands, each with its own --help:\n{commands}",
     )
-    parser.add_argument("--version", action="version", version=f"cmv-ner {__version__}")
-    add_flags(parser, tagger=list(KINDS))
-    add_read_flags(parser, language=True)
-    return parser
 
 
 def parse_settings(
@@ -60,34 +64,36 @@ def parse_settings(
             f'"{arguments[0]}" is not a command; {guess}'
             "`ner.py --help` lists them, and training needs none"
         )
-    parser = build_parser()
-    flags = own_flags = parser.parse_args(arguments)
-    if "recipe" in flags:
-        folders = (getattr(own_flags, n, getattr(Settings, n)) for n in ("data_dir", "models_dir"))
-        flags = parser.parse_args(recipe_flags(own_flags.recipe, *folders))
-        vars(flags).update((n, value) for n, value in vars(own_flags).items() if value is not None)
-        if "init_checkpoint" in own_flags and "bert_model" not in own_flags:
-            del flags.bert_model
-        elif "bert_model" not in own_flags and flags.recipe in RECIPES:
-            RECIPES[flags.recipe].setup.require_revision(Path(flags.bert_model))
-    given = {name: getattr(flags, name) for name in FLAGS if name in flags}
-    if given.get("mixed_precision") and given.get("precision", "float16") != "float16":
-        raise InputError("--mixed_precision means float16, and contradicts --precision; drop one")
-    reading = read_options(flags)
+    given = _given(arguments)
     if for_a_run and given.get("use_ner_model") and given.get("ner_model_dir"):
         habits = trained_with(given["ner_model_dir"])
-        given = _windows_of(habits, given) | given
-        reading = replace(reading, language=reading.language or habits.get("language"))
+        given = {"language": habits.get("language"), **_windows_of(habits, given), **given}
     defaults = KINDS[given.get("tagger", Settings.tagger)].defaults_for(given)
-    settings = Settings(**{**defaults, **given}, reading=reading)
+    settings = instance_of(Settings, {**defaults, **given})
 
     kind = kind_of(settings)
-    chosen = {name for name, value in given.items() if value and kind.takes(name)}
+    chosen = {name for name in FLAGS if given.get(name) and kind.takes(name)}
     _check_combination(chosen | ({"checkpoint_dir"} if checkpoints_by_default(settings) else set()))
     _check_values(settings, kind)
     if for_a_run:
         _require_inputs(settings, needs_outcome)
     return settings
+
+
+def _given(arguments: Sequence[str]) -> dict[str, Any]:
+    """The flags that are given, over those of the recipe that they name."""
+    parser = build_parser()
+    given = own = vars(parser.parse_args(arguments))
+    if recipe := own.get("recipe"):
+        folders = (own.get(name, getattr(Settings, name)) for name in ("data_dir", "models_dir"))
+        given = vars(parser.parse_args(recipe_flags(recipe, *folders))) | own
+        if "init_checkpoint" in own and "bert_model" not in own:
+            given.pop("bert_model", None)
+        elif "bert_model" not in own and recipe in RECIPES:
+            RECIPES[recipe].setup.require_revision(Path(given["bert_model"]))
+    if given.get("mixed_precision") and given.setdefault("precision", "float16") != "float16":
+        raise InputError("--mixed_precision means float16, and contradicts --precision; drop one")
+    return given
 
 
 def in_effect(settings: Settings) -> Settings:

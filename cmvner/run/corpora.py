@@ -2,59 +2,57 @@
 
 import hashlib
 import io
-from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import cache
-from itertools import chain
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cmvner.corpus.counts import count_corpus
-from cmvner.corpus.cuts import Affixes
+from cmvner.corpus.cuts import Affixes, CutWords
 from cmvner.corpus.documents import document_ranges
 from cmvner.corpus.reading import Corpus
-from cmvner.corpus.sampling import share_of
+from cmvner.corpus.sampling import share_of, shuffled_within_documents
 from cmvner.corpus.sources import corpus_digest
+from cmvner.corpus.spans import Span, spans_of, tags_of
 from cmvner.corpus.words import is_emoji
 from cmvner.recipes.published import thesis_match
 from cmvner.run.in_memory import read_in_memory
+from cmvner.scoring import score
 from cmvner.settings import Settings
 from cmvner.taggers.kinds import trained_with
-from cmvner.taggers.tagger import Text, affixes_of
+from cmvner.taggers.tagger import Prediction, Predictions, Tagger, Text, affixes_of, clear_emoji
 from cmvner.util.console import notice, warn
+
+TaggedText = tuple[Any, Any]  # the words and the tags of each sentence
 
 
 class Corpora:
     def __init__(
-        self,
-        settings: Settings,
-        read: Callable[..., tuple[Any, Any]],
-        in_memory: Mapping[str, Any] | None = None,
+        self, settings: Settings, texts: Mapping[str, TaggedText], in_memory: Mapping[str, Any]
     ) -> None:
-        """`in_memory` has the sentences that some of the settings' file names stand for."""
-        self._files, self._in_memory = settings.data_files, in_memory or {}
-
-        @cache  # A pipe cannot be read again.
-        def text_of(name: str) -> tuple[Any, Any]:
-            if name not in self._in_memory:
-                return read(name, settings.reading)
-            corpus = read_in_memory(self._in_memory[name], name, settings.reading)
-            notice(corpus.description)
-            return corpus.words, corpus.tags
-
-        self._texts = {part: text_of(name) for part, name in self._files.items()}
-        self._share = settings.train_share
+        """Both mappings go by the settings' file names. `in_memory` has yet to be checked."""
+        self._settings, self._files, self._in_memory = settings, settings.data_files, in_memory
+        self._texts = {
+            part: texts.get(name) or read_in_memory(in_memory[name], name, settings.reading)
+            for part, name in self._files.items()
+        }
         self._trained_on = ("train", "dev") if settings.train_on_dev else ("train",)
         self.hashes = {f"{part}_data": self._digest(part) for part in self._files}
-        # What a model must remember of its training text, to read raw text alike.
+        # What a model must remember of its training text, to read any other text alike.
         self.habits = (
             trained_with(str(settings.ner_model_dir))
             if settings.use_ner_model
-            else _habits_of(*self._whole_training_text())
+            else _habits_of(*self._whole_training_text(), settings)
         )
         split = affixes_of(self.habits).split_corpus
         self._texts = {part: split(*text) for part, text in self._texts.items()}
         self.scored = {
-            part: text for part, text in self._texts.items() if part not in self._trained_on
+            part: ScoredCorpus(words, tags, settings, self.habits)
+            for part, (words, tags) in self._texts.items()
+            if part not in self._trained_on
         }
         for part, (words, _) in self._texts.items():
             if "documentwise" in settings.window_kinds and len(document_ranges(words)) == 1:
@@ -64,20 +62,34 @@ class Corpora:
                 )
 
     def training_text(self, seed: int) -> tuple[Text, Text]:
+        """All of it and in its own order, but for --train_share and --shuffle_sentences."""
         words, tags = self._whole_training_text()
-        taken = share_of(words, self._share, seed)
+        share = share_of(words, self._settings.train_share, seed)
+        taken = [share[n] for n in _reading_order([words[n] for n in share], self._settings)]
+        self.warn_of_unseen_tags(set().union(*(tags[number] for number in taken)))
         return [words[number] for number in taken], [tags[number] for number in taken]
 
     def warn_of_unseen_tags(self, labels: Collection[str]) -> None:
-        for part, (_, tags) in self.scored.items():
-            if unseen := ", ".join(sorted(set().union(*tags) - {"O", *labels})):
-                warn(f"{self._files[part]}: the model has no label {unseen}; these count as misses")
+        types = {label[2:] for label in ("O", *labels)}
+        for part, corpus in self.scored.items():
+            if unseen := sorted(tag for tag in set().union(*corpus.tags) if tag[2:] not in types):
+                warn(
+                    f"{self._files[part]}: the model has no label {', '.join(unseen)}; "
+                    "these count as misses"
+                )
+
+    def dev_f1(self, tagger: Tagger) -> dict[str, float]:
+        """By method, for a tagger that is being trained."""
+        dev = self.scored["dev"]
+        settings = replace(self._settings, sentence_in_context=False)  # It takes 17 passes.
+        by_method = tagger.without_confidences().evaluate(dev.sentences, settings)
+        return {method: score(dev.tags, dev.align(found)[0]).f1 for method, found in by_method}
 
     def describe(self) -> Iterator[str]:
         for part, text in self._texts.items():
-            match = thesis_match(size := count_corpus(*text))
-            yield f"{part}: {self._files[part]}: {size}"
-            yield f"  matches {f'the {match}' if match else 'no corpus'} of Table 5.4"
+            yield f"{part}: {self._files[part]}: {(size := count_corpus(*text))}"
+            if match := thesis_match(size):
+                yield f"  matches the {match} of Table 5.4"
 
     def _whole_training_text(self) -> tuple[Text, Text]:
         texts = [self._texts[part] for part in self._trained_on]
@@ -89,14 +101,24 @@ class Corpora:
         name = self._files[part]
         if name not in self._in_memory and not Path(name).is_fifo():
             return corpus_digest(name)
-        Corpus(*self._texts[part], "").write(converted := io.StringIO())
+        words, tags = self._texts[part]
+        Corpus(words, tags, name).write(converted := io.StringIO())
         return hashlib.sha256(converted.getvalue().encode()).hexdigest()
 
 
-def _habits_of(words: Text, tags: Text) -> dict[str, Any]:
+def _reading_order(words: Text, settings: Settings) -> Sequence[int]:
+    return shuffled_within_documents(words) if settings.shuffle_sentences else range(len(words))
+
+
+def _habits_of(words: Text, tags: Text, settings: Settings) -> dict[str, Any]:
     habits: dict[str, Any] = {}
+    if settings.reading.language:
+        habits["language"] = settings.reading.language
+    if settings.tagger == "bert":
+        habits["windows"] = settings.window_kinds[0]
+        habits["predict_position"] = settings.predict_position
     if affixes := Affixes.of(words, tags):
-        habits = {"prefixes": sorted(affixes.prefixes), "suffixes": sorted(affixes.suffixes)}
+        habits |= {"prefixes": sorted(affixes.prefixes), "suffixes": sorted(affixes.suffixes)}
         notice(
             "many entities begin or end inside words, so the model splits what they leave out "
             f"off every word (prefixes: {len(affixes.prefixes)}, suffixes: {len(affixes.suffixes)})"
@@ -105,3 +127,51 @@ def _habits_of(words: Text, tags: Text) -> dict[str, Any]:
     if any(tag != "O" and is_emoji(word) for word, tag in pairs):
         habits["tags_emoji"] = True
     return habits
+
+
+class ScoredCorpus:
+    """A development or test corpus. A tagger reads `sentences`, which are what `predict` would see.
+
+    An annotation tool's export has its words cut at the entities' edges, which `predict` cannot do.
+    So the tagger gets the whole words, and each part of a word gets the whole word's prediction.
+    """
+
+    def __init__(
+        self, words: Text, tags: Text, settings: Settings, habits: Mapping[str, Any]
+    ) -> None:
+        self.words, self.tags, self._settings, self._habits = words, tags, settings, habits
+        self._uncut = [each.uncut() if isinstance(each, CutWords) else [each] for each in words]
+        self._is_raw_text = any(isinstance(sentence, CutWords) for sentence in words)
+        in_order = list(chain.from_iterable(self._uncut))
+        self._order = _reading_order(in_order, settings)
+        self.sentences = [in_order[number] for number in self._order]
+
+    def align(self, predictions: Predictions) -> tuple[Text, Text | None]:
+        """The tag of each of `words`, and with --confidences its confidence."""
+        if self._is_raw_text:
+            pairs = zip(self.sentences, predictions, strict=True)
+            predictions = [clear_emoji(words, row, self._habits) for words, row in pairs]
+        rows = (predictions[place] for place in np.argsort(self._order))
+        aligned = [
+            _spread(words, list(islice(rows, len(uncut))))
+            for words, uncut in zip(self.words, self._uncut, strict=True)
+        ]
+        tags = [[word.tag for word in sentence] for sentence in aligned]
+        if not self._settings.confidences:
+            return tags, None
+        return tags, [[f"{word.confidence:.4f}" for word in sentence] for sentence in aligned]
+
+
+def _spread(words: Sequence[str], rows: Predictions) -> list[Prediction]:
+    if not (isinstance(words, CutWords) and (words.joined or words.breaks)):
+        return rows[0]
+    groups, spans = words.groups(), []
+    verdicts: list[Prediction] = []
+    for row in rows:
+        own = groups[len(verdicts) :]
+        for kind, start, stop in spans_of([word.tag for word in row]):
+            spans.append(Span(kind, own[start].start, own[stop - 1].stop))
+        verdicts += row
+    tags = tags_of(spans, len(words))
+    pairs = zip(verdicts, groups, strict=True)
+    return [verdict._replace(tag=tags[index]) for verdict, group in pairs for index in group]

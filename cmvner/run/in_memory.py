@@ -10,6 +10,8 @@ from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.reading import Corpus
 from cmvner.corpus.schemes import TagReader, standard_tag
 from cmvner.errors import InputError
+from cmvner.taggers.tagger import Text
+from cmvner.util.console import notice
 
 _FORMS = (
     'give a list of sentences such as [("Ada", "B-PER"), ("sang", "O")], '
@@ -17,7 +19,7 @@ _FORMS = (
 )
 
 
-def read_in_memory(given: Any, name: str, options: ReadOptions) -> Corpus:
+def read_in_memory(given: Any, name: str, options: ReadOptions) -> tuple[Text, Text]:
     """Messages count the sentences from 1, as they do a file's lines."""
     sentences = _sentences(given, name)
     if not all(isinstance(sentence, Mapping) for sentence in sentences):
@@ -30,8 +32,8 @@ def read_in_memory(given: Any, name: str, options: ReadOptions) -> Corpus:
     if not read:
         raise InputError(f"{name}: has no words; {_FORMS}")
     tags, scheme = tag_reader.to_iob2([sentence.tags for sentence in read])
-    description = f"{name}: {', '.join([*reader.notes()[1:], scheme])}"  # less the form's name
-    return Corpus([sentence.words for sentence in read], tags, description)
+    notice(f"{name}: {', '.join([*reader.notes()[1:], scheme])}")  # less the form's name
+    return [sentence.words for sentence in read], tags
 
 
 def _sentences(given: Any, name: str) -> list[Any]:

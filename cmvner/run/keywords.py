@@ -2,22 +2,21 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import fields
 from difflib import get_close_matches
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from cmvner.corpus.read_options import ReadOptions
 from cmvner.errors import InputError
-from cmvner.run.command_line import parse_settings
+from cmvner.run.command_line import Shorthands, parse_settings
 from cmvner.run.records import DATA_FLAGS
-from cmvner.settings import FLAGS, Settings
-from cmvner.util.hub import is_hub_name
+from cmvner.settings import Settings
+from cmvner.util.flags import flags_of
+from cmvner.util.hub import model_name
 
-_ALIASES = {flag.alias: name for name, flag in FLAGS.items() if flag.alias}
-_KEYWORDS = [*FLAGS, *(option.name for option in fields(ReadOptions))]
+_KEYWORDS = dict([*flags_of(Settings), *flags_of(Shorthands)])
+_ALIASES = {flag.alias[2:]: name for name, flag in _KEYWORDS.items() if flag.alias}
 
 
 def parse_keywords(keywords: Mapping[str, Any]) -> tuple[Settings, dict[str, Any]]:
@@ -36,7 +35,7 @@ def parse_keywords(keywords: Mapping[str, Any]) -> tuple[Settings, dict[str, Any
         arguments.append("--context")  # The model's own windows would take the place of these.
     settings = parse_settings(arguments, needs_outcome=False)
     for keyword, value in keywords.items():
-        if value is False and getattr(settings, _flag_of(keyword)):
+        if value is False and getattr(settings, _flag_of(keyword), False):
             raise InputError(f"{keyword}=False cannot undo what a recipe or keyword sets; drop one")
     return settings, in_memory
 
@@ -51,15 +50,15 @@ def _flag_of(keyword: str) -> str:
 
 
 def _arguments(name: str, value: Any) -> list[str]:
-    if name in FLAGS and FLAGS[name].value is None:
+    if _KEYWORDS[name].value is None:
         if not isinstance(value, Real | np.bool_) or value not in (True, False):
             raise InputError(f"{name} is True or False, not {value!r}")
-        is_off_by_default = getattr(Settings, name) is False
+        is_off_by_default = _KEYWORDS[name].default is False
         return [f"--{name}"] if value else [] if is_off_by_default else [f"--no-{name}"]
     if isinstance(value, Iterable) and not isinstance(value, str | bytes | os.PathLike):
         if name == "label_list":
             return [f"--{name}={''.join(f'{_text(name, label)},' for label in value)}"]
-        if getattr(Settings, name, None) == ():
+        if _KEYWORDS[name].default == ():
             return [f"--{name}={_text(name, item)}" for item in value]
     return [f"--{name}={_text(name, value)}"]
 
@@ -69,5 +68,5 @@ def _text(name: str, value: Any) -> str:
         raise InputError(f"{name} takes a string, a path or a number, not a {type(value).__name__}")
     if not isinstance(value, os.PathLike):
         return str(value)
-    path, is_model = os.fsdecode(value), name in ("bert_model", "frozen_bert", "ner_model_dir")
-    return f"./{path}" if is_model and is_hub_name(path) else path  # A Path never means the hub.
+    is_model = name in ("bert_model", "frozen_bert", "ner_model_dir")
+    return model_name(value) if is_model else os.fsdecode(value)

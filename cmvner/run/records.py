@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from cmvner.errors import InputError
-from cmvner.settings import Settings
+from cmvner.settings import Settings, with_precision
 from cmvner.util.files import StrPath, atomic_file, read_json, require_known_format, write_json
 from cmvner.util.tables import format_table, percent
 
@@ -71,7 +71,7 @@ def are_of_one_run(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
     defaults = json.loads(json.dumps(asdict(Settings())))
 
     def essence(record: Mapping[str, Any]) -> list[Any]:
-        settings = defaults | record["settings"]
+        settings = defaults | with_precision(record["settings"])
         settings["reading"] = defaults["reading"] | settings["reading"]
         return [deciding_settings(settings), *map(record.get, ("seed", "hashes", "scores"))]
 

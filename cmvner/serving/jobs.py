@@ -10,7 +10,7 @@ from werkzeug.exceptions import ClientDisconnected, ServiceUnavailable
 
 from cmvner.corpus.passages import Sentence
 from cmvner.taggers.tagger import TaggedSentence, Tagger
-from cmvner.util.progress import watched_by
+from cmvner.util.progress import progress_callback
 
 # Working jobs take turns at the model batch by batch, so a short text overtakes a long one.
 MAX_WORKING, MAX_WAITING = 8, 24
@@ -59,7 +59,7 @@ class Job:
             self.done = max(self.done, words / total)
 
         tagged: list[TaggedSentence] = []
-        with watched_by(advance):
+        with progress_callback(advance):
             for each in tagger.tag_sentences(stream(), method):
                 returned += sizes[len(tagged)]
                 tagged.append(each)

@@ -1,30 +1,15 @@
-"""What the pipeline, grids and reports need to know about a kind of tagger."""
+"""What flags, grids and reports need to know about a kind of tagger, and how to load one."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from cmvner.settings import ENGINES, FLAGS, PRECISIONS, Settings
-from cmvner.taggers.tagger import Predictions, Tagger, Text
-from cmvner.training.trainer import Session
-from cmvner.util.console import notice
-from cmvner.util.files import StrPath
+from cmvner.settings import FLAGS, Settings
+from cmvner.taggers.tagger import Tagger
+from cmvner.training.trainer import Trainer
 
 
-@dataclass
-class Plan:
-    """A tagger that is checked and ready to be made."""
-
-    labels: Sequence[str]
-    inputs: Any  # whatever its kind will train on or restore
-    # For the record: settings that the model's own files decide, and digests of those files.
-    settings: dict[str, Any] = field(default_factory=dict)
-    hashes: dict[str, str] = field(default_factory=dict)
-
-
-class Kind:
-    """A new kind sets these attributes, and writes `prepare`, `train` and `load`."""
-
+class Kind(ABC):
     name: str  # the value of --tagger, and of "tagger" in a saved folder's config.json
     title: str  # in a sentence
     methods: Mapping[str, str]  # their names in files and records, and in a report's tables
@@ -32,43 +17,17 @@ class Kind:
     flag_families: Collection[str] = ()
     defaults: Mapping[str, Any] = {}
 
-    def prepare(self, settings: Settings, words: Text, tags: Text, seed: int) -> Plan:
-        """Do all that needs no TensorFlow, and refuse bad input."""
-        raise NotImplementedError
+    @abstractmethod
+    def load(self, settings: Settings, trainer: Trainer, engine: str) -> Tagger:
+        """The model in `settings.ner_model_dir`, on the trainer's devices."""
 
-    def train(self, plan: Plan, settings: Settings, session: Session) -> Tagger:
-        raise NotImplementedError
-
-    def load(self, folder: StrPath, votes: int = 0) -> Tagger:
-        raise NotImplementedError
-
-    def load_with(self, folder: StrPath, votes: int, precision: str, engine: str) -> Tagger:
-        """As `load`, for a kind that can compute in more ways than one."""
-        for flag, value in {"precision": precision, "engine": engine}.items():
-            if value not in (PRECISIONS[0], ENGINES[0]):
-                notice(f"--{flag} means nothing for {self.title}, and is ignored")
-        return self.load(folder, votes)
-
-    def reopen(self, settings: Settings) -> Plan:
-        """With --use_ner_model, this stands for `prepare`, and `restore` for `train`."""
-        tagger = self.load(str(settings.ner_model_dir))
-        return Plan(tagger.labels, tagger)
-
-    def restore(self, plan: Plan, settings: Settings, session: Session) -> Tagger:
-        return plan.inputs
-
-    def describe(self, plan: Plan, session: Session) -> Iterable[str]:
-        """The lines of --dry_run."""
-        return [f"labels: {' '.join(plan.labels)}"]
-
-    def evaluate(
-        self, tagger: Any, words: Text, settings: Settings
-    ) -> Iterable[tuple[str, Predictions]]:
-        """Each method's name and its predictions."""
-        return [(method, tagger.tag_document(words, method)) for method in tagger.methods]
+    @abstractmethod
+    def describe_saved(self, settings: Settings) -> Sequence[str]:
+        """For --dry_run, check and describe that model without TensorFlow. Returns its labels."""
 
     def require_flags(self, settings: Settings) -> None:
         """Refuse settings that lack something to train from."""
+        return
 
     def defaults_for(self, given: Mapping[str, Any]) -> Mapping[str, Any]:
         """For a kind whose defaults follow from the flags that are given."""

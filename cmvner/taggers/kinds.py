@@ -1,4 +1,4 @@
-"""The table of tagger kinds. A new kind is a folder beside this file, and a line here."""
+"""The three kinds of tagger, and loading a saved model of any of them."""
 
 from pathlib import Path
 from typing import Any
@@ -8,13 +8,14 @@ from cmvner.settings import ENGINES, PRECISIONS, Settings
 from cmvner.taggers import bert, bilstm, perceptron
 from cmvner.taggers.kind import Kind
 from cmvner.taggers.tagger import Tagger
+from cmvner.training.trainer import Trainer
+from cmvner.util.console import notice
 from cmvner.util.files import StrPath, read_json, recover_folder
-from cmvner.util.hub import model_folder
+from cmvner.util.hub import model_folder, model_name
+from common import DEFAULT_VOTES
 
 KINDS: dict[str, Kind] = {
-    "bert": bert.BertKind(),  # ner.py completes it with the thesis's method.
-    "perceptron": perceptron.PerceptronKind(),
-    "bilstm": bilstm.BiLstmKind(),
+    kind.name: kind for kind in (bert.BertKind(), perceptron.PerceptronKind(), bilstm.BiLstmKind())
 }
 METHOD = "|".join(kind.method_pattern for kind in KINDS.values())
 # What follows NAME- in the name of a prediction file.
@@ -27,11 +28,31 @@ def kind_of(settings: Settings) -> Kind:
     return KINDS[settings.tagger]
 
 
-def load_model(model: StrPath, votes: int, precision: str, engine: str) -> Tagger:
+def load(
+    model: StrPath,
+    votes: int | None = None,
+    *,
+    no_repeat: bool = True,
+    precision: str = PRECISIONS[0],
+    engine: str = ENGINES[0],
+) -> Tagger:
+    """A trained tagger from a folder or the hub. With `votes=0`, CMV uses every window.
+
+    >>> entities = load("dslim/bert-base-NER").tag("Ada Berg left Oslo.")
+    """
     for name, value, known in [("precision", precision, PRECISIONS), ("engine", engine, ENGINES)]:
         if value not in known:
             raise InputError(f'there is no {name} "{value}"; choose from {", ".join(known)}')
-    return kind_in(model).load_with(model, votes, precision, engine)
+    kind = kind_in(model)
+    if precision != PRECISIONS[0] and not kind.takes("precision"):
+        notice(f"--precision means nothing for {kind.title}, and is ignored")
+    if engine != ENGINES[0] and kind.name != "bert":
+        notice(f"--engine means nothing for {kind.title}, and is ignored")
+
+    settings = Settings(ner_model_dir=model_name(model), use_ner_model=True, precision=precision)
+    tagger = kind.load(settings, Trainer(settings), engine)
+    tagger.votes, tagger.no_repeat = DEFAULT_VOTES if votes is None else votes, no_repeat
+    return tagger
 
 
 def trained_with(model: StrPath) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """What every kind of tagger offers: sentences in, tags with confidences out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from itertools import chain, islice, repeat, tee
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from cmvner.corpus.spans import spans_of
 from cmvner.corpus.text import sentences_of_text
 from cmvner.corpus.words import is_emoji
 from cmvner.errors import InputError
+from cmvner.settings import Settings
 from cmvner.taggers.highlight import Entities, EntitiesByText
 from cmvner.util.files import StrPath
 
@@ -79,12 +80,36 @@ class TaggedSentence(NamedTuple):
             )
 
 
+class Provenance(NamedTuple):
+    """For a run's record: the settings that a model's own files decided, and their digests."""
+
+    settings: dict[str, Any]
+    hashes: dict[str, str]
+
+
 def language_of(trained_with: Mapping[str, Any]) -> str:
     return trained_with.get("language") or DEFAULT_LANGUAGE
 
 
 def affixes_of(trained_with: Mapping[str, Any]) -> Affixes:
     return Affixes(trained_with.get("prefixes", ()), trained_with.get("suffixes", ()))
+
+
+def clear_emoji(
+    words: Sequence[str], predictions: list[Prediction], trained_with: Mapping[str, Any]
+) -> list[Prediction]:
+    """In raw text, they are O. A model that has learnt none takes them for unknown names."""
+    predictions = list(predictions)
+    for index, word in enumerate(() if trained_with.get("tags_emoji") else words):
+        if is_emoji(word) and predictions[index].tag != "O":
+            predictions[index] = Prediction("O", 1.0, {"O": 1})
+            for after in predictions[index + 1 : index + 2]:
+                if after.tag.startswith("I-"):  # It now begins its entity.
+                    tag = f"B{after.tag[1:]}"
+                    swap = {tag: after.tag, after.tag: tag}
+                    votes = {swap.get(each, each): n for each, n in after.votes.items()}
+                    predictions[index + 1] = Prediction(tag, after.confidence, votes)
+    return predictions
 
 
 def require_sentences(sentences: Text) -> None:
@@ -102,11 +127,10 @@ class Tagger(ABC):
     methods: Sequence[str]
     # The flags that it was trained with, as far as they are known. They are saved with it.
     trained_with: Mapping[str, Any] = {}
-    # For a tagger with windows: read a short document once, rather than fill a window with it.
-    no_repeat = True
-    # A slow tagger tells this what share of its batch is done, for a passage can take minutes.
-    on_progress: Callable[[float], None] | None = None
-    # A class whose confidences cost time sets this again, and may give NaN where it is false.
+    # For a tagger with windows: about how many vote on a word, where 0 is all of them; and whether
+    # a short document is read once, rather than repeated to fill a window.
+    votes, no_repeat = 0, True
+    # Where this is false, a confidence that would cost time may be NaN.
     gives_confidences = True
 
     @property
@@ -178,40 +202,21 @@ class Tagger(ABC):
             # An empty record or file is a sentence without words, which no tagger need handle.
             documents = [[each.spellings for each in passage if each.words] for passage in batch]
             documents = list(filter(None, documents))
-            tagged = chain.from_iterable(self._tag_batch(documents, method) if documents else [])
+            tagged = chain.from_iterable(self.tag_documents(documents, method) if documents else [])
             for sentence in chain.from_iterable(batch):
                 predictions = next(tagged) if sentence.words else []
-                yield TaggedSentence(sentence, self.clear_emoji(sentence.composed, predictions))
+                predictions = clear_emoji(sentence.composed, predictions, self.trained_with)
+                yield TaggedSentence(sentence, predictions)
 
-    def clear_emoji(self, words: Sequence[str], predictions: list[Prediction]) -> list[Prediction]:
-        """In raw text, they are O. A model that has learnt none takes them for unknown names."""
-        predictions = list(predictions)
-        for index, word in enumerate(() if self.trained_with.get("tags_emoji") else words):
-            if is_emoji(word) and predictions[index].tag != "O":
-                predictions[index] = Prediction("O", 1.0, {"O": 1})
-                for after in predictions[index + 1 : index + 2]:
-                    if after.tag.startswith("I-"):  # It now begins its entity.
-                        tag = f"B{after.tag[1:]}"
-                        swap = {tag: after.tag, after.tag: tag}
-                        votes = {swap.get(each, each): n for each, n in after.votes.items()}
-                        predictions[index + 1] = Prediction(tag, after.confidence, votes)
-        return predictions
+    def evaluate(self, words: Text, settings: Settings) -> Iterable[tuple[str, Predictions]]:
+        """The name of each method, and its predictions for a development or test corpus."""
+        return [(method, self.tag_document(words, method)) for method in self.methods]
 
-    def _tag_batch(self, documents: Sequence[Text], method: str) -> list[Predictions]:
-        """A subclass that overrides only `tag_document` must not be bypassed by its parent."""
-        nearest = next(
-            vars(kind)
-            for kind in type(self).__mro__
-            if vars(kind).keys() & {"tag_document", "tag_documents"}
-        )
-        if "tag_documents" in nearest:
-            return self.tag_documents(documents, method)
-        return Tagger.tag_documents(self, documents, method)
+    def provenance(self) -> Provenance:
+        return Provenance({}, {})
 
     def without_confidences(self) -> "Tagger":
         """The same model, for a caller that reads only tags."""
-        if "gives_confidences" not in vars(type(self)):  # A subclass may read its parent's.
-            return self
         plain = copy(self)
         plain.gives_confidences = False
         return plain

@@ -1,13 +1,13 @@
-"""What all networks share: devices, the optimizer, training, checkpoints and the CRF.
+"""What all networks share: devices, optimizers, the training loop, checkpoints and the CRF.
 
-Only `stack` imports TensorFlow. `session`, `schedule`, `checkpoints`, `crf` and the modules on
-BERT's files import without it, which lets a run check all of its inputs first.
+`trainer`, `schedule`, `checkpoints` and `crf` import without TensorFlow, which lets a run check all
+of its inputs first.
 """
 
 import os
 import platform
 
-from cmvner.training.cuda import prefer_pip_ptxas
+from cmvner.training.hardware import prefer_pip_ptxas
 
 # Both libraries read these once, when they are imported.
 prefer_pip_ptxas()

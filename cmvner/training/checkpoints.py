@@ -132,7 +132,7 @@ class Checkpoint:
 
 
 @dataclass(frozen=True)
-class Resumable:
+class Checkpointing:
     """Where and how often a run saves itself, and what tells it to stop."""
 
     checkpoint: Checkpoint

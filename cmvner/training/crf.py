@@ -86,14 +86,6 @@ def all_marginals(logits: Sequence[np.ndarray], transitions: np.ndarray) -> list
     return found
 
 
-def viterbi(logits: np.ndarray, transitions: np.ndarray) -> np.ndarray:
-    return best_paths([logits], transitions)[0]
-
-
-def marginals(logits: np.ndarray, transitions: np.ndarray) -> np.ndarray:
-    return all_marginals([logits], transitions)[0]
-
-
 def batches_of(logits: Iterable[np.ndarray]) -> Iterator[list[np.ndarray]]:
     """Consecutive chains, in lists that end on reaching `BATCH_SCORES`."""
     batch, size = [], 0

@@ -8,7 +8,7 @@ from typing import Any
 
 from cmvner.errors import InputError
 from cmvner.settings import FROM_AMPERE, Settings
-from cmvner.training import cuda, processor, workers
+from cmvner.training import hardware, workers
 from cmvner.training.stack import STACK, dtype_of, tf
 from cmvner.util.console import notice, warn
 
@@ -34,7 +34,7 @@ class Devices:
     def require(self, precision: str) -> None:
         """Make these devices ready for a precision, or refuse one that these GPUs lack."""
         if not self.on_gpu:
-            processor.warn_if_emulated(precision)
+            hardware.warn_if_emulated(precision)
             return
         for gpu in tf.config.get_visible_devices("GPU") if precision in FROM_AMPERE else ():
             details = tf.config.experimental.get_device_details(gpu)
@@ -53,12 +53,12 @@ class Devices:
         """
 
         def run(shares: list[Any], *more: Any) -> Any:
-            return self.strategy.run(function, (self._deal(shares), *more))
+            return self.strategy.run(function, (self._per_replica(shares), *more))
 
         signature = [[share_signature] * self.replicas, *signatures]
         return tf.function(run, input_signature=signature, autograph=False)
 
-    def _deal(self, shares: Sequence[Any]) -> Any:
+    def _per_replica(self, shares: Sequence[Any]) -> Any:
         return self.strategy.experimental_distribute_values_from_function(
             lambda context: shares[context.replica_id_in_sync_group]
         )
@@ -71,7 +71,7 @@ class Devices:
         """The number that the chief gives here, whatever the other workers give."""
         if self.replicas == 1:
             return number
-        numbers = self._deal([tf.constant([number], tf.int64)] * self.replicas)
+        numbers = self._per_replica([tf.constant([number], tf.int64)] * self.replicas)
         return int(self.strategy.gather(numbers, axis=0)[0])
 
 
@@ -145,19 +145,19 @@ def _unless_fixed(flag: str) -> Iterator[None]:
 
 
 def _announce_cpu() -> None:
-    if cuda.gpus_expected():
-        owner = "Slurm allocated" if cuda.slurm_gave_gpus() else "this machine has"
+    if hardware.gpus_expected():
+        owner = "Slurm allocated" if hardware.slurm_gave_gpus() else "this machine has"
         warn(f"{owner} a GPU that TensorFlow cannot see; `ner.py doctor` gives the cure")
     notice("no GPU found; running on the CPU")
 
 
 def _gpus_to_take(found: list[Any], wanted: int) -> int:
-    if wanted == 1 and not found and not cuda.slurm_gave_gpus():
+    if wanted == 1 and not found and not hardware.slurm_gave_gpus():
         _announce_cpu()
         return 0
     if wanted > len(found):
-        unseen = cuda.slurm_gave_gpus() and not found
-        cure = cuda.UNSEEN_GPU_CURE if unseen else _more_gpus_cure(wanted)
+        unseen = hardware.slurm_gave_gpus() and not found
+        cure = hardware.UNSEEN_GPU_CURE if unseen else _more_gpus_cure(wanted)
         raise InputError(
             f"--num_gpus {wanted}, but TensorFlow sees {len(found)} GPUs"
             f"{', although Slurm allocated some' * unseen}; {cure}; for the CPU, give --num_gpus 0"

@@ -34,7 +34,7 @@ class Entry(NamedTuple):
     seconds: float
 
 
-class Journal:
+class LogitCache:
     """Saves every `minutes` and when the run is stopped, and tidies up when it succeeds.
 
     Several runs may test the weights of one finished checkpoint, so it removes only the files
@@ -58,7 +58,7 @@ class Journal:
         self._unsaved_bytes, self._saved_at = 0, time.monotonic()
         self.seconds_recalled = 0.0
 
-    def __enter__(self) -> "Journal":
+    def __enter__(self) -> "LogitCache":
         for path in self._folder.glob(FILE_NAME.format("*")):
             entries = _read(path)
             self._earlier |= entries

@@ -1,6 +1,7 @@
-"""The training loop: steps, progress, checkpoints and resuming."""
+"""The training loop of every network: steps, progress, checkpoints, signals and resuming."""
 
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
@@ -8,131 +9,162 @@ from itertools import islice
 from typing import Any
 
 from cmvner.errors import CommandError, InputError
-from cmvner.training.checkpoints import Header, Resumable
+from cmvner.training.checkpoints import Checkpointing, Header
 from cmvner.training.history import History
-from cmvner.training.model import Model
 from cmvner.training.schedule import Schedule
-from cmvner.training.sgd import SGD
-from cmvner.training.stack import AdamW, cause_of, tf
+from cmvner.training.stack import cause_of, tf
 from cmvner.training.step import TrainingStep
 from cmvner.training.supervisor import Supervisor
 from cmvner.util.console import notice
 from cmvner.util.progress import Progress
 
+Passes = list[list[Any]]  # a batch, as `TrainingStep.prepare` divides it
 
-def train(
-    classifier: Model,
-    examples: Any,
-    schedule: Schedule,
-    seed: int,
-    accumulation_steps: int = 1,
-    resumable: Resumable | None = None,
-    log_steps: int = 0,
-    optimizer: AdamW | SGD | None = None,
-    history: History | None = None,
-    supervisor: Supervisor | None = None,
-) -> float:
-    """Train the classifier, and return the seconds that it took, over all sittings.
 
-    `examples` is a named tuple of arrays, such as `Examples`, whose rows the schedule counts.
-    """
-    step = TrainingStep(classifier, seed, accumulation_steps, optimizer)
-    is_chief, history = classifier.devices.is_chief, history or History()
-    state = step.state() | (supervisor.state() if supervisor else {})
+class TrainingLoop(ABC):
+    """A subclass supplies the batches and the rates, and looks at the model between steps."""
 
-    def review(number: int) -> bool:
-        """Score an epoch that has just ended, and say whether training is to end early."""
-        history.score_epoch(number, schedule, is_chief)
-        if supervisor:
-            supervisor.review(number, history)
-        return bool(supervisor and supervisor.finished)
+    total: int  # Training ends when `done` reaches this.
+    unit = "steps"
+    memory_cure = "raise --accumulation_steps, which takes the same batch in more passes"
 
-    with ExitStack() as held:
-        done, earlier_seconds = 0, 0.0
-        if resumable:
-            # A finished checkpoint is only read, so any number of runs may share it.
-            if is_chief and resumable.checkpoint.step() < schedule.steps:
-                held.enter_context(resumable.checkpoint.claimed())
-            done, earlier_seconds = _resume(step, state, history, classifier, schedule, resumable)
-            held.enter_context(resumable.signals.deferred())
-        progress = held.enter_context(
-            Progress("training", schedule.steps, "steps", done, log_steps, is_chief)
+    def __init__(self, step: TrainingStep, checkpointing: Checkpointing | None) -> None:
+        self.step, self._checkpointing = step, checkpointing
+        self.devices = step.model.devices
+        self.number, self.seconds = 0, 0.0  # of the steps so far, over all sittings
+        self.state: dict[str, Any] = step.state()  # what a checkpoint holds
+        self.optional_state: dict[str, Any] = {}  # and what it lacks in its first version
+
+    @abstractmethod
+    def batches(self) -> Iterator[Passes]:
+        """Those after step `number`."""
+
+    @abstractmethod
+    def rate(self, number: int) -> float: ...
+
+    @abstractmethod
+    def review(self, loss: float | None, stopping: bool, progress: Progress) -> None:
+        """Called after each step, and without a loss before the first."""
+
+    @property
+    def done(self) -> int:
+        return self.number
+
+    @property
+    def finished(self) -> bool:
+        return self.done >= self.total
+
+    def run(self, log_steps: int = 0) -> None:
+        saving, is_chief = self._checkpointing, self.devices.is_chief
+        with ExitStack() as held:
+            if saving:
+                self._resume(saving)
+                held.enter_context(saving.signals.deferred())
+            progress = Progress("training", self.total, self.unit, self.done, log_steps, is_chief)
+            held.enter_context(progress)
+            self.review(None, False, progress)
+            batches, saved_at = self.batches(), time.monotonic()
+            while not self.finished:
+                before = self.done
+                loss, stop = self._take(next(batches))
+                for _ in range(before, self.done):
+                    progress.advance(loss)
+                self.review(loss, stop, progress)
+
+                if not saving:
+                    continue
+                is_due = saving.is_due(self.number, time.monotonic() - saved_at)
+                if is_chief and (stop or is_due or self.finished):
+                    self._save(saving, is_last_chance=stop)
+                    saved_at = time.monotonic()
+                if stop:
+                    # srun ends every task when the first one exits, so all wait for the save.
+                    self.devices.value_on_chief(self.number)
+                    raise saving.signals.interruption(f" and saved after {self._position()}")
+
+    def _take(self, passes: Passes) -> tuple[float, bool]:
+        """The step's loss, and whether any worker has been told to stop."""
+        asked_to_stop = self._checkpointing.signals.received if self._checkpointing else None
+        number, started = self.number + 1, time.monotonic()
+        try:
+            outcome = self.step.take(number, self.rate(number), passes, asked_to_stop)
+        except tf.errors.ResourceExhaustedError as error:
+            raise CommandError(
+                f"step {number}: out of memory ({cause_of(error)}); {self.memory_cure}"
+            ) from error
+        self.number, self.seconds = number, self.seconds + time.monotonic() - started
+        return outcome
+
+    def _save(self, saving: Checkpointing, is_last_chance: bool) -> None:
+        scaling = self.step.loss_scale, self.step.steps_at_scale
+        header = Header(saving.identity, self.number, self.seconds, *scaling)
+        with nullcontext() if is_last_chance else saving.checkpoint.tolerance():
+            saving.checkpoint.save(header, self.state | self.optional_state)
+
+    def _resume(self, saving: Checkpointing) -> None:
+        checkpoint = saving.checkpoint
+        checkpoint.require_identity(saving.identity)  # Another run may have saved since our start.
+        if header := checkpoint.header():
+            self.number, self.seconds = header.step, header.seconds
+            self.step.loss_scale = header.loss_scale
+            self.step.steps_at_scale = header.steps_at_scale
+        if self.devices.value_on_chief(self.number) != self.number:
+            raise InputError(
+                f"{checkpoint.path}: is not the chief's checkpoint; "
+                "put --checkpoint_dir on a file system that all the nodes share"
+            )
+        if header:
+            if self.devices.is_chief:
+                notice(f"resuming after {self._position()}, from {checkpoint.path}")
+            checkpoint.restore(self.state, self.step.model.upgrade, **self.optional_state)
+
+    def _position(self) -> str:
+        return f"step {self.number}" + f" of {self.total}" * (self.unit == "steps")
+
+
+class EpochLoop(TrainingLoop):
+    """Over `examples`, a named tuple of arrays whose rows the schedule counts."""
+
+    def __init__(
+        self,
+        step: TrainingStep,
+        checkpointing: Checkpointing | None,
+        examples: Any,
+        schedule: Schedule,
+        history: History,
+        supervisor: Supervisor | None,
+    ) -> None:
+        super().__init__(step, checkpointing)
+        self.total, self._examples, self._schedule = schedule.steps, examples, schedule
+        self._history, self._supervisor = history, supervisor
+        self.state |= supervisor.state() if supervisor else {}
+        self.optional_state = {"history": history}
+
+    @property
+    def finished(self) -> bool:
+        return super().finished or bool(self._supervisor and self._supervisor.finished)
+
+    def rate(self, number: int) -> float:
+        return (self.step.optimizer.learning_rate or self._schedule.rate)(number)
+
+    def batches(self) -> Iterator[Passes]:
+        """Each is prepared while the step before it runs."""
+        examples, rows = self._examples, enumerate(self._schedule.batches(self.step.seed), 1)
+        prepared = (
+            self.step.prepare(number, examples._make(array[own] for array in examples))
+            for number, own in islice(rows, self.number, None)
         )
-        ended = review(done)  # A stop does not wait for the scores.
-        saved_at = time.monotonic()
-        started = saved_at - earlier_seconds
-
-        rate = step.adamw.learning_rate or schedule.rate
-        asked_to_stop = resumable.signals.received if resumable else None
-        for number, passes in () if ended else _prefetched(step, examples, schedule, seed, done):
-            try:
-                loss, stop = step.take(number, rate(number), passes, asked_to_stop)
-            except tf.errors.ResourceExhaustedError as error:
-                raise CommandError(
-                    f"step {number}: out of memory ({cause_of(error)}); "
-                    "raise --accumulation_steps, which takes the same batch in more passes"
-                ) from error
-            progress.advance(loss)
-            history.losses.append((number, loss))
-            if not stop and number in schedule.epoch_ends:
-                paused = time.monotonic()
-                ended = review(number)
-                started += time.monotonic() - paused
-            last = stop or ended or number == schedule.steps
-            unsaved_seconds = time.monotonic() - saved_at
-            if resumable and is_chief and (last or resumable.is_due(number, unsaved_seconds)):
-                seconds = time.monotonic() - started
-                scaling = step.loss_scale, step.steps_at_scale
-                header = Header(resumable.identity, number, seconds, *scaling)
-                with nullcontext() if stop else resumable.checkpoint.tolerance():
-                    resumable.checkpoint.save(header, state | {"history": history})
-                saved_at = time.monotonic()
-            if resumable and stop:
-                # srun ends every task when the first one exits, so all wait for the chief's save.
-                classifier.devices.value_on_chief(number)
-                saved = f" and saved after step {number} of {schedule.steps}"
-                raise resumable.signals.interruption(saved)
-            if ended:
-                break
-    return time.monotonic() - started
-
-
-def _resume(
-    step: TrainingStep,
-    state: dict[str, Any],
-    history: History,
-    model: Model,
-    schedule: Schedule,
-    resumable: Resumable,
-) -> tuple[int, float]:
-    checkpoint, devices = resumable.checkpoint, model.devices
-    checkpoint.require_identity(resumable.identity)  # Another run may have saved since our start.
-    header = checkpoint.header()
-    done = header.step if header else 0
-    if devices.value_on_chief(done) != done:
-        raise InputError(
-            f"{checkpoint.path}: is not the chief's checkpoint; "
-            "put --checkpoint_dir on a file system that all the nodes share"
-        )
-    if header is None:
-        return 0, 0.0
-    if devices.is_chief:
-        notice(f"resuming after step {done} of {schedule.steps}, from {checkpoint.path}")
-    checkpoint.restore(state, model.upgrade, history=history)
-    step.loss_scale, step.steps_at_scale = header.loss_scale, header.steps_at_scale
-    return done, header.seconds
-
-
-def _prefetched(
-    step: TrainingStep, examples: Any, schedule: Schedule, seed: int, done: int
-) -> Iterator[tuple[int, list[list[Any]]]]:
-    """Each remaining step's number and input, prepared while the step before it runs."""
-    prepared = (
-        (number, step.prepare(number, examples._make(array[windows] for array in examples)))
-        for number, windows in islice(enumerate(schedule.batches(seed), 1), done, None)
-    )
-    with ThreadPoolExecutor(1) as background:
-        coming = background.submit(next, prepared, None)
-        while current := coming.result():
+        with ThreadPoolExecutor(1) as background:
             coming = background.submit(next, prepared, None)
-            yield current
+            while current := coming.result():
+                coming = background.submit(next, prepared, None)
+                yield current
+
+    def review(self, loss: float | None, stopping: bool, progress: Progress) -> None:
+        if loss is not None:
+            self._history.losses.append((self.number, loss))
+        # A stop does not wait for an epoch's scores, so the resumed run begins with them.
+        if loss is None or (self.number in self._schedule.epoch_ends and not stopping):
+            self._history.score_epoch(self.number, self._schedule, self.devices.is_chief)
+            if self._supervisor:
+                self._supervisor.review(self.number, self._history)

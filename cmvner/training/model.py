@@ -8,7 +8,7 @@ import numpy as np
 
 from cmvner.errors import CommandError
 from cmvner.training.devices import Devices
-from cmvner.training.logit_cache import Journal
+from cmvner.training.logit_cache import LogitCache
 from cmvner.training.stack import cause_of, tf
 from cmvner.util.console import warn
 
@@ -21,10 +21,12 @@ class Model(ABC):
     clipped_by_row: Collection[str] = ()  # embeddings whose norm is taken before rows are summed
     global_clip_norm: float | None = None  # of all gradients as one; else each has its own limit
     xla = xla_is_required = show_progress = False
-    journal: Journal | None = None  # where a prediction that may be stopped keeps its outputs
+    logit_cache: LogitCache | None = (
+        None  # where a prediction that may be stopped keeps its outputs
+    )
 
     @abstractmethod
-    def deal(self, batch: Any, parts: int, random: np.random.Generator) -> list[Any]:
+    def split_batch(self, batch: Any, parts: int, random: np.random.Generator) -> list[Any]:
         """Divide a batch into shares, one for each replica in each pass. This is NumPy's work.
 
         The batch is some rows of the examples: `Examples`, or another named tuple of arrays.
@@ -33,6 +35,10 @@ class Model(ABC):
     @abstractmethod
     def loss(self, share: Any) -> tf.Tensor:
         """A share's part of its batch's loss."""
+
+    def identity(self, examples: Any) -> dict[str, Any]:
+        """What decides the course of training beside the flags, so that a checkpoint must agree."""
+        return {}
 
     @property
     def trainable(self) -> dict[str, Any]:

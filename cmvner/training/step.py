@@ -9,8 +9,8 @@ import numpy as np
 
 from cmvner.errors import CommandError
 from cmvner.training.model import Model
-from cmvner.training.sgd import SGD
-from cmvner.training.stack import AdamW, tf, tf_variable
+from cmvner.training.optimizers import SGD, AdamW
+from cmvner.training.stack import tf, tf_variable
 
 CLIP_NORM = 1.0
 # The settings of Keras's dynamic loss scaling.
@@ -28,35 +28,35 @@ class Gradients(NamedTuple):
 class TrainingStep:
     def __init__(
         self,
-        classifier: Model,
+        model: Model,
         seed: int,
         accumulation_steps: int = 1,
-        adamw: AdamW | SGD | None = None,
+        optimizer: AdamW | SGD | None = None,
     ) -> None:
-        self._model, self._devices = classifier, classifier.devices
-        self._seed, self._accumulation_steps = seed, accumulation_steps
+        self.model, self._devices = model, model.devices
+        self.seed, self._accumulation_steps = seed, accumulation_steps
         with self._devices.strategy.scope():
-            self.adamw = adamw or AdamW(classifier.trainable.values())
-        self._scales_loss = classifier.precision == "float16"  # Small gradients would vanish in it.
+            self.optimizer = optimizer or AdamW(model.trainable.values())
+        self._scales_loss = model.precision == "float16"  # Small gradients would vanish in it.
         self.loss_scale, self.steps_at_scale = FIRST_LOSS_SCALE if self._scales_loss else 1.0, 0
 
-        signatures = classifier.share_signature, tf.TensorSpec([], tf.float32)
-        self._gradients_of = classifier.on_shares(self._differentiate, *signatures)
+        signatures = model.share_signature, tf.TensorSpec([], tf.float32)
+        self._gradients_of = model.on_shares(self._differentiate, *signatures)
         self._add = self._on_replicas(lambda *pair: tf.nest.map_structure(tf.add, *pair))
         self._combine = self._on_replicas(self._sum_and_measure)
         self._update = self._on_replicas(self._apply)
 
     def state(self) -> dict[str, tf.Variable]:
         """Every variable that a step changes, by name."""
-        state = dict(self._model.trainable)
-        for name, (first, second) in zip(list(state), self.adamw.moments(), strict=False):
+        state = dict(self.model.trainable)
+        for name, (first, second) in zip(list(state), self.optimizer.moments(), strict=False):
             state |= {f"{name}.first_moment": first, f"{name}.second_moment": second}
         return {name: tf_variable(variable) for name, variable in state.items()}
 
     def prepare(self, step: int, batch: Any) -> list[list[Any]]:
         """The replicas' shares in each pass. This is all of a step's work in NumPy."""
-        replicas, random = self._devices.replicas, np.random.default_rng([self._seed, step, 1])
-        shares = self._model.deal(batch, self._accumulation_steps * replicas, random)
+        replicas, random = self._devices.replicas, np.random.default_rng([self.seed, step, 1])
+        shares = self.model.split_batch(batch, self._accumulation_steps * replicas, random)
         starts = range(0, min(len(shares), len(batch[0])), replicas)
         return [shares[start : start + replicas] for start in starts]
 
@@ -86,7 +86,7 @@ class TrainingStep:
             self.loss_scale, self.steps_at_scale = self.loss_scale / 2, 0
             del summed, gradients
 
-        self.adamw.prepare(step, rate, self._devices.first(factors))
+        self.optimizer.prepare(step, rate, self._devices.first(factors))
         self._update(gradients)
         self.steps_at_scale += 1
         if self._scales_loss and self.steps_at_scale == STEPS_UNTIL_SCALE_DOUBLES:
@@ -95,17 +95,17 @@ class TrainingStep:
 
     def _apply(self, tensors: list[tf.Tensor]) -> None:
         # This is traced after the first gradients, which have shown whether XLA works.
-        fused = self._model.xla and self._devices.replicas == 1
-        self.adamw.apply(tensors, fused)
+        fused = self.model.xla and self._devices.replicas == 1
+        self.optimizer.apply(tensors, fused)
 
     def _on_replicas(self, function: Callable[..., Any]) -> Callable[..., Any]:
         run = self._devices.strategy.run
         return tf.function(lambda *args: run(function, args), autograph=False)
 
     def _differentiate(self, share: Any, scale: tf.Tensor) -> Gradients:
-        weights = self._model.trainable
+        weights = self.model.trainable
         with tf.GradientTape() as tape:
-            loss = self._model.loss(share)
+            loss = self.model.loss(share)
             scaled_loss = loss * scale
         gradients = tape.gradient(scaled_loss, {n: tf_variable(w) for n, w in weights.items()})
         return Gradients(
@@ -117,7 +117,7 @@ class TrainingStep:
             ],
             {
                 name: 2 * tf.nn.l2_loss(gradients[name].values)
-                for name in self._model.clipped_by_row
+                for name in self.model.clipped_by_row
                 if name in weights
             },
         )
@@ -137,10 +137,10 @@ class TrainingStep:
         by_row = total.squared_row_norms
         squared_norms = [
             by_row[name] if name in by_row else 2 * tf.nn.l2_loss(tensor)
-            for name, tensor in zip(self._model.trainable, total.tensors, strict=True)
+            for name, tensor in zip(self.model.trainable, total.tensors, strict=True)
         ]
         norms = tf.sqrt(tf.stack(squared_norms)) / scale
         factors = CLIP_NORM / tf.maximum(norms, CLIP_NORM) / scale
-        if limit := self._model.global_clip_norm:
+        if limit := self.model.global_clip_norm:
             factors = tf.ones_like(norms) * limit / tf.maximum(tf.norm(norms), limit) / scale
         return total.tensors, factors, tf.stack([total.loss, tf.norm(norms), stops])

@@ -1,6 +1,5 @@
 """How commands talk: data on standard output, everything else on standard error."""
 
-import argparse
 import io
 import os
 import signal
@@ -9,11 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from errno import EDQUOT, EFBIG, ENOSPC, EPIPE
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
 
-from cmvner.errors import REQUEUE_STATUS, CommandError, InputError, Interrupted
-
-Number = TypeVar("Number", int, float)
+from cmvner.errors import REQUEUE_STATUS, CommandError, Interrupted
 
 
 def notice(message: str) -> None:
@@ -41,68 +37,6 @@ def silenced_stderr() -> Iterator[None]:
     finally:
         os.dup2(kept, 2)
         os.close(kept)
-
-
-class _Store(argparse.Action):
-    """argparse's default action, except that a repeated flag drops no file without a word."""
-
-    def __call__(
-        self, parser: argparse.ArgumentParser, flags: Any, value: Any, spelling: str | None = None
-    ) -> None:
-        earlier = getattr(flags, self.dest, self.default)
-        if spelling and earlier is not self.default and earlier != value:
-            if self.nargs == "+" and not self.type:  # Files and names add up; numbers do not.
-                value = [*earlier, *value]
-            elif self.metavar in ("FILE", "PATH", "PREFIX", "MODEL", "LABELS"):
-                raise InputError(
-                    f"{spelling} is given twice, as {earlier} and {value}, but takes one; drop one"
-                    + " or join them into one file" * self.dest.endswith("_data")
-                )
-            elif self.metavar == "DIR" or self.dest == "output_file" or self.nargs == "+":
-                # Scripts override these by adding their own arguments at the end.
-                notice(f"{spelling} is given twice; {value} takes the place of {earlier}")
-        setattr(flags, self.dest, value)
-
-
-class Parser(argparse.ArgumentParser):
-    """An argument parser whose complaints are one line, like every other bad input."""
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        kwargs.setdefault("formatter_class", argparse.RawDescriptionHelpFormatter)
-        super().__init__(*args, **kwargs)
-        self.register("action", None, _Store)
-
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}; see `{self.prog} --help`")
-
-
-def flag_adder(group: argparse._ActionsContainer) -> Callable[..., None]:
-    """Declares flags as the help shows them: `add("--port N", "where to listen", 8080)`."""
-
-    def add(usage: str, meaning: str, default: object = None, **options: Any) -> None:
-        flag, _, metavar = usage.partition(" ")
-        if metavar:
-            options["metavar"] = metavar
-        if default is not None:
-            options["default"] = default
-            meaning += "" if "default" in meaning else " (default: %(default)s)"
-        group.add_argument(flag, help=meaning, **options)
-
-    return add
-
-
-def number_parser(
-    kind: Callable[[str], Number], low: float, high: float, wanted: str
-) -> Callable[[str], Number]:
-    """A flag's `type`. `wanted` describes the range to someone who has left it."""
-
-    def parse(text: str) -> Number:
-        with suppress(ValueError):
-            if low <= (value := kind(text)) <= high:
-                return value
-        raise argparse.ArgumentTypeError(f"{text} is not {wanted}")
-
-    return parse
 
 
 def exit_status(command: Callable[[], int | None]) -> int:

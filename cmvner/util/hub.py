@@ -1,5 +1,6 @@
 """Finding a model's files, in a folder or on the Hugging Face hub."""
 
+import os
 import re
 import sys
 from contextlib import suppress
@@ -46,6 +47,12 @@ def is_hub_name(model: StrPath) -> bool:
     # A link counts even while its target is missing, as on a disk that is not mounted.
     is_local = first.is_dir() or first.is_symlink() or Path(model).exists()
     return not is_local and first.name not in OWN_FOLDERS
+
+
+def model_name(model: StrPath) -> str:
+    """As a flag would give it. A `Path` never means the hub."""
+    name = os.fsdecode(model)
+    return f"./{name}" if not isinstance(model, str) and is_hub_name(name) else name
 
 
 def model_folder(name_or_folder: StrPath, weights: bool = True) -> Path:

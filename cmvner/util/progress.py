@@ -15,26 +15,23 @@ SECONDS_BETWEEN_LINES = 60
 # The time left follows the recent pace, since a busy hour or a resumed stretch says little.
 LINES_OF_PACE = 10
 
-_watcher: ContextVar[Callable[[float], None] | None] = ContextVar("watcher", default=None)
+_callback: ContextVar[Callable[[float], None] | None] = ContextVar("callback", default=None)
 
 
 @contextmanager
-def watched_by(watcher: Callable[[float], None]) -> Iterator[None]:
-    """Tell `watcher` the share done whenever a Progress of this thread advances, shown or not.
-
-    It may raise an exception to stop the work. A share of 0 says nothing of progress.
-    """
-    before = _watcher.set(watcher)
+def progress_callback(callback: Callable[[float], None]) -> Iterator[None]:
+    """Call back with the share done as this thread's work goes on. Raising stops the work."""
+    before = _callback.set(callback)
     try:
         yield
     finally:
-        _watcher.reset(before)
+        _callback.reset(before)
 
 
-def heed_watcher() -> None:
-    """Let the watcher stop this thread's work now, as before a costly step that had to wait."""
-    if watcher := _watcher.get():
-        watcher(0)
+def report_progress(share: float = 0) -> None:
+    """A share of 0 only gives the callback a chance to stop the work, as before a costly step."""
+    if callback := _callback.get():
+        callback(share)
 
 
 class Progress:
@@ -72,8 +69,7 @@ class Progress:
 
     def advance(self, loss: float | None = None) -> None:
         self._done += 1
-        if watcher := _watcher.get():
-            watcher(self._done / self._total)
+        report_progress(self._done / self._total)
         if self._done == self._first + 1:  # The first unit includes tracing and compiling.
             self._started = time.monotonic()
         if loss is not None:

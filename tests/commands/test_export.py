@@ -17,7 +17,7 @@ import common
 import ner
 from cmvner.errors import CommandError
 from cmvner.taggers.bert.batches import lay_out
-from cmvner.taggers.bert.classifier import classifier_of
+from cmvner.taggers.bert.classifier import TokenClassifier
 from cmvner.taggers.bert.saving import save_model
 from cmvner.taggers.bert.sources import open_model
 
@@ -61,7 +61,9 @@ def windows(folder):
 def probabilities(folder):
     """[pieces, labels], without the padding."""
     source, token_ids = open_model(folder), windows(folder)
-    rows = {i: row for i, _, row in classifier_of(source, source.trained_task()).predict(token_ids)}
+    rows = {
+        i: row for i, _, row in TokenClassifier(source, source.trained_task()).predict(token_ids)
+    }
     real = token_ids != source.pad_id
     return np.concatenate([rows[i][real[i, : len(rows[i])]] for i in sorted(rows)])
 
@@ -206,7 +208,7 @@ def test_onnx_runtime_gives_our_logits(model, cli, tmp_path, tiny_roberta, monke
     onnx.checker.check_model(target / "model.onnx", full_check=True)
 
     source = open_model(folder)
-    ours = classifier_of(source, source.trained_task())
+    ours = TokenClassifier(source, source.trained_task())
     assert (target / "labels.txt").read_text().split() == list(ours.task.labels)
     assert (target / "tokenizer.json").is_file()
     windows = [np.random.default_rng(n).integers(5, 20, n, np.int32) for n in (16, 9, 1)]

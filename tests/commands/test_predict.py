@@ -7,7 +7,7 @@ import tracemalloc
 from types import SimpleNamespace
 
 import pytest
-from rule_tagger import RuleTagger
+from rule_tagger import RuleTagger, run_with
 from support import DATA, REFERENCE, TEST
 
 import ner
@@ -22,11 +22,7 @@ MODEL = str(REFERENCE / "ner-model")
 COLUMNS = "-DOCSTART-\n\nAda\nleft\n\nJordan\ncame\n\n-DOCSTART-\nJordan\ncame\n"
 
 
-def load_rules(model, votes):
-    return RuleTagger()
-
-
-def refuse_to_load(model, votes):
+def refuse_to_load():
     pytest.fail("the model was loaded before the input was checked")
 
 
@@ -34,11 +30,11 @@ def refuse_to_load(model, votes):
 def run(tmp_path, capsys):
     """Predict a file that holds `content`, and return the output."""
 
-    def run(content, *flags, load=load_rules):
+    def run(content, *flags, load=RuleTagger):
         path = tmp_path / "input"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         paths = [] if "--test_data" in flags else ["--test_data", str(path)]
-        predict.main(["--ner_model_dir", MODEL, *paths, *flags], load)
+        run_with(load, predict, ["--ner_model_dir", MODEL, *paths, *flags])
         return capsys.readouterr().out
 
     return run
@@ -154,7 +150,7 @@ def test_bad_input_is_refused_before_the_model_loads(run, content, flags, messag
 
 def test_empty_input_gives_no_output_and_a_warning(monkeypatch, capsys):
     pipe(monkeypatch, "\n")
-    predict.main(["--ner_model_dir", MODEL], refuse_to_load)
+    run_with(refuse_to_load, predict, ["--ner_model_dir", MODEL])
     out, err = capsys.readouterr()
     assert out == ""
     assert "warning: standard input: there are no words" in err
@@ -178,7 +174,7 @@ def test_output_begins_long_before_the_input_ends(monkeypatch, unit):
 
     monkeypatch.setattr(sys, "stdout", ReaderThatLeaves())
     with pytest.raises(BrokenPipeError):
-        predict.main(["--ner_model_dir", MODEL], load_rules)
+        run_with(RuleTagger, predict, ["--ner_model_dir", MODEL])
     assert stream.tell() < len(stream.getvalue()) / 10
 
 
@@ -194,7 +190,7 @@ class CountsBatches(RuleTagger):
 
 def test_short_documents_of_a_file_share_batches(run):
     tagger = CountsBatches()
-    run("Ada left.\n" * 200, "--document_per", "line", load=lambda model, votes: tagger)
+    run("Ada left.\n" * 200, "--document_per", "line", load=lambda: tagger)
     assert tagger.batches == [passages.BATCH_PASSAGES, 200 - passages.BATCH_PASSAGES]
 
 
@@ -210,7 +206,7 @@ def converse(monkeypatch, capsys, parts, *flags):
             return len(part)
 
     monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=SlowPipe(), isatty=lambda: False))
-    predict.main(["--ner_model_dir", MODEL, *flags], lambda model, votes: tagger)
+    run_with(lambda: tagger, predict, ["--ner_model_dir", MODEL, *flags])
     return tagger.batches, heard[1:]
 
 
@@ -259,7 +255,7 @@ def test_confidences_are_asked_for_only_where_they_are_printed(run, flags, wante
             asked.append(self.gives_confidences)
             return super().tag_document(sentences, method)
 
-    run("Ada left.", *flags, load=lambda model, votes: Thrifty())
+    run("Ada left.", *flags, load=lambda: Thrifty())
     assert asked == [wanted]
 
 
@@ -291,7 +287,7 @@ def test_ten_times_the_input_takes_little_more_memory(monkeypatch, tmp_path):
             assert [(0,) * size for size in range(1, 21) for _ in range(2_000)]
             tracemalloc.start()
             try:
-                predict.main(["--ner_model_dir", MODEL, "--format", "jsonl"], load_rules)
+                run_with(RuleTagger, predict, ["--ner_model_dir", MODEL, "--format", "jsonl"])
                 return tracemalloc.get_traced_memory()[1]
             finally:
                 tracemalloc.stop()
@@ -319,7 +315,7 @@ def test_predictions_equal_the_original_programs(cli, method, name):
 def test_python_and_the_command_find_the_same_entities(run):
     text = "Tomás Haddad met Aitor\r\nLindqvist at the Nigerian fair. 😀 He lives near Lagos."
     tagger = ner.load(REFERENCE / "ner-model")
-    lines = records(run(text, "--format", "jsonl", load=lambda model, votes: tagger))
+    lines = records(run(text, "--format", "jsonl", load=lambda: tagger))
     printed = [entity for line in lines for entity in line["entities"]]
     assert printed
     assert printed == [pytest.approx(entity._asdict(), abs=1e-4) for entity in tagger.tag(text)]

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from rule_tagger import TAGS, RuleTagger
+from rule_tagger import TAGS, RuleTagger, run_with
 
 from cmvner.commands import predict
 from cmvner.corpus.reading import read_corpus
@@ -22,13 +22,13 @@ def run(tmp_path, monkeypatch, capsys):
     """Write the files, and predict them, or else what the flags name."""
     monkeypatch.chdir(tmp_path)
 
-    def run(files, *flags, load=lambda model, votes: RuleTagger()):
+    def run(files, *flags, load=RuleTagger):
         for name, content in files.items():
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
         paths = [] if "--test_data" in flags else ["--test_data", *files]
         arguments = ["--ner_model_dir", ".", "--format", "jsonl", *paths, *flags]
-        predict.main(arguments, load)
+        run_with(load, predict, arguments)
         return capsys.readouterr()
 
     return run
@@ -253,4 +253,4 @@ def test_columns_name_each_document_and_read_back(run):
 )
 def test_bad_input_is_refused_before_the_model_loads(run, files, flags, message):
     with pytest.raises(InputError, match=message):
-        run(files, *flags, load=lambda model, votes: pytest.fail("the model was loaded"))
+        run(files, *flags, load=lambda: pytest.fail("the model was loaded"))

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from rule_tagger import RuleTagger
+from rule_tagger import RuleTagger, run_with
 
 from cmvner.commands import predict
 from cmvner.errors import InputError
@@ -22,7 +22,7 @@ def run(tmp_path, monkeypatch):
 
     def run(*flags, piped=b""):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(piped)))
-        predict.main(["--ner_model_dir", ".", *flags], lambda model, votes: RuleTagger())
+        run_with(RuleTagger, predict, ["--ner_model_dir", ".", *flags])
 
     return run
 

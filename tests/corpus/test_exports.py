@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from rule_tagger import RuleTagger
+from rule_tagger import RuleTagger, run_with
 
 import ner
 from cmvner.commands import predict
@@ -261,7 +261,7 @@ def test_a_record_is_given_before_the_next_line_is_read():
 def test_predict_gives_every_list_of_words_with_its_id(tmp_path, capsys):
     def run(*flags):
         arguments = ["--ner_model_dir", ".", "--test_data", str(path), *flags]
-        predict.main(arguments, lambda model, votes: RuleTagger())
+        run_with(RuleTagger, predict, arguments)
         return capsys.readouterr().out
 
     records = {"a1": ["Ada"], "a2": [], "\ud83d": ["Jordan"]}

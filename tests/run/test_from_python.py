@@ -14,9 +14,9 @@ import ner
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.reading import Corpus
 from cmvner.errors import InputError, Interrupted
-from cmvner.run import PythonRun
 from cmvner.run.in_memory import read_in_memory
 from cmvner.run.keywords import parse_keywords
+from cmvner.run.session import PythonSession
 
 PERCEPTRON = {"tagger": "perceptron", "seed": 1, "num_train_epochs": 2}
 WORDS = [["Ada", "Berg"], ["I", "left", "Oslo"], ["Go"]]
@@ -75,7 +75,7 @@ def test_a_network_twice_and_from_a_thread(tmp_path):
     assert (second.scores, second.history) == (first.scores, first.history)
     assert (len(first.history["loss"]), len(first.history["dev_f1"])) == (4, 2)
     assert second.tagger.tag_document(WORDS) == first.tagger.tag_document(WORDS)
-    assert not second.tagger.classifier.journal and not second.tagger.classifier.show_progress
+    assert not second.tagger.classifier.logit_cache and not second.tagger.classifier.show_progress
     assert [path.name for path in tmp_path.iterdir()] == ["saves"]
     with pytest.raises(InputError, match="--cpu_replicas asks for"):
         ner.train(**flags, cpu_replicas=5)
@@ -84,7 +84,7 @@ def test_a_network_twice_and_from_a_thread(tmp_path):
 def test_a_stopped_run_gives_the_signals_back():
     before = signal.getsignal(signal.SIGUSR1)
     flags = {"train_data": (WORDS, TAGS), "bert_model": "any", "checkpoint_dir": "saves"}
-    with pytest.raises(Interrupted), PythonRun(flags):
+    with pytest.raises(Interrupted), PythonSession(flags):
         os.kill(os.getpid(), signal.SIGUSR1)
     assert signal.getsignal(signal.SIGUSR1) == before
 

@@ -9,7 +9,7 @@ from http.client import HTTPConnection
 from urllib.parse import quote, urlsplit
 
 import pytest
-from rule_tagger import RuleTagger, serving
+from rule_tagger import RuleTagger, run_with, serving
 from support import REFERENCE, ROOT, TEST
 
 import ner
@@ -240,34 +240,34 @@ def test_bert_answers_the_same_under_load_as_alone():
     assert together == alone
 
 
-def refuse_to_load(model, votes):
+def refuse_to_load():
     pytest.fail("the model was loaded first")
 
 
 def test_a_busy_port_is_reported_before_the_model_loads(url):
     port = urlsplit(url).port
     with pytest.raises(InputError, match=f"port {port} of 127.0.0.1 is already in use"):
-        serve.main(["--ner_model_dir", "model", "--port", str(port)], refuse_to_load)
+        run_with(refuse_to_load, serve, ["--ner_model_dir", "model", "--port", str(port)])
 
 
 def test_an_impossible_port_is_refused():
     with pytest.raises(InputError, match="ports go up to 65535"):
-        serve.main(["--ner_model_dir", "model", "--port", "70000"], refuse_to_load)
+        run_with(refuse_to_load, serve, ["--ner_model_dir", "model", "--port", "70000"])
 
 
 def test_without_the_extra_the_message_says_how_to_get_it(monkeypatch):
     monkeypatch.delitem(sys.modules, "cmvner.serving.app")
     monkeypatch.setitem(sys.modules, "flask", None)
     with pytest.raises(InputError, match=r"needs flask.*\.\[serve\]"):
-        serve.main(["--ner_model_dir", "model", "--port", "0"], refuse_to_load)
+        run_with(refuse_to_load, serve, ["--ner_model_dir", "model", "--port", "0"])
 
 
 @pytest.mark.parametrize(("model", "name"), [("our/rules", "our/rules"), ("tests/data/", "data")])
 def test_the_command_serves_on_loopback_and_names_its_model(model, name):
     program = (
-        "import sys; sys.path.append('tests'); from rule_tagger import RuleTagger;"
-        "from cmvner.commands.serve import main;"
-        f"main(['--ner_model_dir', '{model}', '--port', '0'], lambda *_, **__: RuleTagger())"
+        "import sys; sys.path.append('tests'); from rule_tagger import RuleTagger, run_with;"
+        "from cmvner.commands import serve;"
+        f"run_with(RuleTagger, serve, ['--ner_model_dir', '{model}', '--port', '0'])"
     )
     command = [sys.executable, "-c", program]
     with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:

@@ -25,8 +25,9 @@ from cmvner.study.grid import runs, slurm
 from cmvner.study.grid.gpus import with_gpus
 from cmvner.study.grid.plan import FINAL, SEARCH, load_grid
 from cmvner.study.paces import Pace, add_pace, work_of
-from cmvner.taggers.bert.config import Task, encoder_shapes, head_shapes
+from cmvner.taggers.bert.config import encoder_shapes, head_shapes
 from cmvner.taggers.bert.saving import save_model
+from common import Task
 
 VALUES = ("--num_train_epochs", 1, 2, "--batch_size", 2, "--learning_rate", 1e-3, "--seeds", 1, 2)
 FILES = ("--train_data", "train.tsv", "--dev_data", "dev.tsv", "--test_data", "test.tsv")

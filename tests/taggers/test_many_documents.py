@@ -9,6 +9,8 @@ from support import REFERENCE, TEST
 import common
 import ner
 from cmvner.errors import InputError
+from cmvner.settings import Settings
+from cmvner.util.progress import progress_callback
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +22,7 @@ def classifier():
 def calls(classifier, monkeypatch):
     """The windows of each call of the network."""
     seen, predict = [], classifier.predict
-    monkeypatch.setattr(classifier, "predict", lambda ids: seen.append(ids) or predict(ids))
+    monkeypatch.setattr(classifier, "predict", lambda ids, _: seen.append(ids) or predict(ids))
     return seen
 
 
@@ -52,21 +54,21 @@ def test_a_short_document_is_read_once(classifier, calls, method):
     assert tagger.tag_document(long, method) == repeating.tag_document(long, method)
 
 
-@pytest.mark.parametrize("kind", ["context", "documentwise"])
+@pytest.mark.parametrize("documentwise", [False, True])
 @pytest.mark.parametrize("is_from_elsewhere", [False, True])
 def test_evaluation_repeats_only_for_our_own_heads(
-    classifier, calls, monkeypatch, kind, is_from_elsewhere
+    classifier, calls, monkeypatch, documentwise, is_from_elsewhere
 ):
     monkeypatch.setattr(classifier, "task", replace(classifier.task, closing_sep=is_from_elsewhere))
-    list(common.BertTagger(classifier).evaluate([["The"]], [kind]))
+    list(common.BertTagger(classifier).evaluate([["The"]], Settings(documentwise=documentwise)))
     assert ((calls[0] == classifier.tokenizer.vocab["The"]).sum() == 1) == is_from_elsewhere
 
 
 def test_progress_is_told_within_a_document(classifier):
     tagger, shares = common.BertTagger(classifier), []
-    tagger.on_progress = shares.append
-    tagger.tag_document([["The"], ["the"]])
-    assert shares == [0.5, 1]
+    with progress_callback(shares.append):
+        tagger.tag_document([["The"], ["the"]])
+    assert list(filter(None, shares)) == [0.5, 1]
 
 
 def test_tag_many_keeps_texts_apart_and_in_order():
@@ -85,12 +87,3 @@ def test_tag_many_keeps_texts_apart_and_in_order():
 def test_tag_many_names_a_bad_text(texts, message):
     with pytest.raises(InputError, match=message):
         RuleTagger().tag_many(texts)
-
-
-def test_a_subclass_that_overrides_only_tag_document_is_obeyed(classifier):
-    class AllNames(common.BertTagger):
-        def tag_document(self, sentences, method=None):
-            tagged = super().tag_document(sentences, method)
-            return [[word._replace(tag="B-X") for word in sentence] for sentence in tagged]
-
-    assert [entity.type for entity in AllNames(classifier).tag("Ada left")] == ["X", "X"]

@@ -13,12 +13,12 @@ from support import REFERENCE
 import common
 import ner
 from cmvner.settings import Settings
-from cmvner.taggers.bert.classifier import classifier_of
-from cmvner.taggers.bert.config import Task
+from cmvner.taggers.bert.classifier import TokenClassifier
 from cmvner.taggers.bert.sources import open_model
 from cmvner.training.devices import start_devices
 from cmvner.training.schedule import Examples
 from cmvner.training.step import TrainingStep
+from common import Task
 
 WORDS = [".", "a", "-DOCSTART-", "\xad", "[SEP]", "[PAD]", "New York", "Unpronounceable" * 3]
 LABELS = ("O", "I-X", "B-X")
@@ -38,7 +38,7 @@ def main(replicas, seed):
     bert = open_model(bert_folder := str(REFERENCE / "tiny-bert"))
     for crf in (False, True):
         # A trace serves every shape, so one network takes all the corpora.
-        classifier = classifier_of(bert, Task(LABELS, 16, crf=crf), devices)
+        classifier = TokenClassifier(bert, Task(LABELS, 16, crf=crf), devices)
         step, tagger = TrainingStep(classifier, seed, 2), common.BertTagger(classifier)
         for kind, number in product(KINDS, range(CORPORA_OF_EACH_KIND)):
             words, tags = draw(chance) if number else ([["."]], [["O"]])
@@ -54,12 +54,12 @@ def main(replicas, seed):
                 num_train_epochs=1,
             )
             print(crf, settings, words, tags)
-            _, examples, schedule = ner.Bert().prepare(settings, words, tags, seed).inputs
+            *_, examples, schedule = ner.preprocess(settings, words, tags, bert, seed)
             for windows in schedule.batches(seed):
                 batch = Examples(*(array[windows] for array in examples))
                 assert np.isfinite(step.take(1, 1e-3, step.prepare(1, batch))[0])
             tagger.max_seq_len = settings.max_seq_length
-            for _, predicted in tagger.evaluate(words, [kind], settings.predict_position):
+            for _, predicted in tagger.evaluate(words, settings):
                 assert list(map(len, predicted)) == list(map(len, words))
                 assert all(0 <= word.confidence <= 1.00001 for row in predicted for word in row)
 

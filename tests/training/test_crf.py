@@ -56,9 +56,10 @@ def test_likelihood_of_the_shortest_chains(length):
 def test_decoding_against_brute_force(case, length):
     logits, transitions = case[0][0, :length], case[2]
     probabilities = brute_force(logits, transitions)
-    assert tuple(crf.viterbi(logits, transitions)) == max(probabilities, key=probabilities.get)
+    [path] = crf.best_paths([logits], transitions)
+    assert tuple(path) == max(probabilities, key=probabilities.get)
     expected = sum(p * np.eye(LABELS)[list(path)] for path, p in probabilities.items())
-    np.testing.assert_allclose(crf.marginals(logits, transitions), expected, atol=1e-5)
+    np.testing.assert_allclose(crf.all_marginals([logits], transitions)[0], expected, atol=1e-5)
 
 
 def every_move(logits, transitions):
@@ -97,7 +98,7 @@ def test_batches_agree_with_trying_every_move(labels, emitted, moved, forbidden,
     assert [path.tolist() for path in crf.best_paths(chains, transitions)] == list(paths)
     found = crf.all_marginals(chains, transitions)
     np.testing.assert_allclose(np.concatenate(found), np.concatenate(marginals), atol=1e-9)
-    assert (crf.marginals(chains[1], transitions) == found[1]).all()
+    assert (crf.all_marginals([chains[1]], transitions)[0] == found[1]).all()
 
 
 @pytest.mark.parametrize("lengths", [[], [0], [0, 2, 0, 1, 0]])
@@ -109,7 +110,7 @@ def test_chains_may_be_empty(lengths):
 
 def test_marginals_of_a_long_confident_window():
     logits = np.random.default_rng(0).normal(0, 30, (512, 9))
-    marginals = crf.marginals(logits, np.zeros((9, 9)))
+    marginals = crf.all_marginals([logits], np.zeros((9, 9)))[0]
     np.testing.assert_allclose(marginals, tf.nn.softmax(logits), atol=1e-6)
 
 
@@ -121,7 +122,7 @@ def test_against_addons(case):
     theirs, _ = tfa.text.crf_log_likelihood(logits, label_ids, LENGTHS, transitions)
     np.testing.assert_allclose(our_likelihood(*case), theirs, atol=1e-5)
     assert (
-        crf.viterbi(logits[0], transitions).tolist()
+        crf.best_paths([logits[0]], transitions)[0].tolist()
         == tfa.text.viterbi_decode(logits[0], transitions)[0]
     )
 

@@ -13,11 +13,11 @@ from support import ROOT, TRAIN, ner_command, result_files, run_ner, tiny_run
 
 import ner
 from cmvner.settings import Settings
-from cmvner.taggers.bert.classifier import classifier_of
-from cmvner.taggers.bert.config import Task
+from cmvner.taggers.bert.classifier import TokenClassifier
 from cmvner.training import workers
 from cmvner.training.schedule import Examples
 from cmvner.training.step import TrainingStep
+from common import Task
 
 # TensorFlow's server listens on every interface, so the workers get a network of their own.
 OWN_NETWORK = ["unshare", "--map-root-user", "--net", "sh", "-c"]
@@ -172,8 +172,8 @@ def test_an_overflow_in_float16_takes_the_batch_again(tiny_bert):
     )
 
     def weights_after_one_step(scale):
-        classifier = classifier_of(
-            tiny_bert, Task(("O", "B-X"), 16), settings=Settings(mixed_precision=True)
+        classifier = TokenClassifier(
+            tiny_bert, Task(("O", "B-X"), 16), settings=Settings(precision="float16")
         )
         step = TrainingStep(classifier, seed=0)
         step.loss_scale = scale

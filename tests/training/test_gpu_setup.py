@@ -13,13 +13,13 @@ import ner
 from cmvner.errors import InputError
 from cmvner.settings import Settings
 from cmvner.taggers.bert import batches, kernels
-from cmvner.taggers.bert.classifier import classifier_of
-from cmvner.taggers.bert.config import Task
-from cmvner.training import cuda
+from cmvner.taggers.bert.classifier import TokenClassifier
+from cmvner.training import hardware
 from cmvner.training.devices import Devices, one_device, start_devices
 from cmvner.training.schedule import Examples
 from cmvner.training.stack import tf
 from cmvner.training.step import TrainingStep
+from common import Task
 
 TASK = Task(("O", "B-X"), 16)
 
@@ -42,7 +42,7 @@ def test_pips_ptxas_is_chosen_before_tensorflow_is_imported(tmp_path, flags, exp
     (pip / "bin" / "ptxas").touch(0o755)
     program = """
 import os, shutil, sys
-from cmvner.training.cuda import ptxas_in_use
+from cmvner.training.hardware import ptxas_in_use
 assert "tensorflow" not in sys.modules and os.environ["TF_CPP_MIN_LOG_LEVEL"] == "1"
 print(os.environ["XLA_FLAGS"], shutil.which("ptxas"), ptxas_in_use(), sep="\\n")
 """
@@ -132,7 +132,7 @@ def test_a_gpus_shapes_change_no_result(tiny_bert):
     batch = Examples(token_ids, token_ids % 2, (token_ids > 0).astype(np.float32))
 
     def outcome(devices):
-        classifier = classifier_of(tiny_bert, TASK, devices, settings=Settings(dropout=0))
+        classifier = TokenClassifier(tiny_bert, TASK, devices, settings=Settings(dropout=0))
         step = TrainingStep(classifier, seed=0)
         loss, _ = step.take(1, 1e-3, step.prepare(1, batch))
         predicted = sorted(classifier.predict(token_ids), key=lambda window: window[0])
@@ -211,7 +211,7 @@ def test_predict_says_where_it_runs(cli, small_corpus, monkeypatch):
     command = "predict", "--ner_model_dir", REFERENCE / "ner-model", "--test_data", small_corpus
     said = cli(*command).err
     assert "running on the CPU" in said and "warning" not in said
-    monkeypatch.setenv(cuda.SLURM_GPU_VARIABLES[0], "0")
+    monkeypatch.setenv(hardware.SLURM_GPU_VARIABLES[0], "0")
     outcome = cli(*command)
     assert outcome.status == 0
     assert "warning: Slurm allocated a GPU that TensorFlow cannot see" in outcome.err

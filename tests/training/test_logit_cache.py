@@ -12,7 +12,7 @@ import pytest
 from cmvner.errors import InputError
 from cmvner.taggers.bert.batches import lay_out
 from cmvner.training.checkpoints import Header
-from cmvner.training.logit_cache import Journal
+from cmvner.training.logit_cache import LogitCache
 
 HEADER = Header({"--seed": 1}, step=6, seconds=1.5, loss_scale=1.0, steps_at_scale=0)
 WINDOWS = [np.array([2, 7, 3]), np.array([2, 3])]
@@ -28,8 +28,8 @@ def ones(batch):
 
 
 def stop_after_a_batch(folder):
-    with suppress(KeyboardInterrupt), Journal(folder, HEADER, minutes=15) as journal:
-        journal.logits(BATCH, ones)
+    with suppress(KeyboardInterrupt), LogitCache(folder, HEADER, minutes=15) as logit_cache:
+        logit_cache.logits(BATCH, ones)
         raise KeyboardInterrupt
     [path] = folder.iterdir()
     return path
@@ -48,20 +48,20 @@ def stop_after_a_batch(folder):
 )
 def test_what_is_recalled(tmp_path, header, batch, recalled):
     path = stop_after_a_batch(tmp_path)
-    with Journal(tmp_path, header, minutes=0) as journal:
-        assert journal.logits(batch, zeros).all() == recalled
+    with LogitCache(tmp_path, header, minutes=0) as logit_cache:
+        assert logit_cache.logits(batch, zeros).all() == recalled
     assert list(tmp_path.iterdir()) == ([] if recalled else [path])
 
 
 def test_a_run_that_shares_some_batches_leaves_the_others_work(tmp_path):
     other_batch = lay_out(WINDOWS, [[1, 0]], 8, 0)
-    with suppress(KeyboardInterrupt), Journal(tmp_path, HEADER, minutes=15) as stopped:
+    with suppress(KeyboardInterrupt), LogitCache(tmp_path, HEADER, minutes=15) as stopped:
         stopped.logits(BATCH, ones)
         stopped.logits(other_batch, ones)
         raise KeyboardInterrupt
-    with Journal(tmp_path, HEADER, minutes=15) as finishing:
+    with LogitCache(tmp_path, HEADER, minutes=15) as finishing:
         finishing.logits(BATCH, zeros)
-    with Journal(tmp_path, HEADER, minutes=15) as resumed:
+    with LogitCache(tmp_path, HEADER, minutes=15) as resumed:
         assert resumed.logits(BATCH, zeros).all()
         assert resumed.logits(other_batch, zeros).all()
     assert not list(tmp_path.iterdir())
@@ -69,20 +69,20 @@ def test_a_run_that_shares_some_batches_leaves_the_others_work(tmp_path):
 
 def test_a_run_that_ends_during_anothers_save_leaves_its_draft(tmp_path, monkeypatch):
     def save_while_another_run_ends(*args, save=np.savez, **arrays):
-        with Journal(tmp_path, HEADER, minutes=15):
+        with LogitCache(tmp_path, HEADER, minutes=15):
             save(*args, **arrays)
 
     monkeypatch.setattr(np, "savez", save_while_another_run_ends)
     stop_after_a_batch(tmp_path)
-    with Journal(tmp_path, HEADER, minutes=15) as journal:
-        assert journal.logits(BATCH, zeros).all()
+    with LogitCache(tmp_path, HEADER, minutes=15) as logit_cache:
+        assert logit_cache.logits(BATCH, zeros).all()
 
 
 def test_the_draft_of_a_killed_run_is_removed(tmp_path):
     draft = tmp_path / ".checkpoint-logits-0123abcd.npz.partial"
     draft.touch()
     os.utime(draft, (0, 0))
-    with Journal(tmp_path, HEADER, minutes=15):
+    with LogitCache(tmp_path, HEADER, minutes=15):
         pass
     assert not draft.exists()
 
@@ -91,17 +91,17 @@ def test_recalled_batches_count_the_time_that_they_took(tmp_path, monkeypatch):
     clock = SimpleNamespace(monotonic=count(step=7).__next__)
     monkeypatch.setattr("cmvner.training.logit_cache.time", clock)
     stop_after_a_batch(tmp_path)
-    with Journal(tmp_path, HEADER, minutes=15) as journal:
-        journal.logits(BATCH, zeros)
-    assert journal.seconds_recalled == 7
+    with LogitCache(tmp_path, HEADER, minutes=15) as logit_cache:
+        logit_cache.logits(BATCH, zeros)
+    assert logit_cache.seconds_recalled == 7
 
 
 def test_unsaved_logits_do_not_pile_up(tmp_path, monkeypatch):
     monkeypatch.setattr("cmvner.training.logit_cache.MOST_UNSAVED_BYTES", ones(BATCH).nbytes)
-    with Journal(tmp_path, HEADER, minutes=15) as journal:
-        journal.logits(BATCH, ones)
+    with LogitCache(tmp_path, HEADER, minutes=15) as logit_cache:
+        logit_cache.logits(BATCH, ones)
         assert not list(tmp_path.iterdir())
-        journal.logits(lay_out(WINDOWS, [[1, 0]], 8, 0), ones)
+        logit_cache.logits(lay_out(WINDOWS, [[1, 0]], 8, 0), ones)
         assert len(list(tmp_path.iterdir())) == 1
 
 
@@ -109,8 +109,8 @@ def test_unsaved_logits_do_not_pile_up(tmp_path, monkeypatch):
 def test_a_damaged_file_costs_only_time(tmp_path, capsys, kept):
     path = stop_after_a_batch(tmp_path)
     path.write_bytes(path.read_bytes()[:kept])
-    with Journal(tmp_path, HEADER, minutes=15) as journal:
-        assert not journal.logits(BATCH, zeros).any()
+    with LogitCache(tmp_path, HEADER, minutes=15) as logit_cache:
+        assert not logit_cache.logits(BATCH, zeros).any()
     assert f"{path}: damaged" in capsys.readouterr().err
     assert not path.exists()
 
@@ -119,6 +119,9 @@ def test_a_file_of_a_later_release_is_refused_and_kept(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("cmvner.training.logit_cache.FORMAT_VERSION", 2)
         path = stop_after_a_batch(tmp_path)
-    with pytest.raises(InputError, match="upgrade cmv-ner"), Journal(tmp_path, HEADER, minutes=15):
+    with (
+        pytest.raises(InputError, match="upgrade cmv-ner"),
+        LogitCache(tmp_path, HEADER, minutes=15),
+    ):
         pass
     assert path.exists()

@@ -5,7 +5,7 @@ from support import REFERENCE, TEST, tiny_run
 
 from cmvner.errors import InputError
 from cmvner.run.command_line import parse_settings
-from cmvner.training import processor
+from cmvner.training import hardware
 from cmvner.training.devices import Devices
 from cmvner.training.stack import tf
 
@@ -70,7 +70,7 @@ def test_on_a_cpu_tf32_is_float32(cli):
 @pytest.mark.parametrize(("flags", "warned"), [("avx2 avx512f", True), ("amx_bf16", False)])
 def test_emulation_is_announced(flags, warned, cli, tmp_path, monkeypatch):
     (tmp_path / "cpuinfo").write_text(f"flags\t: fpu {flags}\n")
-    monkeypatch.setattr(processor, "CPU_INFO", tmp_path / "cpuinfo")
+    monkeypatch.setattr(hardware, "CPU_INFO", tmp_path / "cpuinfo")
     model = "--ner_model_dir", REFERENCE / "ner-model"
     outcome = cli("predict", *model, "--test_data", TEST, "--precision", "bfloat16")
     assert outcome.status == 0 and ("only emulates bfloat16" in outcome.err) == warned

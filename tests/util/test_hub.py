@@ -14,7 +14,7 @@ from support import DATA, ROOT, TEST
 import ner
 from cmvner.errors import CommandError, InputError
 from cmvner.settings import Settings
-from cmvner.taggers.bert.plan import local_model
+from cmvner.taggers.bert.sources import local_model
 from cmvner.util import hub
 
 COMMIT = "c0ffee" * 6 + "abcd"

@@ -1,9 +1,11 @@
 """A repeated flag drops no file."""
 
+from dataclasses import dataclass
+
 import pytest
 
 from cmvner.run.command_line import parse_settings
-from cmvner.util.console import Parser
+from cmvner.util.flags import SEED, flag, parse_flags
 
 
 @pytest.mark.parametrize(
@@ -24,16 +26,19 @@ from cmvner.util.console import Parser
 )
 def test_two_files_for_a_flag_that_takes_one_are_refused(cli, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    *before, flag = command.split()
-    outcome = cli(*before, flag, "a", f"{flag}=b")
-    assert outcome.status == 2 and f"{flag} is given twice, as a and b" in outcome.err
+    *before, name = command.split()
+    outcome = cli(*before, name, "a", f"{name}=b")
+    assert outcome.status == 2 and f"{name} is given twice, as a and b" in outcome.err
 
 
 def test_files_add_up_and_numbers_are_replaced(capsys):
-    parser = Parser()
-    parser.add_argument("--text", nargs="+", default=["unused"])
-    parser.add_argument("--seeds", nargs="+", type=int)
-    flags = parser.parse_args(["--text", "a", "b", "--seeds=1", "--text", "c", "--seeds=2"])
+    @dataclass
+    class Flags:
+        text: list = flag((), "FILE", "")
+        seeds: list = flag((), SEED, "")
+
+    arguments = ["--text", "a", "b", "--seeds=1", "--text", "c", "--seeds=2"]
+    flags = parse_flags(Flags, arguments, "test", None)
     assert (flags.text, flags.seeds) == (["a", "b", "c"], [2])
     assert "--seeds is given twice" in capsys.readouterr().err
 

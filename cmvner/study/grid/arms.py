@@ -16,7 +16,7 @@ from cmvner.run.records import DATA_FLAGS
 from cmvner.settings import Effect, Settings, flags_with, with_precision
 from cmvner.study.grid.plan import Arm, Grid, Point, point_flags
 from cmvner.study.grid.runs import GridRun, State
-from cmvner.taggers.bert.plan import local_model, open_pretrained
+from cmvner.taggers.bert.sources import local_model, open_pretrained
 from cmvner.taggers.kinds import KINDS
 from cmvner.util.hub import is_hub_name
 

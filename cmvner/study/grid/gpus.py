@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cmvner.errors import InputError
 from cmvner.settings import FROM_AMPERE
-from cmvner.util.console import Parser
+from cmvner.util.flags import Parser
 
 GRES = "--gres"
 # For a job of one task on one node, all of these count the same GPUs.

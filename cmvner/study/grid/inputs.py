@@ -14,7 +14,7 @@ from cmvner.run.records import read_record
 from cmvner.settings import Effect, Settings, flags_with
 from cmvner.study.grid.plan import PLAN_FILE, Arm, Grid
 from cmvner.study.grid.runs import ENTRY
-from cmvner.taggers.bert.plan import open_pretrained
+from cmvner.taggers.bert.sources import open_pretrained
 from cmvner.util.files import sha256_of
 from cmvner.util.hub import cached_folder, is_hub_name, model_folder
 

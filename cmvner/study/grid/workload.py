@@ -11,11 +11,10 @@ from cmvner.corpus.reading import read_corpus
 from cmvner.corpus.tokenizers import Tokenizer
 from cmvner.settings import Settings
 from cmvner.taggers.bert.config import encoder_shapes
-from cmvner.taggers.bert.plan import local_model
-from cmvner.taggers.bert.sources import ModelSource
+from cmvner.taggers.bert.sources import ModelSource, local_model
 from cmvner.taggers.kinds import KINDS
 from cmvner.util.garbage import collector_paused
-from cmvner.windows import segment_bounds
+from common import segment_bounds
 
 # A float32 weight and AdamW's two moments of it.
 CHECKPOINT_BYTES_A_WEIGHT = 12

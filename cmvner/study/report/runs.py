@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from cmvner.errors import InputError
 from cmvner.run.records import CSV_SETTINGS, read_record
-from cmvner.run.slurm_job import CHECKPOINTS
+from cmvner.run.slurm import CHECKPOINTS
 from cmvner.settings import Settings, with_precision
 from cmvner.study.report.rows import (
     NoResults,

@@ -1,14 +1,15 @@
-"""An encoder and a head with their weights, on their devices: its loss and its predictions."""
+"""BERT under a time-distributed dense head, on its devices: its loss and its predictions."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from cmvner.settings import Settings
-from cmvner.taggers.bert import batches, shares
+from cmvner.taggers.bert import batches
 from cmvner.taggers.bert.batches import CPU_BATCH_PIECES, GPU_BATCH_PIECES, Batch, round_up
-from cmvner.taggers.bert.config import Task
 from cmvner.taggers.bert.network import Encoder, TimeDistributedDense
 from cmvner.taggers.bert.predictor import Predictor
 from cmvner.taggers.bert.sources import ModelSource
@@ -17,17 +18,19 @@ from cmvner.training.devices import Devices, one_device
 from cmvner.training.model import Model
 from cmvner.training.schedule import Examples
 from cmvner.training.stack import tf, tf_variable
+from common import Task
 
 # Below this many weights in the blocks, XLA takes longer to compile than it saves on a CPU.
 XLA_WORTHWHILE_WEIGHTS = 5_000_000
 # XLA compiles each shape anew. With this multiple there are few, and they suit tensor cores.
 XLA_WIDTH_MULTIPLE = 16
+LAST_LAYERS = 4  # whose mean a frozen BERT gives
 
 INTEGERS = tf.TensorSpec([None, None], tf.int32)
 
 
 class TokenClassifier(Model, Predictor):
-    share_signature = shares.Share(
+    share_signature = batches.Share(
         rows=(INTEGERS,) * 3,
         places=INTEGERS,
         label_ids=INTEGERS,
@@ -40,16 +43,23 @@ class TokenClassifier(Model, Predictor):
 
     def __init__(
         self,
-        encoder: Encoder,
-        head: TimeDistributedDense,
-        devices: Devices | None,
-        seed: int,
-        xla: bool | None,
+        source: ModelSource,
+        task: Task,
+        devices: Devices | None = None,
+        settings: Settings | None = None,
+        training_ids: np.ndarray | None = None,
+        seed: int = 0,
     ) -> None:
-        """Load the encoder's source. If that has no head for these labels, `seed` draws one."""
-        super().__init__(source := encoder.source, head.task)
-        self.encoder, self.head, self.precision = encoder, head, encoder.precision
-        self.devices = devices or one_device()
+        """If the source has no head for the task's labels, `seed` draws one.
+
+        `training_ids` are all the pieces that training will meet, which lets it skip the others.
+        """
+        super().__init__(source, task)
+        self.devices, settings = devices or one_device(), settings or Settings()
+        with self.devices.strategy.scope():
+            self.encoder = encoder = Encoder(source, settings, training_ids)
+            self.head = head = TimeDistributedDense(encoder.width, task)
+        self.precision, xla = encoder.precision, settings.xla
         block_weights = 12 * self.config.hidden_size**2 * self.config.num_hidden_layers
         worthwhile = self.devices.on_gpu or block_weights > XLA_WORTHWHILE_WEIGHTS
         self.xla, self.xla_is_required = worthwhile if xla is None else xla, bool(xla)
@@ -63,7 +73,10 @@ class TokenClassifier(Model, Predictor):
             if self._used and name == PIECE_TABLE:
                 self._used.load(array)
 
-        self._logits = self.on_shares(lambda rows: head(encoder(rows)), self.share_signature.rows)
+        self._logits = self.on_shares(self._forward, self.share_signature.rows)
+
+    def identity(self, examples: Examples) -> dict[str, Any]:
+        return self.encoder.source.identity(self.task, examples)
 
     @property
     def trainable(self) -> dict[str, Any]:
@@ -89,17 +102,22 @@ class TokenClassifier(Model, Predictor):
         """XLA compiles each shape anew, which on a GPU takes as long as dozens of steps."""
         return self.xla and self.devices.on_gpu
 
-    def deal(self, batch: Examples, parts: int, random: np.random.Generator) -> list[shares.Share]:
+    def split_batch(
+        self, batch: Examples, parts: int, random: np.random.Generator
+    ) -> list[batches.Share]:
         seeds = random.integers(2**31, size=(parts, 1 + 2 * self.config.num_hidden_layers, 2))
         members = np.array_split(np.arange(len(batch.token_ids)), parts)
         return [
-            shares.share_of_batch(batch, part, own_seeds, self.pad_id, self._arrange)
+            batches.share_of_batch(batch, part, own_seeds, self.pad_id, self._arrange)
             for part, own_seeds in zip(members, seeds.astype(np.int32), strict=True)
         ]
 
-    def loss(self, share: shares.Share) -> tf.Tensor:
+    def loss(self, share: batches.Share) -> tf.Tensor:
         logits = tf.gather(self.head(self.encoder(share.rows, seeds=share.seeds)), share.places)
         return self.head.summed_loss(logits, share.label_ids, share.weights) / share.divisor
+
+    def _forward(self, rows: Any) -> tf.Tensor:
+        return self.head(self.encoder(rows))
 
     def _arrange(self, lengths: Sequence[int]) -> tuple[batches.Rows, int]:
         if self.few_shapes:
@@ -121,20 +139,28 @@ class TokenClassifier(Model, Predictor):
         return self.devices.strategy.gather(logits, axis=0).numpy()
 
 
-def classifier_of(
-    source: ModelSource,
-    task: Task,
-    devices: Devices | None = None,
-    settings: Settings | None = None,
-    training_ids: np.ndarray | None = None,
-) -> TokenClassifier:
-    devices, settings = devices or one_device(), settings or Settings()
-    with devices.strategy.scope():
-        encoder = Encoder(
-            source, settings.dropout, settings.precision, settings.freeze_encoder, training_ids
+class FeatureReader(TokenClassifier):
+    """A frozen encoder's hidden states, as features for another network (thesis 3.5)."""
+
+    def __init__(self, source: ModelSource, length: int, precision: str) -> None:
+        on_gpu = bool(tf.config.get_visible_devices("GPU"))
+        super().__init__(
+            replace(source, head_labels=(), crf=False),
+            Task(("O",), length),
+            Devices(tf.distribute.get_strategy(), on_gpu),
+            Settings(dropout=0.0, precision=precision, freeze_encoder=True),
         )
-        head = TimeDistributedDense(encoder.width, task)
-    return TokenClassifier(encoder, head, devices, settings.seed or 0, settings.xla)
+
+    def _forward(self, rows: Any) -> tf.Tensor:
+        last = deque(self.encoder.hidden_states(rows, None), LAST_LAYERS)
+        return tf.add_n([tf.cast(hidden, tf.float32) for hidden in last]) / len(last)
+
+    def features(self, windows: list[np.ndarray]) -> Iterator[tuple[int, np.ndarray]]:
+        """Each window's number, and the mean of its last layers, [pieces, hidden]."""
+        for members, batch in self._batches(windows, self.task.max_seq_length):
+            hidden = self._logits_of(batch)
+            for member, start in zip(members, batch.starts, strict=True):
+                yield member, hidden[start : start + len(windows[member])]
 
 
 def _as_tensor(array: np.ndarray) -> tf.Tensor:

@@ -140,18 +140,6 @@ class RenumberedConfig(EncoderConfig):
         return None if self.pad_token_id == pad_id else self.pad_token_id
 
 
-@dataclass(frozen=True)
-class Task:
-    """What a head predicts, and from which windows it has learnt to."""
-
-    labels: tuple[str, ...]
-    max_seq_length: int
-    nocontext: bool = False
-    crf: bool = False
-    # No [SEP] closes the thesis's windows, but a head from elsewhere has never gone without.
-    closing_sep: bool = False
-
-
 def encoder_shapes(config: EncoderConfig) -> Shapes:
     """Every tensor of the encoder, under its name in transformers. Kernels are [inputs, units]."""
     width, hidden, inner = config.embedding_width, config.hidden_size, config.intermediate_size

@@ -1,9 +1,12 @@
 """Prediction in OpenVINO, which starts sooner than TensorFlow and is faster on a CPU."""
 
+import functools
 import hashlib
+import os
+import shutil
 import sys
 from collections.abc import Iterator
-from functools import cache
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +14,17 @@ import numpy as np
 
 from cmvner import __version__
 from cmvner.errors import InputError, import_extra
-from cmvner.taggers.bert import engine_cache
 from cmvner.taggers.bert.batches import CPU_BATCH_PIECES, Batch, prediction_batches
-from cmvner.taggers.bert.config import Task
 from cmvner.taggers.bert.predictor import Predictor
 from cmvner.taggers.bert.sources import ModelSource
-from cmvner.training.processor import warn_if_emulated
+from cmvner.training.hardware import warn_if_emulated
 from cmvner.util.console import notice
-from cmvner.util.files import atomic_folder
+from cmvner.util.files import atomic_folder, remove_abandoned_drafts, require_writable_folder
+from cmvner.util.locks import Claim, lock_file
+from common import Task
 
 ELEMENT_TYPES = {"float32": "f32", "bfloat16": "bf16"}
+PRIVATE = 0o700
 
 
 class OpenVinoClassifier(Predictor):
@@ -32,7 +36,7 @@ class OpenVinoClassifier(Predictor):
         self._source, openvino = source, import_openvino()
         warn_if_emulated(precision)
         folder = _cache_folder(source, task, openvino.__version__)
-        engine_cache.tidy()
+        _tidy_cache()
         if not folder.is_dir():
             _convert(source, task, folder, openvino)
         # Pinned threads would put two processes on the same cores, and leave the others idle.
@@ -66,7 +70,7 @@ def import_openvino() -> Any:
     return import_extra("openvino", "engine")
 
 
-@cache
+@functools.cache
 def _core() -> Any:
     """One for the whole process. Each gives signal handlers a stack of its own, and when several
     end in another order than they began, a freed one stays in use: the next Ctrl-C would crash.
@@ -77,11 +81,11 @@ def _core() -> Any:
 def _cache_folder(source: ModelSource, task: Task, engine_version: str) -> Path:
     network = source.weights.digest(), source.config, source.head_labels, source.pad_id, task.crf
     key = hashlib.sha256(repr((network, __version__, engine_version)).encode()).hexdigest()
-    return engine_cache.location() / key[:32]
+    return cache_location() / key[:32]
 
 
 def _convert(source: ModelSource, task: Task, folder: Path, openvino: Any) -> None:
-    engine_cache.create()
+    _create_cache()
     notice(f"{source.name}: converting it for OpenVINO, once, into {folder}")
     onnx_graph = import_extra("cmvner.taggers.bert.onnx_graph", "engine")
     with atomic_folder(folder) as draft:
@@ -94,3 +98,37 @@ def _convert(source: ModelSource, task: Task, folder: Path, openvino: Any) -> No
             raise OSError(f"{reason}; the disk may be full") from error
         for file in draft.glob("model.onnx*"):
             file.unlink()
+
+
+def cache_location() -> Path:
+    """The folder of converted models. It is private, since each entry holds a model's weights."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "cmv-ner")
+
+
+def _create_cache() -> None:
+    """Make sure that a model can be written there, and that nobody else can then read it."""
+    cache = cache_location()
+    require_writable_folder(cache, "XDG_CACHE_HOME")
+    try:
+        cache.mkdir(PRIVATE, parents=True, exist_ok=True)
+        cache.chmod(PRIVATE)
+    except OSError as error:
+        raise InputError(
+            f"{cache}: cannot be made private ({error.strerror}); choose another XDG_CACHE_HOME"
+        ) from error
+
+
+def _tidy_cache() -> None:
+    """Close an existing cache to others, and remove what stopped conversions left in it."""
+    cache = cache_location()
+    with suppress(OSError):  # There may be none yet, and a read-only one still serves its models.
+        cache.chmod(PRIVATE)
+        for draft in cache.glob(".*.partial"):
+            with lock_file(draft.with_name(f"{draft.name}.lock")) as claim:
+                if claim is Claim.OURS:  # Its writer has ended.
+                    shutil.rmtree(draft, ignore_errors=True)
+        # Where no lock speaks for a draft, only its age tells that it was abandoned.
+        remove_abandoned_drafts(cache / "*")
+        # Of two conversions of one model at once, the later moves the earlier's result there.
+        for replaced in cache.glob(".*.previous"):
+            shutil.rmtree(replaced, ignore_errors=True)

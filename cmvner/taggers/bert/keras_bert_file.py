@@ -14,8 +14,9 @@ from typing import Any
 import h5py
 import numpy as np
 
-from cmvner.taggers.bert.config import EncoderConfig, Task
+from cmvner.taggers.bert.config import EncoderConfig
 from cmvner.taggers.bert.weights import keras_bert_name
+from common import Task
 
 DROPOUT = 0.1  # keras-bert's, for whoever trains the file further
 INPUTS = ("Input-Token", "Input-Segment")

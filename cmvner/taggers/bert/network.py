@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from cmvner.taggers.bert.config import MASKED, EncoderConfig, Task
+from cmvner.settings import Settings
+from cmvner.taggers.bert.config import MASKED, EncoderConfig
 from cmvner.taggers.bert.kernels import Kernels
 from cmvner.taggers.bert.sources import ModelSource
 from cmvner.taggers.bert.used_rows import UsedRows
 from cmvner.training import crf
 from cmvner.training.stack import dtype_of, keras, tf, tf_variable
+from common import Task
 
 NamedWeights = Iterator[tuple[str, Any]]
 
@@ -130,24 +132,17 @@ class Encoder(keras.layers.Layer):
     """From the rows of a `Batch` to hidden states, [rows × width, hidden].
 
     `seeds` is [1 + 2 × layers, 2] in training, a pair for each dropout, and None otherwise.
-    `training_ids` are all the pieces that training will meet, which lets it skip the others.
     """
 
     def __init__(
-        self,
-        source: ModelSource,
-        dropout: float = 0.1,
-        precision: str = "float32",
-        frozen: bool = False,
-        training_ids: np.ndarray | None = None,
+        self, source: ModelSource, settings: Settings, training_ids: np.ndarray | None
     ) -> None:
         super().__init__(dtype="float32")
-        config = source.config
-        precision = dtype_of(precision)
+        config, precision = source.config, dtype_of(settings.precision)
         self.source, self.precision, self.width = source, precision, config.hidden_size
-        self.kernels, self.frozen = Kernels(config, dropout), frozen
+        self.kernels, self.frozen = Kernels(config, settings.dropout), settings.freeze_encoder
         used = None
-        if training_ids is not None and not frozen:
+        if training_ids is not None and not self.frozen:
             used = UsedRows(
                 training_ids, source.pad_id, (config.vocab_size, config.embedding_width)
             )

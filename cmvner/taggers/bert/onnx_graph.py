@@ -12,8 +12,9 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from cmvner import __version__
-from cmvner.taggers.bert.config import MASKED, Task
+from cmvner.taggers.bert.config import MASKED
 from cmvner.taggers.bert.sources import ModelSource
+from common import Task
 
 OPSET, IR_VERSION = 20, 9  # the first with Gelu
 # A protocol buffer ends at 2 GiB. Above this, the weights go into a file beside the graph.

@@ -2,22 +2,27 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
 from cmvner.taggers.bert import batches
 from cmvner.taggers.bert.batches import Batch, round_up
-from cmvner.taggers.bert.config import Task
+from cmvner.taggers.bert.saving import save_model
 from cmvner.taggers.bert.sources import ModelSource
 from cmvner.training import crf
-from cmvner.training.logit_cache import Journal
-from cmvner.util.progress import Progress, heed_watcher
+from cmvner.training.logit_cache import LogitCache
+from cmvner.util.files import StrPath
+from cmvner.util.progress import Progress, report_progress
+from common import Task
 
 
 class Predictor(ABC):
     show_progress = False
-    journal: Journal | None = None  # where a prediction that may be stopped keeps its outputs
+    logit_cache: LogitCache | None = (
+        None  # where a prediction that may be stopped keeps its outputs
+    )
 
     def __init__(self, source: ModelSource, task: Task) -> None:
         self.task, self.trained_with = task, source.trained_with
@@ -40,6 +45,9 @@ class Predictor(ABC):
     @abstractmethod
     def _compute(self, batch: Batch) -> np.ndarray:
         """The logits, [rows × width, labels]."""
+
+    def save(self, folder: StrPath, trained_with: Mapping[str, Any]) -> None:
+        save_model(folder, self.config, self.task, self.tokenizer, self.arrays(), trained_with)
 
     def predict(
         self, token_ids: np.ndarray, marginals: bool = True
@@ -71,9 +79,9 @@ class Predictor(ABC):
 
     def _logits_of(self, batch: Batch) -> np.ndarray:
         with self._turn:
-            heed_watcher()
-            journal = self.journal
-            return journal.logits(batch, self._compute) if journal else self._compute(batch)
+            report_progress()
+            logit_cache = self.logit_cache
+            return logit_cache.logits(batch, self._compute) if logit_cache else self._compute(batch)
 
 
 def _decode(

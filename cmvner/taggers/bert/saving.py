@@ -14,10 +14,10 @@ from cmvner.taggers.bert.config import (
     SEGMENTS,
     EncoderConfig,
     RenumberedConfig,
-    Task,
     is_kernel,
 )
 from cmvner.util.files import StrPath, atomic_folder
+from common import Task
 
 # Readers of version 1 ignore added tokens and RoBERTa's pad_token_id. A model that depends on
 # neither is still saved as version 1.

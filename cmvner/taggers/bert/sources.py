@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,11 @@ import numpy as np
 
 from cmvner.corpus.tokenizers import Tokenizer, load_tokenizer
 from cmvner.errors import InputError
-from cmvner.settings import Settings
+from cmvner.settings import GOOGLE_FLAGS, Settings
 from cmvner.taggers.bert.config import (
     KERAS_BERT_EPSILON,
     TANH_GELU,
     EncoderConfig,
-    Task,
     encoder_shapes,
     head_shapes,
 )
@@ -30,9 +29,11 @@ from cmvner.taggers.bert.weights import (
     TfModel,
     WeightFile,
 )
+from cmvner.training.schedule import Examples
 from cmvner.util.console import notice
 from cmvner.util.files import StrPath, read_json, require_file, require_known_format
-from cmvner.util.hub import SHARD_INDEX, WEIGHT_FILES, model_folder
+from cmvner.util.hub import SHARD_INDEX, WEIGHT_FILES, cached_folder, is_hub_name, model_folder
+from common import Task
 
 DEFAULT_LENGTH = Settings.max_seq_length
 # In order of preference. A Google checkpoint comes just before the last.
@@ -125,6 +126,26 @@ class ModelSource:
         if self.head_labels and set(task.labels) != set(self.tags):
             return f"its head is for other labels ({' '.join(self.tags)}); a new one replaces it"
         return "its CRF is dropped; to keep it, add --crf" if self.crf and not task.crf else None
+
+    def describe(self, task: Task) -> Iterator[str]:
+        config, casing = self.config, "uncased" if self.tokenizer.do_lower_case else "cased"
+        yield (
+            f"model: {self.name}: {config.model_type}, {config.num_hidden_layers} layers of "
+            f"{config.hidden_size}, {casing}, length {task.max_seq_length}"
+        )
+        if self.weights.needs_tensorflow:
+            yield "  the checkpoint's files are there; its tensors are checked when the run starts"
+        if change := self.head_change(task):
+            yield f"  {change}"
+        yield f"labels: {' '.join(task.labels)}"
+
+    def identity(self, task: Task, examples: Examples) -> dict[str, Any]:
+        """What decides the course of training from this model, beside the flags."""
+        return {
+            "pretrained weights": self.weights.digest(),
+            "model configuration": asdict(self.config),
+            "training data or vocabulary": [examples.digest(), *task.labels],
+        }
 
     def tensors(self, task: Task, seed: int) -> Iterator[tuple[str, np.ndarray]]:
         """The starting weights for a task, one tensor at a time to spare memory."""
@@ -226,3 +247,28 @@ def open_model(name_or_folder: StrPath, do_lower_case: bool | None = None) -> Mo
         stated.get("closing_sep", reader is not KerasBertModel),
         stated.get("trained_with", {}),
     )
+
+
+def open_pretrained(settings: Settings) -> ModelSource:
+    """The model to start from, checked as far as is possible without TensorFlow."""
+    if settings.bert_model:
+        # Here the model can say how it is cased, so a missing flag contradicts nothing.
+        source = open_model(settings.bert_model, settings.do_lower_case or None)
+    else:
+        vocabulary, config, checkpoint = (getattr(settings, flag) for flag in GOOGLE_FLAGS)
+        if folder := hub_folder_behind(vocabulary, config, checkpoint):
+            notice(f"{folder}: has no Google checkpoint; reading its Hugging Face files instead")
+            source = open_model(folder, settings.do_lower_case)
+        else:
+            source = open_google_checkpoint(vocabulary, config, checkpoint, settings.do_lower_case)
+    source.require_length(settings.max_seq_length)
+    source.check(load_tensorflow=False)
+    return source
+
+
+def local_model(settings: Settings) -> ModelSource | None:
+    """As `open_pretrained`, but None in place of a download."""
+    model = settings.bert_model or ""
+    if is_hub_name(model) and not cached_folder(model):
+        return None
+    return open_pretrained(settings)

@@ -35,15 +35,22 @@ class Learner(Model):
         text: EncodedText,
         label_ids: np.ndarray,
         dropout: float,
+        identity: dict[str, Any] | None = None,
     ) -> None:
+        self._identity = identity or {}
         self.network, self.weights, self.devices = network, dict(network.named), devices
         self._text, self._label_ids, self._dropout = text, label_ids, dropout
+
+    def identity(self, examples: Any) -> dict[str, Any]:
+        return self._identity
 
     @property
     def trainable(self) -> dict[str, Any]:
         return {name: w for name, w in self.weights.items() if not name.startswith("frozen.")}
 
-    def deal(self, batch: Stretches, parts: int, random: np.random.Generator) -> list[TaggedShare]:
+    def split_batch(
+        self, batch: Stretches, parts: int, random: np.random.Generator
+    ) -> list[TaggedShare]:
         """Dropout is drawn for the whole batch, so the number of parts changes no result."""
         count, sizes = len(batch.lengths), self.network.sizes
         of_inputs, of_outputs = (

@@ -2,16 +2,25 @@
 
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
+from cmvner.settings import Settings
 from cmvner.taggers.bilstm.inputs import EncodedText, Stretches, passages_in
 from cmvner.taggers.bilstm.network import WORDS_SIGNATURE, BiLstmCrf
 from cmvner.taggers.bilstm.storage import Design, StoredModel, write_model
-from cmvner.taggers.tagger import Prediction, Predictions, Tagger, Text, require_sentences
+from cmvner.taggers.tagger import (
+    Prediction,
+    Predictions,
+    Provenance,
+    Tagger,
+    Text,
+    require_sentences,
+)
 from cmvner.training.stack import tf
 from cmvner.util.files import StrPath
-from cmvner.util.progress import heed_watcher
+from cmvner.util.progress import report_progress
 
 # Enough for the recurrent products to run at full speed, and few enough to stay in the cache.
 BATCH_WORDS = 2048
@@ -20,21 +29,25 @@ BATCH_WORDS = 2048
 class BiLstmTagger(Tagger):
     methods = ("BiLSTM",)
 
-    def __init__(self, design: Design, arrays: Mapping[str, np.ndarray]) -> None:
+    def __init__(
+        self, design: Design, arrays: Mapping[str, np.ndarray], digests: Sequence[str] = ()
+    ) -> None:
+        self._digests = digests  # of the files that its embeddings were made from
         self.design, self.labels = design, design.bioes.tags
         self.network = BiLstmCrf(design.shape, arrays)
         self._scores = tf.function(
             lambda words: self.network.call(words), [WORDS_SIGNATURE], autograph=False
         )
         self._turn = threading.Lock()  # It keeps tracing to one thread.
-        self._evaluated: tuple[Text, EncodedText] | None = None
+        # Copies of this tagger share the dictionary, which holds the last corpus that was scored.
+        self._evaluated: dict[str, Any] = {}
 
     def save(self, folder: StrPath) -> None:
         arrays = {name: weight.numpy() for name, weight in self.network.named.items()}
         write_model(folder, StoredModel(self.design, arrays, self.trained_with))
 
     def tag_document(self, sentences: Text, method: str | None = None) -> Predictions:
-        return BiLstmTagger.tag_documents(self, [sentences], method)[0]
+        return self.tag_documents([sentences], method)[0]
 
     def tag_documents(
         self, documents: Iterable[Text], method: str | None = None
@@ -45,11 +58,14 @@ class BiLstmTagger(Tagger):
             require_sentences(sentences)
         return self._tag(documents, self._encode(documents))
 
-    def evaluate(self, corpus: Text) -> Predictions:
-        """As `tag_document`, but the same corpus is not embedded again after each epoch."""
-        if not self._evaluated or self._evaluated[0] != corpus:
-            self._evaluated = corpus, self._encode([corpus])
-        return self._tag([corpus], self._evaluated[1])[0]
+    def evaluate(self, words: Text, settings: Settings) -> list[tuple[str, Predictions]]:
+        """The development corpus is embedded once, and not again after each epoch."""
+        if self._evaluated.get("words") != words:
+            self._evaluated.update(words=words, text=self._encode([words]))
+        return [(self.methods[0], self._tag([words], self._evaluated["text"])[0])]
+
+    def provenance(self) -> Provenance:
+        return Provenance({}, {f"embedding_{n}": each for n, each in enumerate(self._digests)})
 
     def _encode(self, documents: Sequence[Text]) -> EncodedText:
         passages = [passage for document in documents for passage in passages_in(document)]
@@ -61,7 +77,7 @@ class BiLstmTagger(Tagger):
         for members in _batches(lengths):
             words, _ = text.batch(Stretches(starts[members], lengths[members]))
             with self._turn:
-                heed_watcher()
+                report_progress()
                 padded = self._scores(words).numpy()
             scores |= {n: rows[: lengths[n]] for n, rows in zip(members, padded, strict=True)}
         transitions = self.network.named["crf.transitions"].numpy()

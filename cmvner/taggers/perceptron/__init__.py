@@ -1,14 +1,27 @@
 """The feature tagger of Agerri and Rigau (2016): an averaged perceptron over word clusters."""
 
+from collections.abc import Sequence
+
 from cmvner.settings import LEXICONS, Settings
-from cmvner.taggers.kind import Kind, Plan
-from cmvner.taggers.perceptron import tagger
+from cmvner.taggers.kind import Kind
 from cmvner.taggers.perceptron.lexicons import load_lexicons
 from cmvner.taggers.perceptron.storage import PARTS
+from cmvner.taggers.perceptron.tagger import DEFAULT_EPOCHS, PerceptronTagger, train_perceptron
 from cmvner.taggers.tagger import Tagger, Text
-from cmvner.training.trainer import Session
+from cmvner.training.trainer import Trainer
 from cmvner.util.console import notice
-from cmvner.util.files import StrPath
+
+
+def train(settings: Settings, words: Text, tags: Text, trainer: Trainer) -> Tagger | None:
+    with trainer.timed("preprocessing"):
+        clusters = settings.brown_clusters, settings.clark_clusters, settings.word2vec_clusters
+        lexicons = load_lexicons(*clusters, settings.gazetteers, training_words=words)
+    if settings.dry_run:
+        print("labels:", *sorted({"O"}.union(*tags), reverse=True))
+        return None
+    notice(f"training the perceptron on {len(words):,} sentences")
+    with trainer.timed("training"):
+        return train_perceptron(words, tags, lexicons, settings.num_train_epochs, trainer.seed)
 
 
 class PerceptronKind(Kind):
@@ -16,20 +29,12 @@ class PerceptronKind(Kind):
     methods = {"AP": "Perceptron"}
     model_files = ("config.json", *PARTS)
     flag_families = (LEXICONS,)
-    defaults = {"num_train_epochs": tagger.DEFAULT_EPOCHS}
+    defaults = {"num_train_epochs": DEFAULT_EPOCHS}
 
-    def prepare(self, settings: Settings, words: Text, tags: Text, seed: int) -> Plan:
-        clusters = settings.brown_clusters, settings.clark_clusters, settings.word2vec_clusters
-        lexicons = load_lexicons(*clusters, settings.gazetteers, training_words=words)
-        return Plan(sorted({"O"}.union(*tags), reverse=True), (words, tags, lexicons))
+    def load(self, settings: Settings, trainer: Trainer, engine: str) -> Tagger:
+        return PerceptronTagger.load(str(settings.ner_model_dir))
 
-    def train(self, plan: Plan, settings: Settings, session: Session) -> Tagger:
-        words, tags, lexicons = plan.inputs
-        notice(f"training the perceptron on {len(words):,} sentences")
-        with session.timed("training"):
-            return tagger.train_perceptron(
-                words, tags, lexicons, settings.num_train_epochs, session.seed
-            )
-
-    def load(self, folder: StrPath, votes: int = 0) -> Tagger:
-        return tagger.PerceptronTagger.load(folder)
+    def describe_saved(self, settings: Settings) -> Sequence[str]:
+        labels = PerceptronTagger.load(str(settings.ner_model_dir)).labels
+        print("labels:", *labels)
+        return labels

@@ -34,12 +34,6 @@ class Chain:
         """Each label's probability at each word, if a path's is as exp(score / temperature)."""
         return crf.all_marginals([own / temperature for own in scores], self._steps / temperature)
 
-    def best_path(self, scores: np.ndarray) -> list[int]:
-        return self.best_paths([scores])[0].tolist()
-
-    def marginals(self, scores: np.ndarray, temperature: float) -> np.ndarray:
-        return self.all_marginals([scores], temperature)[0]
-
     def _known_rows(self, features: Sequence[str]) -> list[int]:
         return [row for row in map(self.rows.get, features) if row is not None]
 

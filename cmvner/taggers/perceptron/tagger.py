@@ -26,7 +26,6 @@ class PerceptronTagger(Tagger):
     """Tags each sentence on its own. Tagging changes nothing, so threads can share a tagger."""
 
     methods = ("AP",)
-    gives_confidences = True
 
     def __init__(self, chain: Chain, lexicons: Lexicons, temperature: float) -> None:
         self.chain = chain

@@ -14,10 +14,10 @@ from support import DATA, REFERENCE, TEST
 import common
 import ner
 from cmvner.errors import CommandError, InputError
-from cmvner.taggers.bert.classifier import classifier_of
-from cmvner.taggers.bert.config import Task
+from cmvner.taggers.bert.classifier import TokenClassifier
 from cmvner.taggers.bert.sources import open_model
 from cmvner.util import files
+from common import Task
 
 QUERY = "bert.encoder.layer.1.attention.self.query.weight"
 
@@ -44,7 +44,7 @@ def test_a_saved_model_predicts_the_same(saved, reference_tagger):
 def test_tf_model_h5():
     source = open_model(DATA / "tf-model")
     expected = np.load(DATA / "tf-model" / "expected.npz")
-    classifier = classifier_of(source, source.trained_task(16))
+    classifier = TokenClassifier(source, source.trained_task(16))
     [(_, _, probabilities)] = classifier.predict(expected["token_ids"])
     assert source.tags == ("O", "B-PER", "I-PER")
     np.testing.assert_allclose(probabilities, expected["probabilities"][0], atol=1e-5)

@@ -18,7 +18,7 @@ import ner
 from cmvner.corpus.tokenizers import load_tokenizer
 from cmvner.errors import InputError
 from cmvner.taggers.bert.batches import lay_out
-from cmvner.taggers.bert.classifier import classifier_of
+from cmvner.taggers.bert.classifier import TokenClassifier
 from cmvner.taggers.bert.config import POSITIONS, SEGMENTS
 from cmvner.taggers.bert.engine import OpenVinoClassifier
 from cmvner.taggers.bert.onnx_graph import OnnxGraph
@@ -40,7 +40,7 @@ def copy_of(name, tmp_path, **changes):
 
 def probabilities(source, name):
     token_ids = np.load(ENCODERS / name / "expected.npz")["token_ids"].astype(np.int32)
-    classifier = classifier_of(source, source.trained_task(token_ids.shape[1]))
+    classifier = TokenClassifier(source, source.trained_task(token_ids.shape[1]))
     [(_, _, found)] = classifier.predict(token_ids)
     return found
 
@@ -167,10 +167,10 @@ def test_positions_follow_pad_token_id_in_every_engine(padding, tmp_path, monkey
     # The rule of transformers, given to the same weights where positions count from 2.
     counted = [np.array(window) != padding for window in windows]
     theirs = np.concatenate([mask.cumsum() * mask + padding for mask in counted])
-    plain = classifier_of(open_model(ENCODERS / "camembert"), task)
+    plain = TokenClassifier(open_model(ENCODERS / "camembert"), task)
     expected = plain._compute(batch._replace(positions=np.int32([theirs - 2])))
 
-    for engine in (classifier_of(source, task), OpenVinoClassifier(source, task, "float32")):
+    for engine in (TokenClassifier(source, task), OpenVinoClassifier(source, task, "float32")):
         np.testing.assert_allclose(engine._compute(batch), expected, atol=1e-4)
     OnnxGraph(source, task).save_for_padded_windows(tmp_path / "model.onnx")
     padded = np.array([windows[0], [*windows[1], 1, 1]])

@@ -13,10 +13,10 @@ from support import DATA
 
 import common
 from cmvner.taggers.bert.batches import lay_out, without_padding
-from cmvner.taggers.bert.classifier import classifier_of
-from cmvner.taggers.bert.config import Task
+from cmvner.taggers.bert.classifier import TokenClassifier
 from cmvner.taggers.bert.sources import open_model
 from cmvner.training.stack import tf
+from common import Task
 
 SENTENCES = [
     sentence.split()
@@ -83,7 +83,7 @@ def test_encoder_outputs(name, pytorch):
     theirs = pytorch(name, token_ids)
     assert_same_pieces(source.tokenizer, theirs)
 
-    classifier = classifier_of(source, Task(("O",), LENGTH))
+    classifier = TokenClassifier(source, Task(("O",), LENGTH))
     windows = without_padding(token_ids, classifier.pad_id)
     assert [len(window) == LENGTH for window in windows] == [True] * 3 + [False] * 3
     padded, sharing_a_row = [[i] for i in range(6)], [[0], [1], [2], [3, 4, 5]]
@@ -115,7 +115,7 @@ def test_pytorch_loads_a_saved_bert(reference_tagger, tmp_path, pytorch):
 
 def test_pytorch_loads_a_saved_roberta(tiny_roberta, pytorch):
     source = open_model(tiny_roberta)
-    assert_same_predictions(classifier_of(source, source.trained_task()), tiny_roberta, pytorch)
+    assert_same_predictions(TokenClassifier(source, source.trained_task()), tiny_roberta, pytorch)
 
 
 @pytest.mark.parametrize("name", ["distilbert", "electra-small", "camembert"])
@@ -127,7 +127,7 @@ def test_pytorch_loads_other_saved_encoders(name, tmp_path, pytorch):
         config = json.loads((folder / "config.json").read_text()) | {"pad_token_id": 6}
         (folder / "config.json").write_text(json.dumps(config))
     source = open_model(folder)
-    classifier = classifier_of(source, source.trained_task(LENGTH))
+    classifier = TokenClassifier(source, source.trained_task(LENGTH))
     common.BertTagger(classifier).save(tmp_path / "model")
     assert_same_predictions(classifier, tmp_path / "model", pytorch)
 
@@ -143,7 +143,7 @@ def test_pytorch_loads_other_saved_encoders(name, tmp_path, pytorch):
 )
 def test_a_trained_head_from_the_hub(name, methods, pytorch):
     source = open_model(name)
-    classifier = classifier_of(source, source.trained_task(LENGTH))
+    classifier = TokenClassifier(source, source.trained_task(LENGTH))
     assert_same_predictions(classifier, name, pytorch)
     tagger = common.BertTagger(classifier)
     for method in methods or tagger.methods:

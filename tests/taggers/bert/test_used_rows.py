@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from cmvner.taggers.bert.classifier import classifier_of
-from cmvner.taggers.bert.config import Task
+from cmvner.taggers.bert.classifier import TokenClassifier
 from cmvner.taggers.bert.used_rows import PIECE_TABLE
 from cmvner.training.checkpoints import Checkpoint, Header
 from cmvner.training.schedule import Examples
 from cmvner.training.step import TrainingStep
+from common import Task
 
 TOKEN_IDS = np.random.default_rng(0).integers(5, 25, (4, 16), np.int32)
 BATCH = Examples(TOKEN_IDS, TOKEN_IDS % 2, np.ones(TOKEN_IDS.shape, np.float32))
@@ -16,7 +16,7 @@ RATE = 0.02  # so high that the decay is a thousand times the tolerance
 
 
 def trainer(source, training_ids):
-    model = classifier_of(source, Task(("O", "B-X"), 16), training_ids=training_ids)
+    model = TokenClassifier(source, Task(("O", "B-X"), 16), training_ids=training_ids)
     return model, TrainingStep(model, seed=0)
 
 

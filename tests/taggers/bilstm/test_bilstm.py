@@ -12,8 +12,8 @@ from support import DATA, REFERENCE, TEST, TRAIN, result_files
 import common
 import ner
 from cmvner.errors import InputError
-from cmvner.run import Run
 from cmvner.run.command_line import parse_settings
+from cmvner.run.corpora import Corpora
 from cmvner.run.records import read_record
 from cmvner.taggers import bilstm
 from cmvner.taggers.bilstm.embeddings.frozen_bert import FrozenBert
@@ -22,7 +22,7 @@ from cmvner.taggers.bilstm.learner import Learner
 from cmvner.taggers.bilstm.shape import NetworkShape
 from cmvner.training.devices import one_device
 from cmvner.training.step import TrainingStep
-from cmvner.util.progress import watched_by
+from cmvner.util.progress import progress_callback
 
 STORED = DATA / "formats" / "bilstm-1"
 
@@ -95,7 +95,7 @@ def test_the_shares_of_a_batch_add_up_to_it_even_with_dropout(stored, small_corp
     learner = Learner(stored.network, one_device(), text, label_ids, dropout=0.5)
 
     def loss(parts, seed):
-        shares = learner.deal(text.sentences, parts, np.random.default_rng(seed))
+        shares = learner.split_batch(text.sentences, parts, np.random.default_rng(seed))
         return sum(float(learner.loss(share)) for share in shares)
 
     assert loss(4, seed=0) == pytest.approx(loss(1, seed=0), rel=1e-5) != loss(1, seed=1)
@@ -123,23 +123,24 @@ def test_the_folder_needs_none_of_its_sources_and_each_text_is_embedded_once(
 
 def test_annealing_and_the_best_epoch_survive_a_stop(flags, cli, tmp_path, monkeypatch):
     """The second epoch is the best. Four without gain halve the rate, and four more end the run."""
-    weights, rates, take = [], [], TrainingStep.take
+    weights, rates, steps, take = [], [], [], TrainingStep.take
     scores = [0.5, 0.9, *[0.7] * 8]
 
-    def score(run, corpora, tagger):
+    def score(corpora, tagger):
         weights.append(tagger.network.named["output.kernel"].numpy())
-        return {"BiLSTM": scores[len(run.session.history.dev_f1)]}
+        return {"BiLSTM": scores[steps[-1] - 1]}  # An epoch is one step.
 
     def run(folder, stop=None):
         def step(step, number, rate, *more):
             rates.append(rate)
+            steps.append(number)
             return take(step, number, rate, *more)[0], number == stop
 
         monkeypatch.setattr(TrainingStep, "take", step)
         more = "--flair_recipe", "--learning_rate=3e-4", "--batch_size=64"
         return cli(*flags(folder, *more, "--checkpoint_dir", folder / "checkpoints")).status
 
-    monkeypatch.setattr(Run, "_f1_by_method", score)
+    monkeypatch.setattr(Corpora, "dev_f1", score)
     whole = tmp_path / "whole"
     assert run(whole) == 0
     assert rates == [3e-4] * 6 + [1.5e-4] * 4
@@ -195,5 +196,5 @@ def test_the_network_does_not_run_for_a_client_that_has_left(monkeypatch):
     tagger = ner.load(DATA / "formats" / "bilstm-1")
     encoded = tagger._encode([[["Ada", "sang"]]])  # Some embeddings heed the watcher themselves.
     monkeypatch.setattr(tagger, "_encode", lambda documents: encoded)
-    with watched_by(leave), pytest.raises(ConnectionAbortedError):
+    with progress_callback(leave), pytest.raises(ConnectionAbortedError):
         tagger.tag_document([["Ada", "sang"]])

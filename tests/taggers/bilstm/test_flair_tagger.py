@@ -51,7 +51,7 @@ def test_the_loss_is_flairs(tagger):
     text = EncodedText([SENTENCES[: len(gold)]], design.vocabulary, design.embeddings)
     label_ids = np.array([BIOES.labels.index(label) for row in gold for label in row], np.int32)
     learner = Learner(tagger.network, one_device(), text, label_ids, dropout=0)
-    [share] = learner.deal(text.sentences, 1, np.random.default_rng(0))
+    [share] = learner.split_batch(text.sentences, 1, np.random.default_rng(0))
     assert float(learner.loss(share)) == pytest.approx(EXPECTED["loss"], abs=1e-5)
 
 

@@ -67,9 +67,9 @@ def test_chain_agrees_with_brute_force(seed, scale):
         mass[range(len(path)), path] += np.exp((total - totals[best]) / temperature)
 
     scores = chain.word_scores([word, "unseen"] for word in words)
-    assert chain.best_path(scores) == list(best)
+    assert tuple(chain.best_paths([scores])[0]) == best
     np.testing.assert_allclose(
-        chain.marginals(scores, temperature), mass / mass[0].sum(), atol=1e-9
+        chain.all_marginals([scores], temperature)[0], mass / mass[0].sum(), atol=1e-9
     )
 
 

@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cmvner.settings import Settings
-from cmvner.taggers.bert.config import Task, encoder_shapes
+from cmvner.taggers.bert.config import encoder_shapes
 from cmvner.taggers.bert.saving import save_model
 from cmvner.taggers.bert.sources import ModelSource, open_model
 from cmvner.taggers.bilstm.embeddings import Embedding
 from cmvner.taggers.tagger import Text
 from cmvner.util.progress import Progress
+from common import Task
 
 WINDOW_PIECES = 256
 # This share of a window, at each end, is only context for the rest.
@@ -90,7 +91,7 @@ class FrozenBert(Embedding):
 
     @cached_property
     def _reader(self) -> Any:
-        from cmvner.taggers.bert.features import FeatureReader
+        from cmvner.taggers.bert.classifier import FeatureReader
 
         return FeatureReader(self._source, self._length, self.precision)
 

@@ -1,27 +1,24 @@
-"""Training a character language model: truncated back-propagation along lanes of text.
+"""Training a character language model: truncated back-propagation along lanes of text."""
 
-The step is the one that all networks share. The loop is not, since its text is not in memory and
-the clock may end it.
-"""
-
-import time
+import math
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
 
-from cmvner.errors import CommandError
 from cmvner.taggers.bilstm.lm.alphabet import Alphabet
 from cmvner.taggers.bilstm.lm.network import LMNetwork
 from cmvner.taggers.bilstm.lm.plan import EMBEDDING_WIDTH, LMPlan
 from cmvner.taggers.bilstm.lm.stored import CharacterLM, weight_shapes
 from cmvner.taggers.bilstm.lm.text import Lanes, PlainText
-from cmvner.training.checkpoints import Header, Resumable
+from cmvner.training.checkpoints import Checkpointing
 from cmvner.training.devices import one_device
+from cmvner.training.loop import Passes, TrainingLoop
 from cmvner.training.model import Model
-from cmvner.training.stack import cause_of, tf
+from cmvner.training.stack import tf
 from cmvner.training.step import TrainingStep
-from cmvner.util.console import duration, notice
 from cmvner.util.progress import Progress
 
 # Of the windows, for each of lower and upper case, so that headlines are not strange to the model.
@@ -55,7 +52,7 @@ class NextCharacter(Model):
             for recase in (str.lower, str.upper)
         ]
 
-    def deal(self, batch: Any, parts: int, random: np.random.Generator) -> list[Any]:
+    def split_batch(self, batch: Any, parts: int, random: np.random.Generator) -> list[Any]:
         ids = batch[0].copy()
         draws = random.random(len(ids)) // RECASED_SHARE
         for draw, recased in enumerate(self._recasings):
@@ -94,56 +91,55 @@ class NextCharacter(Model):
         return self._network.surprise(outputs, tf.reshape(ids[1:], [-1])), state
 
 
+class LanguageModelLoop(TrainingLoop):
+    """Its text is not in memory, and with --minutes the clock ends it."""
+
+    memory_cure = "lower --batch_size or --sequence_length"
+
+    def __init__(
+        self, model: NextCharacter, plan: LMPlan, lanes: Lanes, steps: int, saving: Checkpointing
+    ) -> None:
+        super().__init__(TrainingStep(model, plan.seed), saving)
+        self._model, self._plan, self._lanes = model, plan, lanes
+        self.state["carried"] = model.carried
+        self.total, self._evaluations = steps, 0
+        if plan.minutes:
+            self.total, self.unit = math.ceil(60 * plan.minutes), "seconds"
+
+    @property
+    def done(self) -> int:
+        return min(int(self.seconds), self.total) if self._plan.minutes else self.number
+
+    @property
+    def characters(self) -> int:
+        return self.number * self._plan.batch_size * self._plan.sequence_length
+
+    def batches(self) -> Iterator[Passes]:
+        """None is prepared ahead, since it takes the state in which the step before it ended."""
+        for number in count(self.number):
+            window = self._lanes.window(number, self._plan.sequence_length)
+            yield self.step.prepare(number + 1, (window,))
+
+    def rate(self, number: int) -> float:
+        """At the middle of the step, so that neither the first nor the last has a rate of 0."""
+        middle = self.seconds + self.seconds / number / 2 if self._plan.minutes else number - 0.5
+        return self._plan.rate(middle / self.total)
+
+    def review(self, loss: float | None, stopping: bool, progress: Progress) -> None:
+        before, self._evaluations = self._evaluations, self.done * EVALUATIONS // self.total
+        if loss is not None and not stopping and before < self._evaluations < EVALUATIONS:
+            perplexity = self._model.perplexity(self._lanes.held_out())
+            progress.say(f"{self.characters:,} characters: held-out perplexity {perplexity:.3f}")
+
+
 def train_lm(
-    plan: LMPlan, text: PlainText, lanes: Lanes, resumable: Resumable
+    plan: LMPlan, text: PlainText, lanes: Lanes, saving: Checkpointing
 ) -> tuple[CharacterLM, dict[str, Any]]:
     """The trained model, and the figures of its training."""
     lm = untrained(plan, text.alphabet)
     model = NextCharacter(lm, plan)
-    step, checkpoint = TrainingStep(model, plan.seed), resumable.checkpoint
-    variables = step.state() | {"carried": model.carried}
-    number, seconds = 0, 0.0
-    if header := checkpoint.header():
-        checkpoint.restore(variables)
-        number, seconds = header.step, header.seconds
-        step.loss_scale, step.steps_at_scale = header.loss_scale, header.steps_at_scale
-        notice(f"resuming after step {number:,} and {duration(seconds)}, from {checkpoint.path}")
-
-    total = 60 * plan.minutes if plan.minutes else plan.steps(text.length)
-    done = min(seconds, total) if plan.minutes else number
-    per_step, held_out = plan.batch_size * plan.sequence_length, lanes.held_out()
-    saved_at = time.monotonic()
-    started = saved_at - seconds
-    progress = Progress("training", int(total), "seconds" if plan.minutes else "steps", int(done))
-    with resumable.signals.deferred(), progress:
-        while done < total:
-            window, number = lanes.window(number, plan.sequence_length), number + 1
-            # At the middle of the step, so that neither the first nor the last has a rate of 0.
-            rate = plan.rate((done + (done / number if plan.minutes else 1) / 2) / total)
-            try:
-                loss, _ = step.take(number, rate, step.prepare(number, (window,)))
-            except tf.errors.ResourceExhaustedError as error:
-                raise CommandError(
-                    f"out of memory ({cause_of(error)}); lower --batch_size or --sequence_length"
-                ) from error
-            seconds = time.monotonic() - started
-            before, done = done, min(seconds, total) if plan.minutes else number
-            for _ in range(int(before), int(done)):
-                progress.advance(loss)
-
-            stop = resumable.signals.received()
-            if stop or done == total or resumable.is_due(number, time.monotonic() - saved_at):
-                scaling = step.loss_scale, step.steps_at_scale
-                checkpoint.save(Header(resumable.identity, number, seconds, *scaling), variables)
-                saved_at = time.monotonic()
-            if stop:
-                raise resumable.signals.interruption(f" and saved after step {number:,}")
-            if before * EVALUATIONS // total < done * EVALUATIONS // total < EVALUATIONS:
-                perplexity = model.perplexity(held_out)
-                progress.say(
-                    f"{number * per_step:,} characters: held-out perplexity {perplexity:.3f}"
-                )
-
-    figures = {"characters": number * per_step, "seconds": round(seconds, 1)}
-    figures["perplexity"] = model.perplexity(held_out)
+    loop = LanguageModelLoop(model, plan, lanes, plan.steps(text.length), saving)
+    loop.run()
+    figures = {"characters": loop.characters, "seconds": round(loop.seconds, 1)}
+    figures["perplexity"] = model.perplexity(lanes.held_out())
     return replace(lm, weights=dict(model.arrays())), figures

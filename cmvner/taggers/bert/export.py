@@ -1,14 +1,30 @@
-"""Writing a model as the original's folder, or refusing one that would tag otherwise there."""
+"""Writing a model for another program: as the original's folder, or as ONNX."""
 
-from cmvner.errors import InputError
+from dataclasses import asdict
+
+from cmvner.errors import InputError, import_extra
 from cmvner.taggers.bert.config import PIECES, POSITIONS
 from cmvner.taggers.bert.keras_bert_file import write_hdf5
 from cmvner.taggers.bert.sources import ModelSource
 from cmvner.util.files import StrPath, atomic_folder, read_json, write_json
 from cmvner.util.permissions import shield
 
+ONNX_FOLDER_VERSION = 1
+
+
+def save_onnx(folder: StrPath, source: ModelSource) -> None:
+    task = source.trained_task()
+    graph = import_extra("cmvner.taggers.bert.onnx_graph", "engine").OnnxGraph(source, task)
+    with atomic_folder(folder) as draft:
+        shield(draft, source.weights.path)
+        graph.save_for_padded_windows(draft / "model.onnx")
+        source.tokenizer.save(draft)
+        (draft / "labels.txt").write_bytes("".join(f"{tag}\n" for tag in task.labels).encode())
+        write_json(draft / "task.json", {"format_version": ONNX_FOLDER_VERSION, **asdict(task)})
+
 
 def save_original(folder: StrPath, source: ModelSource) -> None:
+    """A model that would tag otherwise in the original is refused."""
     task = source.trained_task()
     _require_expressible(source)
     source.check()

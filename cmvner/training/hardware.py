@@ -1,4 +1,4 @@
-"""What the machine and the job say about GPUs before TensorFlow is imported."""
+"""What the machine and the job say about their GPUs and CPU, before TensorFlow is imported."""
 
 import os
 import re
@@ -7,6 +7,10 @@ import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
+from cmvner.util.console import notice, warn
+
+CPU_INFO = Path("/proc/cpuinfo")
+BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16", "bf16"}  # The last is Arm's.
 SLURM_GPU_VARIABLES = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE")
 DATA_DIR_FLAG = "--xla_gpu_cuda_data_dir"
 V100_INSTALL = 'pip install -c constraints-v100.txt "tensorflow[and-cuda]"'
@@ -48,3 +52,15 @@ def ptxas_in_use() -> str | None:
     folders = [folder.strip("'\"") + "/bin" for folder in chosen[-1:]]
     folders += [*os.get_exec_path(), "/usr/local/cuda/bin"]
     return shutil.which("ptxas", path=os.pathsep.join(folders))
+
+
+def has_bfloat16() -> bool:
+    """Only Linux says, and the libraries' builds for other systems do not use it."""
+    return CPU_INFO.exists() and not BFLOAT16_FLAGS.isdisjoint(CPU_INFO.read_text().split())
+
+
+def warn_if_emulated(precision: str) -> None:
+    if precision == "bfloat16" and not has_bfloat16():
+        warn("this processor only emulates bfloat16, so --precision float32 will be faster")
+    if precision == "tf32":
+        notice("only GPUs have TF32, so this processor computes in float32")

@@ -1,0 +1,31 @@
+"""The flags that `predict` and `serve` share."""
+
+from dataclasses import dataclass
+
+from cmvner.settings import ENGINES, PRECISIONS
+from cmvner.taggers import kinds
+from cmvner.taggers.tagger import Tagger
+from cmvner.util.flags import REQUIRED, WHOLE, flag
+from common import DEFAULT_VOTES
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelFlags:
+    ner_model_dir: str = flag(REQUIRED, "MODEL", "a folder, or a hub name like dslim/bert-base-NER")
+    method: str | None = flag(None, "NAME", "CMV, CMVP, First or Single (default: the model's own)")
+    votes: int = flag(DEFAULT_VOTES, WHOLE, "about how many windows vote on a word; 0 means all")
+    no_repeat: bool = flag(False, None, "read a short document once (the default)", one_of="repeat")
+    repeat: bool = flag(
+        False, None, "repeat it to fill a window, as in the thesis", one_of="repeat"
+    )
+    precision: str = flag(PRECISIONS[0], PRECISIONS, "of hidden states, not of weights")
+    engine: str = flag(ENGINES[0], ENGINES, "openvino starts sooner and is faster on a CPU")
+
+    def load(self) -> Tagger:
+        return kinds.load(
+            self.ner_model_dir,
+            self.votes,
+            no_repeat=not self.repeat,
+            precision=self.precision,
+            engine=self.engine,
+        )

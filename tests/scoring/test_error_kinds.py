@@ -1,5 +1,6 @@
 """The six kinds, by example and against nervaluate."""
 
+import gzip
 from collections import Counter
 
 import pytest
@@ -92,6 +93,7 @@ def test_the_originals_predictions_count_as_in_nervaluate():
 
 def test_the_spanish_predictions_count_as_in_nervaluate():
     gold = read_corpus(corpus_path("conll2002/esp.testb")).tags
-    text = (ROOT / "benchmarks/reproduction/s-mbert-cmv.tags").read_text(encoding="utf-8")
+    stored = ROOT / "benchmarks/reproduction/s-mbert-cmv.tags.gz"
+    text = gzip.decompress(stored.read_bytes()).decode()
     predicted = [sentence.split() for sentence in text.strip().split("\n\n")]
     assert_as_nervaluate(list(zip(gold, predicted, strict=True)))

@@ -1,5 +1,6 @@
 """The runs in benchmarks/reproduction, and the pages that state their figures."""
 
+import gzip
 import json
 import re
 from dataclasses import asdict
@@ -9,6 +10,7 @@ from support import ROOT
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.run.command_line import parse_settings
 from cmvner.run.records import read_record
+from cmvner.settings import with_precision
 
 FOLDER = ROOT / "benchmarks" / "reproduction"
 MEASURES = ("precision", "recall", "f1")
@@ -21,19 +23,19 @@ def record_of(name):
 
 def stored(name, part="test", kind="tags"):
     """A list of tags, or of confidences, for each sentence. The pattern admits no corpus text."""
-    text = (FOLDER / f"{name}{'-dev' * (part == 'dev')}.{kind}").read_text("ascii")
+    path = FOLDER / f"{name}{'-dev' * (part == 'dev')}.{kind}.gz"
+    text = gzip.decompress(path.read_bytes()).decode("ascii")
     cell = {"tags": "O|[BI]-(PER|LOC|ORG|MISC)", "confidences": r"[01]\.\d{4}"}[kind]
     assert re.fullmatch(rf"((({cell})\n)+\n)+", text)
     return [sentence.split("\n") for sentence in text.split("\n\n")[:-1]]
 
 
-def is_run_by(flags, record):
-    """Whether the flags give the record's settings. A record lacks the flags that it predates."""
+def differences(flags, record):
+    """The record's settings that the flags do not give. It lacks the flags that it predates."""
     settings = json.loads(json.dumps(asdict(parse_settings(flags))))
-    recorded = record["settings"] | {
-        "reading": asdict(ReadOptions(**record["settings"]["reading"]))
-    }
-    return {name: settings[name] for name in recorded} == recorded
+    recorded = with_precision(record["settings"])
+    recorded["reading"] = asdict(ReadOptions(**recorded["reading"]))
+    return {name: value for name, value in recorded.items() if value != settings[name]}
 
 
 class Page(str):

@@ -5,7 +5,7 @@ import re
 from dataclasses import asdict
 
 import pytest
-from reproduced import MEASURES, SPANISH, Page, is_run_by, record_of, stored
+from reproduced import MEASURES, SPANISH, Page, differences, record_of, stored
 from support import corpus_path
 
 from cmvner.recipes.published import published_rows
@@ -39,7 +39,7 @@ def test_the_documented_command_is_the_recorded_run(row, steps, tmp_path, monkey
     record = RECORDS[row]
     pattern = rf"^cmv-ner (--recipe {record['name']} .*)"
     [flags] = re.findall(pattern, PAGE.replace("\\\n", ""), re.MULTILINE)
-    assert is_run_by(flags.split(), record)
+    assert differences(flags.split(), record) == {}
     assert (record["seed"], record["training"]["steps"]) == (1, steps)
 
 

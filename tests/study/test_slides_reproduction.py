@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from reproduced import FOLDER, SPANISH, Page, is_run_by, record_of, stored
+from reproduced import FOLDER, SPANISH, Page, differences, record_of, stored
 from support import corpus_path
 
 from cmvner.corpus.prediction_alignment import align
@@ -52,14 +52,24 @@ def test_the_tags_rescore_to_the_record(name):
         assert rescored == record_of(name)["scores"][part][METHODS[name]]
 
 
-@pytest.mark.parametrize("name", RUN)
+@pytest.mark.parametrize("name", [name for name in RUN if name != "basque-mbert"])
 def test_the_record_is_of_the_recipe_with_seed_1(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # A fetched model would take the place of the hub's.
-    record = record_of(name)
-    if record["settings"]["use_ner_model"]:  # It has the flags that its model was trained with.
-        record["settings"] |= {"use_ner_model": False, "ner_model_dir": None}
-        record["settings"] |= {"frozen_only": False, "flair_recipe": False}
-    assert is_run_by(["--recipe", name, "--seed", "1"], record)
+    assert differences(["--recipe", name, "--seed", "1"], record_of(name)) == {}
+
+
+def test_the_basque_bert_was_trained_by_its_recipe_and_scored_from_its_folder(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    record = record_of("basque-mbert")
+    assert differences(["--recipe", "basque-mbert", "--seed", "1"], record) == {
+        "use_ner_model": True,
+        "ner_model_dir": "basque-model",
+        # A saved BERT says nothing of the BiLSTM's flags.
+        "frozen_only": None,
+        "flair_recipe": None,
+    }
 
 
 @pytest.mark.parametrize("name", RUN)

@@ -58,7 +58,7 @@ def test_the_record_is_of_the_recipe_with_seed_1(name, tmp_path, monkeypatch):
     assert differences(["--recipe", name, "--seed", "1"], record_of(name)) == {}
 
 
-def test_the_basque_bert_was_trained_by_its_recipe_and_scored_from_its_folder(
+def test_the_basque_bert_was_trained_by_its_recipe_and_scored_once_saved(
     tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)

@@ -19,7 +19,7 @@ from speed import in_turns, row
 import common
 from cmvner.corpus.spans import spans_of
 from cmvner.taggers.bilstm.embeddings.vectors import WordVectors
-from cmvner.util.tables import format_table
+from cmvner.util.console import format_table
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS")
 INPUTS = {"vectors": "vectors", "lms": "vectors and two LMs"}

@@ -15,7 +15,7 @@ from cmvner.corpus.spans import spans_of, tags_of
 from cmvner.taggers.perceptron.lexicons import Lexicons
 from cmvner.taggers.perceptron.tagger import train_perceptron
 from cmvner.taggers.tagger import Tagger, Text
-from cmvner.util.tables import format_table
+from cmvner.util.console import format_table
 
 TYPES, TEST_SENTENCES = (20, 200), 300
 TRAINING_SENTENCES, EPOCHS, ROUNDS = 300, 2, 3

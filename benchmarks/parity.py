@@ -27,9 +27,8 @@ from cmvner.taggers.bert.training_set import TrainingSet
 from cmvner.taggers.bert.weights import GoogleCheckpoint, KerasBertModel
 from cmvner.training.schedule import Examples
 from cmvner.training.step import TrainingStep
-from cmvner.util.console import exit_status, notice
+from cmvner.util.console import exit_status, format_table, notice
 from cmvner.util.progress import Progress
-from cmvner.util.tables import format_table
 
 REQUIRED = ("train_data", "test_data", *GOOGLE_FLAGS)
 NUMBERS = ("max_seq_length", "learning_rate", "num_train_epochs", "batch_size", "warmup_proportion")

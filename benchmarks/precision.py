@@ -9,7 +9,7 @@ import ner
 from cmvner.corpus.documents import document_ranges
 from cmvner.scoring import score
 from cmvner.settings import ENGINES
-from cmvner.util.tables import format_table
+from cmvner.util.console import format_table
 
 WAYS = [("openvino", "float32"), *((engine, "bfloat16") for engine in ENGINES)]
 

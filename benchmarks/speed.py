@@ -21,7 +21,7 @@ from contest import ROOT, Contender, Entrant, add_environment_flags, make_work, 
 
 import common
 import ner
-from cmvner.util.tables import format_table
+from cmvner.util.console import format_table
 
 TASKS = ("context training", "context prediction", "single training", "single prediction")
 OURS, OURS_IN_BFLOAT16 = Entrant("cmv_ner"), Entrant("cmv_ner", "bfloat16")

@@ -19,7 +19,7 @@ from cmvner.corpus.predictions import read_predictions
 from cmvner.run.command_line import parse_settings
 from cmvner.scoring import Scores, score
 from cmvner.taggers.bert.training_set import plan_epochs
-from cmvner.util.tables import format_table
+from cmvner.util.console import format_table
 
 NER = Path(__file__).resolve().parent.parent / "ner.py"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

@@ -28,7 +28,7 @@ from cmvner.scoring.comparison import Comparison, ScoreComparison, compare
 from cmvner.scoring.conll_report import text_lines
 from cmvner.scoring.gain import CONFIDENCE_LEVEL, UNITS, Gain, Resampling, gain_of
 from cmvner.study.pairing import pair_files
-from cmvner.util.console import notice, warn
+from cmvner.util.console import format_table, notice, percent, points, warn
 from cmvner.util.files import StrPath
 from cmvner.util.flags import (
     SEED,
@@ -37,7 +37,6 @@ from cmvner.util.flags import (
     number,
     parse_flags,
 )
-from cmvner.util.tables import format_table, percent, points
 
 _CONTEXT_WORDS = 4
 _INTERVAL = f"{CONFIDENCE_LEVEL:.0%} interval"

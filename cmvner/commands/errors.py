@@ -15,7 +15,7 @@ from cmvner.errors import InputError
 from cmvner.scoring.error_analysis import ErrorAnalysis, Summary
 from cmvner.scoring.error_page import error_page
 from cmvner.scoring.error_tables import example_tables, figure_tables
-from cmvner.util.console import notice
+from cmvner.util.console import format_table, notice
 from cmvner.util.files import atomic_file, require_writable_folder
 from cmvner.util.flags import (
     REQUIRED,
@@ -23,7 +23,6 @@ from cmvner.util.flags import (
     flag,
     parse_flags,
 )
-from cmvner.util.tables import format_table
 
 # A terminal would obey these, or take them for the end of a line.
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]")

@@ -15,12 +15,11 @@ from cmvner.errors import InputError
 from cmvner.recipes.slides import VOTE_RECIPES
 from cmvner.scoring import ensemble
 from cmvner.study.voting import run_vote
-from cmvner.util.console import notice
+from cmvner.util.console import format_table, notice, percent
 from cmvner.util.flags import (
     flag,
     parse_flags,
 )
-from cmvner.util.tables import format_table, percent
 
 _FOR_RECIPES = ("recipe", "output_dir", "overwrite")
 

@@ -15,8 +15,15 @@ from cmvner.run.records import are_of_one_run, prediction_path, read_record, rec
 from cmvner.taggers.kinds import PART_AND_METHOD
 from cmvner.taggers.tagger import Tagger
 from cmvner.util.console import notice
-from cmvner.util.files import SET_ASIDE, StrPath, atomic_folder, writing
-from cmvner.util.permissions import close_to_others, inherit_permissions, shield
+from cmvner.util.files import (
+    SET_ASIDE,
+    StrPath,
+    atomic_folder,
+    close_to_others,
+    inherit_permissions,
+    shield,
+    writing,
+)
 
 FOLDERS = ("output", "results")
 

@@ -13,8 +13,8 @@ from typing import Any
 
 from cmvner.errors import InputError
 from cmvner.settings import Settings, with_precision
+from cmvner.util.console import format_table, percent
 from cmvner.util.files import StrPath, atomic_file, read_json, require_known_format, write_json
-from cmvner.util.tables import format_table, percent
 
 FORMAT_VERSION = 1
 # The first columns of the CSV file, before the method and its scores.

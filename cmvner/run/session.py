@@ -22,8 +22,7 @@ from cmvner.taggers.tagger import Tagger
 from cmvner.training.checkpoints import Checkpoint
 from cmvner.training.trainer import Trainer
 from cmvner.util.console import notice
-from cmvner.util.files import writing
-from cmvner.util.permissions import close_to_others
+from cmvner.util.files import close_to_others, writing
 
 
 def other_tagger(settings: Settings, corpora: Corpora, trainer: Trainer) -> Tagger | None:

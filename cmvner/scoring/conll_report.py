@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from cmvner.scoring import Average, Counts, Scores, f1_of
-from cmvner.util.tables import latex_text
+from cmvner.util.console import latex_text
 
 
 def text_lines(scores: Scores, macro: bool = False) -> Iterator[str]:

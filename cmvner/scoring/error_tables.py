@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cmvner.scoring.error_analysis import Summary
 from cmvner.scoring.error_kinds import CHANGES, KINDS
-from cmvner.util.tables import percent
+from cmvner.util.console import percent
 
 _NAME_CHARACTERS = 60
 _CHANGE_TITLES = {

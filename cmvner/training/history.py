@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from cmvner.training.schedule import Schedule
-from cmvner.util.console import notice
-from cmvner.util.tables import percent
+from cmvner.util.console import notice, percent
 
 MOST_LOSS_POINTS = 1000
 

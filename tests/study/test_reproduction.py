@@ -10,7 +10,7 @@ from support import corpus_path
 
 from cmvner.recipes.published import published_rows
 from cmvner.scoring import score
-from cmvner.util.tables import percent
+from cmvner.util.console import percent
 from common import read_conll
 
 PAGE = Page("docs/reproducing.md")

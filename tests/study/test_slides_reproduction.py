@@ -12,7 +12,7 @@ from cmvner.corpus.predictions import read_predictions
 from cmvner.recipes.slides import BEST_MEMBER, SLIDE_RECIPES, VOTE, VOTE_RECIPES
 from cmvner.run.records import prediction_path
 from cmvner.scoring import ensemble, score
-from cmvner.util.tables import percent
+from cmvner.util.console import percent
 from common import read_conll
 
 PAGE = Page("docs/slides.md")
@@ -58,9 +58,7 @@ def test_the_record_is_of_the_recipe_with_seed_1(name, tmp_path, monkeypatch):
     assert differences(["--recipe", name, "--seed", "1"], record_of(name)) == {}
 
 
-def test_the_basque_bert_was_trained_by_its_recipe_and_scored_once_saved(
-    tmp_path, monkeypatch
-):
+def test_the_basque_bert_was_trained_by_its_recipe_and_scored_once_saved(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     record = record_of("basque-mbert")
     assert differences(["--recipe", "basque-mbert", "--seed", "1"], record) == {

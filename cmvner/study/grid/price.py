@@ -17,7 +17,7 @@ from cmvner.study.grid.slurm import Submitter
 from cmvner.study.grid.workload import Scale
 from cmvner.study.paces import PACE_FILE, Pace, read_paces, work_of
 from cmvner.training.hardware import gpus_expected
-from cmvner.util.tables import format_table
+from cmvner.util.console import format_table
 
 
 class Cost(NamedTuple):

@@ -11,8 +11,8 @@ import pandas as pd
 from tabulate import tabulate
 
 from cmvner.study.report.frame import UNUSED
+from cmvner.util.console import latex_text
 from cmvner.util.files import atomic_file
-from cmvner.util.tables import latex_text
 
 # The columns that readers get. A deviation joins its mean's cell; the rest are in the CSV only.
 HEADINGS = {

@@ -6,8 +6,7 @@ from cmvner.errors import InputError, import_extra
 from cmvner.taggers.bert.config import PIECES, POSITIONS
 from cmvner.taggers.bert.keras_bert_file import write_hdf5
 from cmvner.taggers.bert.sources import ModelSource
-from cmvner.util.files import StrPath, atomic_folder, read_json, write_json
-from cmvner.util.permissions import shield
+from cmvner.util.files import StrPath, atomic_folder, read_json, shield, write_json
 
 ONNX_FOLDER_VERSION = 1
 

@@ -17,8 +17,8 @@ from cmvner.commands.model_flags import ModelFlags
 from cmvner.corpus.collection.inputs import Inputs
 from cmvner.corpus.collection.reader import FORMS, InputOptions
 from cmvner.corpus.lines import source_name
-from cmvner.corpus.passages import Sentence, fills_batch, passages_of
 from cmvner.corpus.read_options import ReadOptions
+from cmvner.corpus.sentences import Sentence, fills_batch, passages_of
 from cmvner.corpus.text import DOCUMENT_UNITS
 from cmvner.errors import InputError
 from cmvner.serving.formats import as_block, as_json_line

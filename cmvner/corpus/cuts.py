@@ -10,7 +10,7 @@ from itertools import accumulate, pairwise
 from unicodedata import category
 
 from cmvner.corpus.documents import starts_document
-from cmvner.corpus.passages import Sentence
+from cmvner.corpus.sentences import Sentence
 from cmvner.corpus.spans import Span, spans_of, tags_of
 from cmvner.corpus.text import compose
 

@@ -3,16 +3,16 @@
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import tokenizers
+from tokenizers import AddedToken
 
-from cmvner.corpus.added_tokens import SPECIAL_LISTS, read_added_tokens, with_embeddings
 from cmvner.errors import InputError
-from cmvner.util.console import warn
+from cmvner.util.console import notice, warn
 from cmvner.util.files import StrPath, read_json, write_json
 from cmvner.util.hub import model_folder
 
@@ -20,6 +20,8 @@ Vocab = dict[str, int]
 ROBERTA_TYPES = ("roberta", "xlm-roberta", "camembert")
 # Google's limit. Hugging Face's tokenizers give up on a word at 100 characters.
 LONGEST_SPLIT_WORD = 200
+SPECIAL_LISTS = ("additional_special_tokens", "extra_special_tokens")
+MATCHING_RULES = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
 
 class Tokenizer(ABC):
@@ -93,7 +95,7 @@ class WordPieceTokenizer(Tokenizer):
     ) -> None:
         """`stated` are the settings of a model's folder. Without them, no other file is read."""
         folder = vocabulary_file.parent
-        added = [] if stated is None else read_added_tokens(folder, stated, self.reserved)
+        added = [] if stated is None else _read_added_tokens(folder, stated, self.reserved)
         stated = stated or {}
         self._lines = _read_vocabulary(vocabulary_file)
         vocab = {piece: index for index, piece in enumerate(self._lines)}
@@ -119,7 +121,7 @@ class WordPieceTokenizer(Tokenizer):
             handle_chinese_chars=self._split_chinese,
         )
         backend.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
-        added = with_embeddings(added, backend, stated.get("vocab_size"), folder)
+        added = _with_embeddings(added, backend, stated.get("vocab_size"), folder)
         if any(not token.special for token in added):
             backend.add_tokens(added)
             backend.encode_special_tokens = True
@@ -161,10 +163,10 @@ class RobertaTokenizer(Tokenizer):
             # Such a folder may have inherited this list, but was trained by tokenizer.json alone.
             stated = {key: value for key, value in stated.items() if key != "added_tokens_decoder"}
         backend = _read_roberta_backend(vocabulary_file)
-        added = read_added_tokens(folder, stated, self.reserved)
+        added = _read_added_tokens(folder, stated, self.reserved)
         if any(not token.special for token in added):
             known = {token.content: token for token in (*_added_to(backend), *added)}
-            added = with_embeddings([*known.values()], backend, stated.get("vocab_size"), folder)
+            added = _with_embeddings([*known.values()], backend, stated.get("vocab_size"), folder)
             # The backend has no way to remove a token, or to make a special one ordinary.
             bare = json.loads(backend.to_str()) | {"added_tokens": []}
             backend = tokenizers.Tokenizer.from_str(json.dumps(bare))
@@ -229,7 +231,7 @@ def import_transformers() -> ModuleType:
     return transformers
 
 
-def _added_to(backend: tokenizers.Tokenizer) -> list[tokenizers.AddedToken]:
+def _added_to(backend: tokenizers.Tokenizer) -> list[AddedToken]:
     by_id = backend.get_added_tokens_decoder()
     return [by_id[index] for index in sorted(by_id)]
 
@@ -292,3 +294,79 @@ def _settle_casing(file: Path, uncased: bool | None, flag: bool | None, stated: 
             f"this vocabulary; following the settings, as transformers does{cure}"
         )
     return bool(stated)
+
+
+def _read_added_tokens(
+    folder: Path, stated: dict[str, Any], reserved: Collection[str]
+) -> list[AddedToken]:
+    """The tokens that were added to a vocabulary after it was made, in the order of their ids.
+
+    They are cut out of a word before the rest is split into pieces, unless they are `special`.
+    The `reserved` ones, such as [SEP], always are. transformers finds the other special tokens in
+    text unless the settings forbid it, so they come back as ordinary ones.
+    """
+    try:
+        listed = _listed_tokens(folder, stated)
+        for entry in listed:
+            is_split = entry.get("special", False) and stated.get("split_special_tokens", False)
+            entry.setdefault("normalized", not entry.get("special"))
+            entry["special"] = is_split or entry["content"] in reserved
+        return [
+            AddedToken(entry["content"], **{k: entry[k] for k in MATCHING_RULES if k in entry})
+            for entry in listed
+        ]
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{folder}: the added tokens in its tokenizer's files are unreadable ({error!r}); "
+            "fetch or copy those files again"
+        ) from error
+
+
+def _with_embeddings(
+    tokens: list[AddedToken], backend: tokenizers.Tokenizer, rows: object, folder: Path
+) -> list[AddedToken]:
+    """Leave out the tokens whose ids would pass the model's `rows`, if those are known.
+
+    Such a model has never read them, and transformers fails on text that holds one.
+    """
+    if not isinstance(rows, int):
+        return tokens
+    new = [token for token in tokens if backend.model.token_to_id(token.content) is None]
+    beyond = new[max(0, rows - backend.get_vocab_size(with_added_tokens=False)) :]
+    if missed := [token.content for token in beyond if not token.special]:
+        notice(
+            f'{folder}: the model has no embeddings for added tokens such as "{missed[0]}"; '
+            "splitting them like other text"
+        )
+    left_out = {token.content for token in beyond}
+    return [token for token in tokens if token.content not in left_out]
+
+
+def _listed_tokens(folder: Path, stated: dict[str, Any]) -> list[dict[str, Any]]:
+    """Each generation of transformers wrote them elsewhere, and the newer place wins."""
+
+    def content_of(name: str) -> dict[str, Any]:
+        return read_json(folder / name) if (folder / name).is_file() else {}
+
+    if "added_tokens_decoder" in stated:
+        specials = _special_tokens(stated)
+        by_id = {int(index): entry for index, entry in stated["added_tokens_decoder"].items()}
+    else:
+        specials = _special_tokens(stated | content_of("special_tokens_map.json"))
+        by_id = {
+            index: {"content": content, "special": content in specials}
+            for content, index in content_of("added_tokens.json").items()
+        }
+        serialized = content_of("tokenizer.json").get("added_tokens", ())
+        by_id |= {entry["id"]: entry for entry in serialized}
+    listed = {by_id[index]["content"]: dict(by_id[index]) for index in sorted(by_id)}
+    # A piece of the vocabulary, such as [unused1], can be made special by naming it alone.
+    return [*listed.values(), *(specials[name] for name in specials if name not in listed)]
+
+
+def _special_tokens(stated: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    named = [value for key, value in stated.items() if key.endswith("_token")]
+    for tokens in filter(None, map(stated.get, SPECIAL_LISTS)):
+        named += tokens.values() if isinstance(tokens, dict) else tokens
+    entries = [{"content": token} if isinstance(token, str) else token for token in named]
+    return {e["content"]: e | {"special": True} for e in entries if isinstance(e, dict)}

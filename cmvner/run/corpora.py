@@ -17,7 +17,7 @@ from cmvner.corpus.reading import Corpus
 from cmvner.corpus.sampling import share_of, shuffled_within_documents
 from cmvner.corpus.sources import corpus_digest
 from cmvner.corpus.spans import Span, spans_of, tags_of
-from cmvner.corpus.words import is_emoji
+from cmvner.corpus.text import is_emoji
 from cmvner.recipes.published import thesis_match
 from cmvner.run.in_memory import read_in_memory
 from cmvner.scoring import score

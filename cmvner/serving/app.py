@@ -7,7 +7,7 @@ from flask import Flask, Response, jsonify, render_template, request, send_from_
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
 
 from cmvner.corpus.languages import language_code
-from cmvner.corpus.passages import sentences_of_words
+from cmvner.corpus.sentences import sentences_of_words
 from cmvner.corpus.text import require_words, split_at_punctuation
 from cmvner.errors import InputError
 from cmvner.serving.formats import FORMAT_VERSION, as_columns, entity_records, word_records

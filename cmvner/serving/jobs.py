@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from werkzeug.exceptions import ClientDisconnected, ServiceUnavailable
 
-from cmvner.corpus.passages import Sentence
+from cmvner.corpus.sentences import Sentence
 from cmvner.taggers.tagger import TaggedSentence, Tagger
 from cmvner.util.progress import progress_callback
 

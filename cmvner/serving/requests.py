@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 from cmvner.corpus.languages import language_code
-from cmvner.corpus.passages import Sentence, sentences_in_one_text
+from cmvner.corpus.sentences import Sentence, sentences_in_one_text
 from cmvner.corpus.text import require_words, sentences_of_lines
 from cmvner.errors import InputError
 from cmvner.serving.jobs import Job

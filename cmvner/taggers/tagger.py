@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 from cmvner.corpus.cuts import Affixes
 from cmvner.corpus.documents import starts_document
 from cmvner.corpus.languages import DEFAULT_LANGUAGE
-from cmvner.corpus.passages import Sentence, batches_of, passages_of
+from cmvner.corpus.sentences import Sentence, batches_of, passages_of
 from cmvner.corpus.spans import spans_of
-from cmvner.corpus.text import sentences_of_text
-from cmvner.corpus.words import is_emoji
+from cmvner.corpus.text import is_emoji, sentences_of_text
 from cmvner.errors import InputError
 from cmvner.settings import Settings
 from cmvner.taggers.highlight import Entities, EntitiesByText

@@ -12,9 +12,9 @@ from support import DATA, REFERENCE, TEST
 
 import ner
 from cmvner.commands import predict
-from cmvner.corpus import passages
 from cmvner.corpus.documents import document_ranges
 from cmvner.corpus.reading import ReadOptions, read_corpus
+from cmvner.corpus.sentences import BATCH_PASSAGES
 from cmvner.errors import InputError
 
 TEXT = "😀 Ada\r\nLovelace met Jordan.\r\n\r\nTomás left Oslo.\r\n"
@@ -191,7 +191,7 @@ class CountsBatches(RuleTagger):
 def test_short_documents_of_a_file_share_batches(run):
     tagger = CountsBatches()
     run("Ada left.\n" * 200, "--document_per", "line", load=lambda: tagger)
-    assert tagger.batches == [passages.BATCH_PASSAGES, 200 - passages.BATCH_PASSAGES]
+    assert tagger.batches == [BATCH_PASSAGES, 200 - BATCH_PASSAGES]
 
 
 def converse(monkeypatch, capsys, parts, *flags):
@@ -275,8 +275,8 @@ def test_columns_keep_the_documents(run, tmp_path, unit, between):
 
 
 def test_ten_times_the_input_takes_little_more_memory(monkeypatch, tmp_path):
-    monkeypatch.setattr(passages, "MAX_PASSAGE_WORDS", 500)
-    monkeypatch.setattr(passages, "BATCH_WORDS", 100)
+    monkeypatch.setattr("cmvner.corpus.sentences.MAX_PASSAGE_WORDS", 500)
+    monkeypatch.setattr("cmvner.corpus.sentences.BATCH_WORDS", 100)
 
     def peak(lines):
         pipe(monkeypatch, "Ada left the extraordinarily uncharacteristic neighbourhood.\n" * lines)

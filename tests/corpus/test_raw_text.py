@@ -6,14 +6,14 @@ from hypothesis import strategies as st
 from rule_tagger import RuleTagger
 
 from cmvner.corpus.limits import MAX_WORD_CHARACTERS
-from cmvner.corpus.passages import MAX_PASSAGE_WORDS, sentences_of_words
+from cmvner.corpus.sentences import MAX_PASSAGE_WORDS, sentences_of_words
 from cmvner.corpus.text import (
     MAX_SENTENCE_CHARACTERS,
     sentences_of_lines,
     sentences_of_text,
     split_at_punctuation,
+    visible,
 )
-from cmvner.corpus.words import visible
 from cmvner.errors import InputError
 from cmvner.taggers.tagger import Entity
 

@@ -13,8 +13,8 @@ from support import REFERENCE, TEST
 from werkzeug.exceptions import ClientDisconnected
 
 import ner
-from cmvner.corpus.passages import BATCH_PASSAGES, MAX_PASSAGE_WORDS, sentences_of_words
 from cmvner.corpus.reading import read_corpus
+from cmvner.corpus.sentences import BATCH_PASSAGES, MAX_PASSAGE_WORDS, sentences_of_words
 from cmvner.serving import half_close
 from cmvner.serving.app import create_app
 from cmvner.serving.jobs import MAX_WAITING, MAX_WORKING, Job

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from cmvner.corpus.collection.paths import files_of, is_file, is_folder
 from cmvner.corpus.collection.reader import InputOptions, InputReader
 from cmvner.corpus.lines import open_lines, source_name
-from cmvner.corpus.passages import Origin, Sentence
+from cmvner.corpus.sentences import Origin, Sentence
 from cmvner.errors import InputError
 from cmvner.util.console import notice
 

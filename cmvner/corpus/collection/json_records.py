@@ -11,8 +11,8 @@ from cmvner.corpus.documents import starts_document
 from cmvner.corpus.formats.json_values import JsonNumber, Record, as_written, json_records
 from cmvner.corpus.formats.word_lists import WordListReader, is_string_list
 from cmvner.corpus.lines import shown
-from cmvner.corpus.passages import Origin, Sentence, sentences_of_words
 from cmvner.corpus.read_options import ReadOptions
+from cmvner.corpus.sentences import Origin, Sentence, sentences_of_words
 from cmvner.corpus.text import require_words
 from cmvner.errors import InputError
 

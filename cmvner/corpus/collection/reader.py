@@ -13,9 +13,9 @@ from cmvner.corpus.formats.jsonl import is_json
 from cmvner.corpus.formats.table import csv_tables, regular_width
 from cmvner.corpus.languages import DEFAULT_LANGUAGE
 from cmvner.corpus.lines import LineError, shown
-from cmvner.corpus.passages import Origin, Sentence, sentences_of_words
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.reading import looks_like_columns, sentences_from_lines
+from cmvner.corpus.sentences import Origin, Sentence, sentences_of_words
 from cmvner.corpus.text import sentences_of_lines, sentences_of_text
 from cmvner.errors import InputError
 

@@ -10,7 +10,7 @@ from cmvner.corpus.formats import table
 from cmvner.corpus.formats.table import CellSplitter, Row, cell_at, trimmed
 from cmvner.corpus.lines import shown
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.words import words_of
+from cmvner.corpus.text import words_of
 from cmvner.errors import InputError
 
 # A space, or the punctuation of Chinese and Japanese, which have no spaces.

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cmvner.corpus.documents import starts_document
-from cmvner.corpus.passages import MAX_PASSAGE_WORDS
+from cmvner.corpus.sentences import MAX_PASSAGE_WORDS
 from cmvner.taggers.bilstm.embeddings import Embedding
 from cmvner.taggers.bilstm.packing import Packing, pack
 from cmvner.taggers.tagger import Text

@@ -11,12 +11,16 @@ from cmvner.corpus.documents import starts_document
 from cmvner.corpus.formats.offsets.units import AnnotatedText, Mention, OffsetCounter, ShiftCheck
 from cmvner.corpus.languages import DEFAULT_LANGUAGE
 from cmvner.corpus.lines import LineError, shown
-from cmvner.corpus.passages import Sentence
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.schemes import TagReader, standard_tag, writable_type
-from cmvner.corpus.sentences import TaggedWords, check_sentence_length, check_word, marker_sentence
-from cmvner.corpus.text import sentences_of_text
-from cmvner.corpus.words import visible
+from cmvner.corpus.sentences import (
+    Sentence,
+    TaggedWords,
+    check_sentence_length,
+    check_word,
+    marker_sentence,
+)
+from cmvner.corpus.text import sentences_of_text, visible
 from cmvner.errors import InputError
 
 

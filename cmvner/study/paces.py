@@ -59,6 +59,8 @@ def work_of(settings: Settings, on_gpu: bool = True) -> Work:
 
 
 def read_paces(path: StrPath) -> list[Pace]:
+    if not Path(path).exists():
+        return []
     stored = read_json(path)
     try:
         require_known_format(path, stored["format_version"], FORMAT_VERSION)
@@ -69,6 +71,5 @@ def read_paces(path: StrPath) -> list[Pace]:
 
 def add_pace(path: StrPath, new: Pace) -> None:
     """The file keeps the latest measurement of each work and batch size."""
-    paces = read_paces(path) if Path(path).exists() else []
-    latest = {(pace.work, pace.batch_size): pace for pace in (*paces, new)}
+    latest = {(pace.work, pace.batch_size): pace for pace in (*read_paces(path), new)}
     write_json(path, {"format_version": FORMAT_VERSION, "paces": [*map(asdict, latest.values())]})

@@ -4,7 +4,7 @@ import fcntl
 import pytest
 from support import DATA, TINY_BERT_FLAGS
 
-from cmvner.doctor import machine, pace, trial
+from cmvner import doctor
 from cmvner.study.paces import Work, read_paces
 from cmvner.training.stack import tf
 
@@ -16,7 +16,7 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_trials(monkeypatch):
-    monkeypatch.setattr(trial, "trials", lambda *_: ())
+    monkeypatch.setattr(doctor, "check_training", lambda *_: ())
 
 
 def failures(outcome):
@@ -38,9 +38,9 @@ def test_a_way_that_fails_or_disagrees_gets_its_cure(cli, monkeypatch):
     def train_and_predict(model, task, devices, precision, xla):
         if xla and precision == "float16":
             raise tf.errors.InternalError(None, None, "ptxas exited with non-zero error code")
-        return trial.Outcome([1.0, 0.5], trial.np.full(3, 0.5 + 0.01 * (precision == "float16")))
+        return doctor.Outcome([1.0, 0.5], doctor.np.full(3, 0.5 + 0.01 * (precision == "float16")))
 
-    monkeypatch.setattr(trial, "_train_and_predict", train_and_predict)
+    monkeypatch.setattr(doctor, "_train_and_predict", train_and_predict)
     disagreement, error = failures(cli("doctor"))
     assert "float16, no XLA" in disagreement and "give --precision float32" in disagreement
     assert "ptxas exited" in error and "add --no-xla" in error
@@ -57,9 +57,9 @@ def test_a_folder_without_locks(cli, no_trials, monkeypatch):
 
 def test_locks_that_other_nodes_cannot_see(monkeypatch, tmp_path):
     mounts = f"/dev/a / ext4 rw 0 0\nserver:/fs {tmp_path.resolve()} lustre rw,localflock 0 0\n"
-    monkeypatch.setattr(machine, "_of_process", lambda name: mounts)
-    assert "mounted localflock" in machine.locking(tmp_path / "runs").detail
-    assert machine.locking(tmp_path.parent).cure is None
+    monkeypatch.setattr(doctor, "_of_process", lambda name: mounts)
+    assert "mounted localflock" in doctor.check_locks(tmp_path / "runs").detail
+    assert doctor.check_locks(tmp_path.parent).cure is None
 
 
 def test_a_gpu_that_slurm_gave_and_tensorflow_cannot_see(cli, monkeypatch):
@@ -77,14 +77,14 @@ def test_a_ptxas_that_is_too_new_for_the_gpu(tmp_path, monkeypatch, release, cap
     (tmp_path / "bin/ptxas").write_text(f"#!/bin/sh\necho 'tools, release {release}, V{release}'")
     (tmp_path / "bin/ptxas").chmod(0o755)
     monkeypatch.setenv("XLA_FLAGS", f"--xla_gpu_cuda_data_dir={tmp_path}")
-    monkeypatch.setattr(machine, "_gpus", lambda: [{"compute_capability": capability}])
-    finding = machine.ptxas()
+    monkeypatch.setattr(doctor, "_gpus", lambda: [{"compute_capability": capability}])
+    finding = doctor.check_ptxas()
     assert f"of CUDA {release}" in finding.detail
     assert bool(finding.cure) == fails
 
 
 def test_a_models_pace_is_kept_beside_earlier_ones(cli, no_trials, small_corpus, monkeypatch):
-    monkeypatch.setattr(pace, "SECONDS", 0)
+    monkeypatch.setattr(doctor, "SECONDS", 0)
     flags = "doctor", *TINY_BERT_FLAGS, "--max_seq_length", 32, "--batch_size", 4
     assert "s a step of 4 windows" in cli(*flags).out
     assert cli(*flags, "--nocontext", "--train_data", small_corpus).status == 0

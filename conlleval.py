@@ -17,8 +17,7 @@ from cmvner.corpus.predictions import Dialect, Predictions, parse_predictions, r
 from cmvner.corpus.schemes import scheme_of
 from cmvner.corpus.spans import spans_of
 from cmvner.errors import InputError
-from cmvner.scoring import Counts, Scores, score, strict_spans_of
-from cmvner.scoring.conll_report import latex_lines, text_lines
+from cmvner.scoring import Counts, Scores, latex_lines, score, strict_spans_of, text_lines
 from cmvner.util.console import exit_status, notice, warn
 from cmvner.util.flags import flag, instance_of, parse_flags
 

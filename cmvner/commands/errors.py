@@ -4,7 +4,6 @@ Shows a confusion matrix, recall by length, and the commonest errors in context.
 """
 
 import json
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,20 +11,11 @@ from cmvner.corpus.predictions import read_predictions
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.reading import read_corpus
 from cmvner.errors import InputError
-from cmvner.scoring.error_analysis import ErrorAnalysis, Summary
-from cmvner.scoring.error_page import error_page
-from cmvner.scoring.error_tables import example_tables, figure_tables
-from cmvner.util.console import format_table, notice
+from cmvner.scoring.error_analysis import ErrorAnalysis
+from cmvner.scoring.error_report import error_page, error_text
+from cmvner.util.console import notice
 from cmvner.util.files import atomic_file, require_writable_folder
-from cmvner.util.flags import (
-    REQUIRED,
-    WHOLE,
-    flag,
-    parse_flags,
-)
-
-# A terminal would obey these, or take them for the end of a line.
-_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]")
+from cmvner.util.flags import REQUIRED, WHOLE, flag, parse_flags
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +54,7 @@ def main(arguments: list[str]) -> None:
         with atomic_file(flags.html) as page:
             page.write(error_page(analysis, summary))
         notice(f"wrote {flags.html}")
-    print(json.dumps(summary, indent=2) if flags.json else _as_text(summary))
+    print(json.dumps(summary, indent=2) if flags.json else error_text(summary))
 
 
 def _check_page(page: Path, inputs: list[str | None]) -> None:
@@ -73,11 +63,3 @@ def _check_page(page: Path, inputs: list[str | None]) -> None:
     if page.resolve() in [Path(path).resolve() for path in inputs if path]:
         raise InputError(f"{page}: is an input, which the page would replace; give another --html")
     require_writable_folder(page.parent, "--html")
-
-
-def _as_text(summary: Summary) -> str:
-    paragraphs = []
-    for title, rows, text_columns in (*figure_tables(summary), *example_tables(summary)):
-        cells = [[_CONTROL.sub(lambda c: ascii(c[0])[1:-1], cell) for cell in row] for row in rows]
-        paragraphs.append(f"{title}\n{format_table(cells, text_columns)}")
-    return "\n\n".join(paragraphs)

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from cmvner.errors import import_extra
-from cmvner.scoring.gain import UNITS
+from cmvner.scoring.bootstrap import UNITS
 from cmvner.study.report.roles import Roles
 from cmvner.study.report.runs import find_runs
 from cmvner.util.console import notice

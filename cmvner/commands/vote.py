@@ -10,16 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cmvner.corpus.prediction_alignment import align
-from cmvner.corpus.predictions import Predictions, read_predictions, write_predictions
+from cmvner.corpus.predictions import read_predictions, write_predictions
 from cmvner.errors import InputError
 from cmvner.recipes.slides import VOTE_RECIPES
-from cmvner.scoring import ensemble
+from cmvner.scoring.ensemble import BACKOFFS, score_table, vote
 from cmvner.study.voting import run_vote
-from cmvner.util.console import format_table, notice, percent
-from cmvner.util.flags import (
-    flag,
-    parse_flags,
-)
+from cmvner.util.console import notice
+from cmvner.util.flags import flag, parse_flags
 
 _FOR_RECIPES = ("recipe", "output_dir", "overwrite")
 
@@ -32,7 +29,7 @@ class VoteFlags:
     )
     backoff: str | None = flag(
         None,
-        ("none", "trust", "probability"),
+        BACKOFFS,
         "without agreement take O, the label of --trust, or the label with the highest summed "
         "confidence (default: none, or trust with --trust)",
     )
@@ -62,10 +59,11 @@ def _vote_on_files(flags: VoteFlags) -> None:
     min_agreement = count // 2 + 1 if flags.min_agreement is None else flags.min_agreement
     if not 1 <= min_agreement <= count:
         raise InputError(f"with {count} files, --min_agreement must be from 1 to {count}")
-    backoff = _backoff(flags)
+    backoff = flags.backoff or ("none" if flags.trust is None else "trust")
+    trusted = _trusted_file(flags, backoff)
 
     systems = align([read_predictions(path, encoding=flags.encoding) for path in flags.files])
-    result = ensemble.vote(systems, min_agreement, backoff)
+    result = vote(systems, min_agreement, backoff, trusted)
     write_predictions(result.predictions, sys.stdout)
     sys.stdout.flush()
     words = len(result.predictions.words)
@@ -75,7 +73,7 @@ def _vote_on_files(flags: VoteFlags) -> None:
         f"I- repaired to B-: {result.repaired}; "
         f"encodings: {', '.join(system.encoding for system in systems)}"
     )
-    notice(_score_table([*systems, result.predictions]))
+    notice(score_table([*systems, result.predictions]))
 
 
 def _vote_by_recipe(flags: VoteFlags) -> None:
@@ -84,28 +82,18 @@ def _vote_by_recipe(flags: VoteFlags) -> None:
             "--recipe has its files and rule; give it only --output_dir or --overwrite"
         )
     for part, systems in run_vote(flags.recipe, flags.output_dir or ".", flags.overwrite).items():
-        notice(f"{part}:\n{_score_table(systems)}")
+        notice(f"{part}:\n{score_table(systems)}")
 
 
-def _backoff(flags: VoteFlags) -> ensemble.Backoff:
+def _trusted_file(flags: VoteFlags, backoff: str) -> int:
+    """The index of --trust among the files."""
     if flags.trust is None:
-        if flags.backoff == "trust":
+        if backoff == "trust":
             raise InputError("--backoff trust needs --trust FILE, one of the files that vote")
-        return ensemble.BACKOFFS[flags.backoff or "none"]
-    if flags.backoff not in (None, "trust"):
-        raise InputError(f"--trust has no effect with --backoff {flags.backoff}; drop one of them")
+        return 0
+    if backoff != "trust":
+        raise InputError(f"--trust has no effect with --backoff {backoff}; drop one of them")
     voters = [Path(path).resolve() for path in flags.files]
     if (trusted := Path(flags.trust).resolve()) not in voters:
         raise InputError(f"--trust {flags.trust} is not one of the files that vote; add it to them")
-    return ensemble.trust(voters.index(trusted))
-
-
-def _score_table(systems: Sequence[Predictions]) -> str:
-    rows = [["system", "precision", "recall", "micro F1", "macro F1"]]
-    for system in systems:
-        if system.gold is None:
-            return "no file has gold tags, so there are no scores"
-        scores = ensemble.scores_of(system)
-        figures = (scores.precision, scores.recall, scores.f1, scores.macro.f1)
-        rows.append([system.name, *map(percent, figures)])
-    return format_table(rows)
+    return voters.index(trusted)

@@ -1,7 +1,7 @@
 """Voting across systems, word by word, after Agerri's entry to the CAPITEL 2020 shared task."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from math import fsum
 from typing import NamedTuple
@@ -9,23 +9,11 @@ from typing import NamedTuple
 from cmvner.corpus.prediction_alignment import repaired
 from cmvner.corpus.predictions import Predictions
 from cmvner.errors import InputError
-from cmvner.scoring import Scores, score
+from cmvner.scoring import score_file
+from cmvner.util.console import format_table, percent
 
-
-class Ballot(NamedTuple):
-    """Each system's label for one word, and its confidence if all systems give one."""
-
-    labels: Sequence[str]
-    confidences: Sequence[float]
-
-    def summed_confidence(self, label: str) -> float:
-        # An exact sum, so that the order of the systems cannot decide a close vote.
-        votes = zip(self.labels, self.confidences, strict=True)
-        return fsum(confidence for chosen, confidence in votes if chosen == label)
-
-
-# Chooses the label of a word on which the systems do not agree.
-Backoff = Callable[[Ballot], str]
+# The ways to choose the label of a word on which the systems do not agree.
+BACKOFFS = ("none", "trust", "probability")
 
 
 class Ensemble(NamedTuple):
@@ -34,53 +22,29 @@ class Ensemble(NamedTuple):
     repaired: int
 
 
-def no_entity(ballot: Ballot) -> str:
-    return "O"
-
-
-def trust(system: int) -> Backoff:
-    return lambda ballot: ballot.labels[system]
-
-
-def most_probable(ballot: Ballot) -> str:
-    """The highest summed confidence. Ties go to more votes, then to O, then by the alphabet."""
-    votes = Counter(ballot.labels)
-    return min(
-        votes,
-        key=lambda label: (-ballot.summed_confidence(label), -votes[label], label != "O", label),
-    )
-
-
-BACKOFFS: dict[str, Backoff] = {"none": no_entity, "probability": most_probable}
-
-
-def agreed_label(labels: Sequence[str], min_agreement: int) -> str | None:
-    """The label with the most votes, if it has enough of them and no other has as many."""
-    (label, votes), *others = Counter(labels).most_common(2)
-    is_tie = any(other_votes == votes for _, other_votes in others)
-    return label if votes >= min_agreement and not is_tie else None
-
-
-def vote(systems: Sequence[Predictions], min_agreement: int, backoff: Backoff) -> Ensemble:
+def vote(
+    systems: Sequence[Predictions], min_agreement: int, backoff: str, trusted: int = 0
+) -> Ensemble:
     """Combine aligned systems into valid IOB2, in the form of the first of them.
 
-    The result has confidences if every system does: the chosen label's sum, over the number of
-    systems.
+    The backoff "trust" follows the system at the index `trusted`. The result has confidences if
+    every system does: the chosen label's sum, over the number of systems.
     """
     faults = list(filter(None, map(_fault_in_confidences, systems)))
-    if faults and backoff is most_probable:
+    if faults and backoff == "probability":
         raise InputError(faults[0])
-    confidence_columns = [] if faults else [system.confidences or [] for system in systems]
     labels, confidences, backed_off = [], [], 0
-    for index, row in enumerate(zip(*(system.predicted for system in systems), strict=True)):
-        ballot = Ballot(row, [column[index] for column in confidence_columns])
-        label = agreed_label(row, min_agreement)
+    for word, votes in enumerate(zip(*(system.predicted for system in systems), strict=True)):
+        label = _agreed_label(votes, min_agreement)
         if label is None:
-            label = backoff(ballot)
             backed_off += 1
+            if backoff == "probability":
+                label = _most_probable(systems, word, votes)
+            else:
+                label = votes[trusted] if backoff == "trust" else "O"
         labels.append(label)
-        if confidence_columns:
-            confidences.append(ballot.summed_confidence(label) / len(systems))
+        if not faults:
+            confidences.append(_summed_confidence(systems, word, label) / len(systems))
 
     valid = repaired(systems[0], labels)
     result = replace(systems[0], name="ensemble", predicted=valid, confidences=confidences or None)
@@ -90,10 +54,35 @@ def vote(systems: Sequence[Predictions], min_agreement: int, backoff: Backoff) -
     return Ensemble(result, backed_off, sum(a != b for a, b in zip(labels, valid, strict=True)))
 
 
-def scores_of(system: Predictions) -> Scores:
-    if system.gold is None:
-        raise InputError(f"{system.name}: has no gold tags; give the run labelled data")
-    return score(system.sentences(system.gold), system.sentences(system.predicted))
+def score_table(systems: Sequence[Predictions]) -> str:
+    rows = [["system", "precision", "recall", "micro F1", "macro F1"]]
+    for system in systems:
+        if system.gold is None:
+            return "no file has gold tags, so there are no scores"
+        scores = score_file(system)
+        figures = (scores.precision, scores.recall, scores.f1, scores.macro.f1)
+        rows.append([system.name, *map(percent, figures)])
+    return format_table(rows)
+
+
+def _agreed_label(votes: Sequence[str], min_agreement: int) -> str | None:
+    """The label with the most votes, if it has enough of them and no other has as many."""
+    (label, count), *others = Counter(votes).most_common(2)
+    is_tie = any(other_count == count for _, other_count in others)
+    return label if count >= min_agreement and not is_tie else None
+
+
+def _most_probable(systems: Sequence[Predictions], word: int, votes: Sequence[str]) -> str:
+    """The highest summed confidence. Ties go to more votes, then to O, then by the alphabet."""
+    sums = {label: _summed_confidence(systems, word, label) for label in set(votes)}
+    return min(sums, key=lambda label: (-sums[label], -votes.count(label), label != "O", label))
+
+
+def _summed_confidence(systems: Sequence[Predictions], word: int, label: str) -> float:
+    # An exact sum, so that the order of the systems cannot decide a close vote.
+    return fsum(
+        s.confidences[word] for s in systems if s.confidences and s.predicted[word] == label
+    )
 
 
 def _fault_in_confidences(system: Predictions) -> str | None:

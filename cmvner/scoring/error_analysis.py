@@ -1,6 +1,10 @@
-"""Where a system's errors lie, and what it changes from another. docs/errors.md has the terms."""
+"""Where a system's errors lie, and which of another system's errors it mends.
 
-from bisect import bisect_right
+nervaluate pairs entities one to one, so of two names that a system joins it calls one missed.
+Here each gold entity is judged by all the predictions that overlap it, whatever their order.
+"""
+
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -11,23 +15,57 @@ from cmvner.corpus.prediction_alignment import align, shared_document_starts
 from cmvner.corpus.predictions import Predictions
 from cmvner.corpus.reading import Corpus
 from cmvner.corpus.spans import Span, spans_of
-from cmvner.errors import InputError
-from cmvner.scoring import score
-from cmvner.scoring.error_kinds import CHANGES, KINDS, EntityVerdict, change_of, judge, overlapping
+from cmvner.scoring import gold_sentences, score_file
 
+OUTCOMES = ("correct", "wrong_type", "wrong_boundary", "wrong_both", "missed", "spurious")
+CHANGES = ("fixed", "broken", "spurious_removed", "spurious_added")
 LENGTHS = ("1", "2", "3", "4", "5+")
 _CONTEXT_WORDS = 5
 
 Summary = dict[str, Any]
 
 
+class Verdict(NamedTuple):
+    # One of OUTCOMES, or None where only the other system has a spurious entity.
+    kind: str | None
+    # The predictions that overlap the entity.
+    predicted: Sequence[Span]
+
+
+def judge(gold: Sequence[Span], predicted: Sequence[Span]) -> dict[Span, Verdict]:
+    """A verdict on each gold entity and on each spurious prediction, in the order of the text."""
+    verdicts = {entity: _verdict(entity, _overlapping(entity, predicted)) for entity in gold}
+    for span in predicted:
+        if not _overlapping(span, gold):
+            verdicts[span] = Verdict("spurious", [span])
+    return dict(sorted(verdicts.items(), key=lambda item: item[0].start))
+
+
+def _verdict(entity: Span, predicted: Sequence[Span]) -> Verdict:
+    if not predicted:
+        kind = "missed"
+    elif (predicted[0].start, predicted[0].stop) == (entity.start, entity.stop):
+        kind = "correct" if predicted[0].type == entity.type else "wrong_type"
+    elif any(span.type == entity.type for span in predicted):
+        kind = "wrong_boundary"
+    else:
+        kind = "wrong_both"
+    return Verdict(kind, predicted)
+
+
+def _overlapping(span: Span, entities: Sequence[Span]) -> Sequence[Span]:
+    """Those of one column's entities that share a word with the span."""
+    first = bisect_right(entities, span.start, key=lambda entity: entity.stop)
+    return entities[first : bisect_left(entities, span.stop, key=lambda entity: entity.start)]
+
+
 class JudgedSystem(NamedTuple):
     file: Predictions
     entities: list[Span]
-    verdicts: dict[Span, EntityVerdict]
+    verdicts: dict[Span, Verdict]
 
-    def verdict_on(self, span: Span) -> EntityVerdict:
-        return self.verdicts.get(span) or EntityVerdict(None, overlapping(span, self.entities))
+    def verdict_on(self, span: Span) -> Verdict:
+        return self.verdicts.get(span) or Verdict(None, _overlapping(span, self.entities))
 
 
 class ErrorAnalysis:
@@ -39,29 +77,32 @@ class ErrorAnalysis:
     def __init__(self, files: Sequence[Predictions], training: Corpus | None = None) -> None:
         files = align(files)
         self.text = files[0]
-        if self.text.gold is None:
-            raise InputError(
-                f"{self.text.name}: has no gold tags; give a file whose lines end with the gold "
-                "and the predicted tag, as a run on labelled --test_data writes"
-            )
-        self.gold = self._entities(self.text.gold)
-        self._gold_tags = self.text.sentences(self.text.gold)
+        self.gold = self._entities(gold_sentences(self.text))
         self.systems = []
         for file in files:
-            entities = self._entities(file.predicted)
+            entities = self._entities(file.sentences(file.predicted))
             self.systems.append(JudgedSystem(file, entities, judge(self.gold, entities)))
         self.document_starts = [self.text.sentence_starts[n] for n in shared_document_starts(files)]
-        self._sentence_bounds = [*self.text.sentence_starts, len(self.text.words)]
-        self._training = training
+        self._training_names = _names_in(training) if training else None
         # Gold entities, and the spurious ones of either system.
         judged = dict.fromkeys(span for system in self.systems for span in system.verdicts)
         self.judged = sorted(judged, key=lambda span: span.start)
 
-    def verdicts_on(self, span: Span) -> list[EntityVerdict]:
+    def verdicts_on(self, span: Span) -> list[Verdict]:
         return [system.verdict_on(span) for system in self.systems]
 
     def change_at(self, span: Span) -> str | None:
-        return change_of(*self.verdicts_on(span)) if len(self.systems) == 2 else None
+        """Which of CHANGES, if any, leads from the other system's verdict to this one's."""
+        if len(self.systems) == 1:
+            return None
+        own, other = (verdict.kind for verdict in self.verdicts_on(span))
+        if own is None:
+            return "spurious_removed"
+        if other is None:
+            return "spurious_added"
+        if own != other and "correct" in (own, other):
+            return "fixed" if own == "correct" else "broken"
+        return None
 
     def summary(self, top: int) -> Summary:
         """All figures, and the `top` commonest of each list of examples, as JSON's types."""
@@ -82,23 +123,22 @@ class ErrorAnalysis:
             summary["against"] = self._figures(other)
         return summary
 
-    def _entities(self, tags: Sequence[str]) -> list[Span]:
-        sentences = zip(self.text.sentence_starts, self.text.sentences(tags), strict=True)
+    def _entities(self, sentences: Sequence[Sequence[str]]) -> list[Span]:
         return [
             Span(span.type, offset + span.start, offset + span.stop)
-            for offset, sentence in sentences
-            for span in spans_of(sentence)
+            for offset, tags in zip(self.text.sentence_starts, sentences, strict=True)
+            for span in spans_of(tags)
         ]
 
     def _name(self, span: Span) -> str:
         return " ".join(self.text.words[span.start : span.stop])
 
     def _figures(self, system: JudgedSystem) -> Summary:
-        scores = score(self._gold_tags, self.text.sentences(system.file.predicted))
         kinds = Counter(verdict.kind for verdict in system.verdicts.values())
-        figures = {"file": system.file.name, **scores.as_dict(), **{k: kinds[k] for k in KINDS}}
+        figures = {"file": system.file.name, **score_file(system.file).as_dict()}
+        figures |= {kind: kinds[kind] for kind in OUTCOMES}
         for of_type in figures["by_type"].values():
-            of_type |= dict.fromkeys(KINDS, 0) | {"taken_for": Counter()}
+            of_type |= dict.fromkeys(OUTCOMES, 0) | {"taken_for": Counter()}
         for span, verdict in system.verdicts.items():
             of_type = figures["by_type"][span.type]
             of_type[verdict.kind] += 1
@@ -107,8 +147,7 @@ class ErrorAnalysis:
         figures["by_length"] = self._recall(
             system, LENGTHS, lambda span: LENGTHS[min(span.stop - span.start, len(LENGTHS)) - 1]
         )
-        if self._training:
-            known = _names_in(self._training)
+        if (known := self._training_names) is not None:
             figures |= self._recall(
                 system, ("seen", "unseen"), lambda s: "seen" if self._name(s) in known else "unseen"
             )
@@ -135,12 +174,12 @@ class ErrorAnalysis:
     def _commonest(
         self, spans: Iterable[Span], systems: Sequence[JudgedSystem], top: int
     ) -> list[Summary]:
-        """Group the same words that met the same fate, and show the first of each group."""
+        """Group the same words that were tagged alike, and show the first of each group."""
 
         def likeness(span: Span) -> Hashable:
             verdicts = [system.verdict_on(span) for system in systems]
-            fates = [tuple((p.type, self._name(p)) for p in v.predicted) for v in verdicts]
-            return span.type, self._name(span), *(verdict.kind for verdict in verdicts), *fates
+            tagged = [tuple((p.type, self._name(p)) for p in v.predicted) for v in verdicts]
+            return span.type, self._name(span), *(verdict.kind for verdict in verdicts), *tagged
 
         groups = defaultdict(list)
         for span in spans:
@@ -149,25 +188,33 @@ class ErrorAnalysis:
         return [{"count": len(group), **self._example(group[0], systems)} for group in largest]
 
     def _example(self, span: Span, systems: Sequence[JudgedSystem]) -> Summary:
-        following = bisect_right(self._sentence_bounds, span.start)
-        start = max(self._sentence_bounds[following - 1], span.start - _CONTEXT_WORDS)
-        stop = min(self._sentence_bounds[following], span.stop + _CONTEXT_WORDS)
+        before, after = words_around(self.text, span.start, span.stop, _CONTEXT_WORDS)
         verdicts = [system.verdict_on(span) for system in systems]
         is_gold = all(verdict.kind != "spurious" for verdict in verdicts)
         own, *others = map(self._described, verdicts)
         return {
             "line": self.text.line_numbers[span.start],
-            "before": " ".join(self.text.words[start : span.start]),
+            "before": " ".join(before),
             "text": self._name(span),
-            "after": " ".join(self.text.words[span.stop : stop]),
+            "after": " ".join(after),
             "gold": span.type if is_gold else None,
             **own,
             **({"against": others[0]} if others else {}),
         }
 
-    def _described(self, verdict: EntityVerdict) -> Summary:
+    def _described(self, verdict: Verdict) -> Summary:
         kind, spans = verdict
         return {"kind": kind, "predicted": [{"type": s.type, "text": self._name(s)} for s in spans]}
+
+
+def words_around(
+    file: Predictions, start: int, stop: int, most: int
+) -> tuple[list[str], list[str]]:
+    """The words before `start` and those from `stop` on, within their sentence."""
+    starts = file.sentence_starts
+    following = bisect_right(starts, start)
+    end = starts[following] if following < len(starts) else len(file.words)
+    return file.words[starts[following - 1] : start][-most:], file.words[stop:end][:most]
 
 
 def _names_in(corpus: Corpus) -> set[str]:

@@ -1,26 +1,28 @@
-"""Which prediction file of one output folder corresponds to which of another."""
+"""Comparing two output folders: which file of one corresponds to which of the other."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 from cmvner.errors import InputError
+from cmvner.scoring.bootstrap import CONFIDENCE_LEVEL
+from cmvner.scoring.comparison import Comparison
 from cmvner.study.report.runs import run_of_record
 from cmvner.taggers.kinds import PART_AND_METHOD
+from cmvner.util.console import format_table, percent, points
 
 _FILE_NAME = re.compile(r"[^.].*\.tsv(\.gz)?")
 # NAME-METHOD. A NAME may have hyphens of its own, so the methods are spelt out.
 _METHOD = re.compile(f".+?-({PART_AND_METHOD})")
 
-
-class Pairing(NamedTuple):
-    pairs: list[tuple[Path, Path]]
-    # Each file without a partner, and why it has none.
-    unpaired: dict[Path, str]
+Pairs = list[tuple[Path, Path]]
 
 
-def pair_files(folder_a: Path, folder_b: Path) -> Pairing:
-    """Pair by name, and then by METHOD where each folder has just one file of it left."""
+def pair_files(folder_a: Path, folder_b: Path) -> tuple[Pairs, dict[Path, str]]:
+    """The pairs, and for each file without a partner the reason that it has none.
+
+    Files are paired by name, and then by METHOD where each folder has just one file of it left.
+    """
     sides = _prediction_files(folder_a), _prediction_files(folder_b)
     leftovers = _leftover_files(sides[0]) | _leftover_files(sides[1])
     left_a, left_b = ([path for path in files if path not in leftovers] for files in sides)
@@ -40,7 +42,33 @@ def pair_files(folder_a: Path, folder_b: Path) -> Pairing:
     }
     for path, record in leftovers.items():
         unpaired[path] = f"left by an earlier run, as {record.name} does not list it"
-    return Pairing(sorted(pairs), unpaired)
+    if not pairs:
+        path, reason = next(iter(unpaired.items()))
+        raise InputError(
+            f"no file in {folder_a} has a partner in {folder_b} ({path.name}: {reason}); "
+            "give two files instead"
+        )
+    return sorted(pairs), unpaired
+
+
+def print_comparisons(
+    pairs: Pairs, comparisons: Iterable[Comparison], unpaired: dict[Path, str], max_differences: int
+) -> None:
+    summary = [
+        ["A", "B", "equal labels", "F1 A", "F1 B", "B - A", f"{CONFIDENCE_LEVEL:.0%} interval"]
+    ]
+    for (a, b), comparison in zip(pairs, comparisons, strict=True):
+        print(comparison.as_text(max_differences), "-" * 80 + "\n", sep="\n\n")
+        figures = [""] * 4
+        if gain := comparison.gain:
+            f1_a, f1_b = (scores.f1 for scores in comparison.scores)
+            figures = [percent(f1_a), percent(f1_b), points(f1_b - f1_a), str(gain.interval)]
+        summary.append([a.name, b.name, comparison.equal_percent, *figures])
+    print(format_table(summary, text_columns=2))
+    if unpaired:
+        print("\nWithout a partner:")
+        for path, reason in unpaired.items():
+            print(f"  {path}: {reason}")
 
 
 def _leftover_files(files: list[Path]) -> dict[Path, Path]:

@@ -11,7 +11,8 @@ from cmvner.recipes.slides import BEST_MEMBER, VOTE, VOTE_RECIPES
 from cmvner.run.outputs import FOLDERS, Outputs
 from cmvner.run.preflight import outputs_claimed
 from cmvner.run.records import DATA_FLAGS, prediction_path, read_record, record_path, write_record
-from cmvner.scoring import ensemble
+from cmvner.scoring import score_file
+from cmvner.scoring.ensemble import vote
 from cmvner.settings import Settings
 from cmvner.study.recipe_changes import changed_flags, sources_among
 from cmvner.util.files import atomic_file, require_writable_folder
@@ -37,9 +38,9 @@ def run_vote(name: str, output_dir: str, overwrite: bool) -> dict[str, list[Pred
     scores: dict[str, dict[str, Any]] = {}
     for part in _PARTS:
         voters = align([member.predictions(part) for member in members])
-        result = ensemble.vote(voters, recipe.min_agreement, ensemble.BACKOFFS[recipe.backoff])
+        result = vote(voters, recipe.min_agreement, recipe.backoff)
         systems[part] = [*voters, result.predictions]
-        *others, own = map(ensemble.scores_of, systems[part])
+        *others, own = map(score_file, systems[part])
         scores[part] = {
             VOTE: own.as_dict(),
             BEST_MEMBER: max(others, key=lambda of: of.f1).as_dict(),
@@ -80,7 +81,7 @@ class _Member:
         """They must give the recorded counts of every type, or they are of another run."""
         file = read_predictions(self._files[part])
         recorded = read_record(self.record)["scores"].get(part, {}).get(self._method)
-        if ensemble.scores_of(file).as_dict() != recorded:
+        if score_file(file).as_dict() != recorded:
             raise InputError(f"{file.name}: does not score as {self.record} says; {self._cure}")
         return file
 

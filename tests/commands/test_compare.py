@@ -8,7 +8,7 @@ from support import REFERENCE
 
 from cmvner.corpus.predictions import read_predictions
 from cmvner.scoring import score
-from cmvner.scoring.comparison import compare
+from cmvner.scoring.bootstrap import Resampling, gain_of
 from cmvner.study.pairing import pair_files
 from cmvner.util.files import SET_ASIDE
 
@@ -110,13 +110,15 @@ def test_the_interval_is_scipys_paired_percentile_interval():
     columns = [*counts_of(files[0]), *counts_of(files[1])]
     expected = bootstrap(columns, difference, paired=True, method="percentile", random_state=0)
     # Each bound has a standard error of about 0.0006 from its 10,000 draws.
-    interval = compare(*files, resamples=10_000, seed=1, unit="sentences").scores.interval
+    interval = gain_of(files, 1, Resampling("sentences")).interval
     assert interval == pytest.approx(tuple(expected.confidence_interval), abs=0.003)
 
 
 def test_the_seed_fixes_the_interval():
     files = [read_predictions(path) for path in (SINGLE, CMV)]
-    first, again, other = (compare(*files, 100, seed).scores.interval for seed in (1, 1, 2))
+    first, again, other = (
+        gain_of(files, 1, Resampling(resamples=100, seed=seed)).interval for seed in (1, 1, 2)
+    )
     assert first == again != other
 
 

@@ -95,7 +95,7 @@ ROW = st.tuples(st.sampled_from(["O", "B-X", "I-X", "B-Y", "I-Y"]), st.integers(
 @given(st.lists(st.lists(ROW, min_size=4, max_size=4), min_size=2, max_size=5), st.data())
 def test_the_result_is_valid_iob2_whatever_the_order_of_the_systems(systems, data):
     min_agreement = data.draw(st.integers(1, len(systems)))
-    backoff = data.draw(st.sampled_from([ensemble.no_entity, ensemble.most_probable]))
+    backoff = data.draw(st.sampled_from(["none", "probability"]))
 
     def result_of(systems):
         texts = [[f"w {tag} {tenths / 10}" for tag, tenths in rows] for rows in systems]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cmvner.scoring.gain import UNITS, Resampling, gain_from_counts
+from cmvner.scoring.bootstrap import UNITS, Resampling, gain_from_counts
 
 TRUE_F1 = (0.85, 0.86)
 

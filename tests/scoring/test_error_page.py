@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from cmvner.scoring.error_kinds import CHANGES, KINDS
+from cmvner.scoring.error_analysis import CHANGES, OUTCOMES
 
 playwright = pytest.importorskip("playwright.sync_api", reason="install the test extra")
 
@@ -88,7 +88,7 @@ def test_the_filters_count_as_the_tables_do(show, cli, tmp_path):
     assert counts("type") == {"any": 5, "LOC": 2, "MISC": 0, "ORG": 1, "PER": 2}
     for name, figures in {"": summary, **summary["by_type"]}.items():
         page.select_option("#type", name)
-        kinds = {kind: figures[kind] for kind in KINDS}
+        kinds = {kind: figures[kind] for kind in OUTCOMES}
         total = sum(kinds.values())
         assert counts("kind") == kinds | {"any": total, "all_errors": total - kinds["correct"]}
 

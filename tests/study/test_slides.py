@@ -10,7 +10,7 @@ from cmvner.corpus.predictions import read_predictions
 from cmvner.recipes import recipe_flags
 from cmvner.recipes.slides import SLIDE_CORPORA, SLIDE_RECIPES, VOTE_RECIPES
 from cmvner.run.command_line import parse_settings
-from cmvner.scoring.ensemble import scores_of
+from cmvner.scoring import score_file
 from cmvner.taggers.kinds import kind_of
 
 MEMBERS = VOTE_RECIPES["spanish-ensemble"].members
@@ -61,7 +61,7 @@ def finished_members(folder, record):
         for part in ("", "-dev"):
             (folder / f"output/{member}{part}-{method}.tsv").write_text(text)
         record(member, 50, method=method)
-        scores = scores_of(read_predictions(folder / f"output/{member}-{method}.tsv")).as_dict()
+        scores = score_file(read_predictions(folder / f"output/{member}-{method}.tsv")).as_dict()
         edit_record(folder, member, scores={part: {method: scores} for part in ("dev", "test")})
 
 

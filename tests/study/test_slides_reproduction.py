@@ -11,7 +11,7 @@ from cmvner.corpus.prediction_alignment import align
 from cmvner.corpus.predictions import read_predictions
 from cmvner.recipes.slides import BEST_MEMBER, SLIDE_RECIPES, VOTE, VOTE_RECIPES
 from cmvner.run.records import prediction_path
-from cmvner.scoring import ensemble, score
+from cmvner.scoring import ensemble, score, score_file
 from cmvner.util.console import percent
 from common import read_conll
 
@@ -98,15 +98,14 @@ def test_the_vote_follows_from_its_members_tags(cli, runs):
 def test_the_rule_is_the_best_on_development_data(runs):
     files = (prediction_path(runs, name, "dev", of) for name, of in ENSEMBLE.members.items())
     members = align(list(map(read_predictions, files)))
-    best = max(range(len(members)), key=lambda index: ensemble.scores_of(members[index]).f1)
-    backoffs = ensemble.BACKOFFS | {"trust": ensemble.trust(best)}
+    best = max(range(len(members)), key=lambda index: score_file(members[index]).f1)
     f1 = {
-        (agreement, name): ensemble.scores_of(ensemble.vote(members, agreement, backoff)[0]).f1
+        (agreement, name): score_file(ensemble.vote(members, agreement, name, best)[0]).f1
         for agreement in (2, 3, 4, 5)
-        for name, backoff in backoffs.items()
+        for name in ensemble.BACKOFFS
     }
     assert f1[ENSEMBLE.min_agreement, ENSEMBLE.backoff] == max(f1.values())
-    for name in backoffs:
+    for name in ensemble.BACKOFFS:
         assert PAGE.row(name) == [percent(f1[agreement, name]) for agreement in (2, 3, 4, 5)]
 
 

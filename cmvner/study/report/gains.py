@@ -8,7 +8,7 @@ import pandas as pd
 from cmvner.corpus.prediction_alignment import align
 from cmvner.corpus.predictions import read_predictions
 from cmvner.errors import InputError
-from cmvner.scoring.gain import Interval, Resampling, gain_of, t_interval
+from cmvner.scoring.bootstrap import Interval, Resampling, gain_of, t_interval
 from cmvner.study.report.frame import HYPERPARAMETERS
 from cmvner.study.report.runs import ScoredRun
 from cmvner.study.report.tables import reported_settings
@@ -105,5 +105,5 @@ def _from_files(
     shift = b["f1"].mean() - a["f1"].mean() - 100 * gain.difference
     interval = Interval(*(100 * bound + shift for bound in gain.interval))
     if min(len(a), len(b)) == 1:
-        return interval, f"{gain.unit}; {ONE_RUN}"
-    return interval, f"{gain.unit} and {'paired ' * how.paired}runs"
+        return interval, f"{gain.resampling.unit}; {ONE_RUN}"
+    return interval, f"{gain.resampling.unit} and {'paired ' * how.paired}runs"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cmvner.scoring.gain import CONFIDENCE_LEVEL
+from cmvner.scoring.bootstrap import CONFIDENCE_LEVEL
 from cmvner.study.report import gains, history, plots, slides, tables
 from cmvner.study.report.formats import Table, markdown, write_csv, write_table
 from cmvner.study.report.roles import DEV

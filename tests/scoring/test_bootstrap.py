@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from simulated_systems import TRUE_F1, Study, coverage, simulated_counts
 
-from cmvner.scoring.gain import t_interval
+from cmvner.scoring.bootstrap import t_interval
 
 
 def test_the_simulated_systems_have_the_f1_that_they_claim():

@@ -16,6 +16,8 @@ from cmvner.corpus.prediction_alignment import shared_document_starts
 from cmvner.corpus.predictions import Predictions
 from cmvner.corpus.spans import spans_of
 from cmvner.errors import InputError
+from cmvner.scoring import gold_sentences
+from cmvner.util.console import points
 
 CONFIDENCE_LEVEL = 0.95
 UNITS = ("sentences", "documents")
@@ -28,6 +30,9 @@ Array = NDArray[Any]
 class Interval(NamedTuple):
     low: float
     high: float
+
+    def __str__(self) -> str:
+        return f"{points(self.low)} to {points(self.high)}"
 
 
 class Resampling(NamedTuple):
@@ -45,23 +50,44 @@ class Gain(NamedTuple):
     f1_a: list[float]
     f1_b: list[float]
     interval: Interval
-    unit: str  # what was drawn, one of UNITS
-    units: int  # how many there are to draw from
+    resampling: Resampling  # with the unit that was drawn
+    units: int  # how many there were to draw from
 
     @property
     def difference(self) -> float:
         return fmean(self.f1_b) - fmean(self.f1_a)
 
+    def as_dict(self) -> dict[str, Any]:
+        """The scores are in points here, as they are printed."""
+        return {
+            "difference": 100 * self.difference,
+            "interval": [100 * bound for bound in self.interval],
+            "runs": [len(self.f1_a), len(self.f1_b)],
+            "f1": [[100 * f1 for f1 in side] for side in (self.f1_a, self.f1_b)],
+            "confidence": CONFIDENCE_LEVEL,
+            "units": self.units,
+            "resample": self.resampling.unit,
+            "paired": self.resampling.paired,
+            "resamples": self.resampling.resamples,
+            "seed": self.resampling.seed,
+        }
+
+    def as_text(self) -> str:
+        unit, paired, resamples, seed = self.resampling
+        verdict = "includes" if self.interval.low <= 0 <= self.interval.high else "excludes"
+        drawn = f"{self.units} {unit}"
+        if len(self.f1_a) > 1 or len(self.f1_b) > 1:
+            drawn += ", and the runs in pairs" if paired else ", and the runs of each side"
+        return (
+            f"F1, B - A: {points(self.difference)}; "
+            f"{CONFIDENCE_LEVEL:.0%} interval {self.interval}, which {verdict} 0\n"
+            f"(paired bootstrap over {drawn}, {resamples} resamples, seed {seed})"
+        )
+
 
 def gain_of(files: Sequence[Predictions], runs_of_a: int, how: Resampling) -> Gain:
-    """From aligned files, A's and then B's."""
-    first = files[0]
-    if first.gold is None:
-        raise InputError(
-            f"{first.name}: has no gold tags, nor has any other file; "
-            "give files with a word, a gold tag and a predicted tag on each line"
-        )
-    gold = [set(spans_of(tags)) for tags in first.sentences(first.gold)]
+    """The files must be aligned, and A's come before B's."""
+    gold = [set(spans_of(tags)) for tags in gold_sentences(files[0])]
 
     def counts_of(file: Predictions) -> list[tuple[int, int]]:
         pairs = zip(gold, map(spans_of, file.sentences(file.predicted)), strict=True)
@@ -69,16 +95,17 @@ def gain_of(files: Sequence[Predictions], runs_of_a: int, how: Resampling) -> Ga
 
     counts = np.array(list(map(counts_of, files))).transpose(1, 2, 0)  # [sentences, 2, runs]
     by_document = np.add.reduceat(counts, shared_document_starts(files))
-    # Even two give an interval that holds, unlike their sentences: see Coverage in scoring.md.
+    # The sentences of a document succeed or fail together, so drawing them one by one gives too
+    # narrow an interval. In simulations, even two documents give one that holds.
     has_documents = np.count_nonzero(by_document[:, 1].any(axis=1)) >= 2
     if has_documents and how.unit != "sentences":
         return gain_from_counts(by_document, runs_of_a, how._replace(unit="documents"))
     if how.unit == "documents":
         raise InputError(
-            f"{first.name}: has fewer than two documents with entities; begin each document "
+            f"{files[0].name}: has fewer than two documents with entities; begin each document "
             f"with a {DOCUMENT_MARKER} line, or use --resample sentences"
         )
-    return gain_from_counts(counts, runs_of_a, how)
+    return gain_from_counts(counts, runs_of_a, how._replace(unit="sentences"))
 
 
 def gain_from_counts(counts: Array, runs_of_a: int, how: Resampling) -> Gain:
@@ -88,8 +115,8 @@ def gain_from_counts(counts: Array, runs_of_a: int, how: Resampling) -> Gain:
     runs. That error is drawn from Student's t, as resampling 3 or 5 runs would be too narrow.
     """
     f1 = _f1(counts.sum(axis=0))  # [runs]
-    sides = np.split(f1, [runs_of_a])
-    difference = sides[1].mean() - sides[0].mean()
+    f1_a, f1_b = np.split(f1, [runs_of_a])
+    difference = f1_b.mean() - f1_a.mean()
     # Few sentences differ in their counts, so drawing how often each kind occurs is much quicker.
     kinds = Counter(map(tuple, counts.reshape(len(counts), -1).tolist()))
     shares, of_kind = np.array(list(kinds.values())) / len(counts), np.array(list(kinds), float)
@@ -110,14 +137,13 @@ def gain_from_counts(counts: Array, runs_of_a: int, how: Resampling) -> Gain:
         sizes = counts[:, 1].sum(axis=1, dtype=float)
         freedom = max(sizes.sum() ** 2 / np.square(sizes).sum() - 1, 1)
         errors *= np.sqrt((freedom + 1) / random.chisquare(freedom, len(errors)))
-    variance, freedom = _error_of_runs(sides[0], sides[1], how.paired)
+    variance, freedom = _error_of_runs(f1_a, f1_b, how.paired)
     # The variance of just two scores is so often near 0 that taking from it would hide the seeds.
     if freedom > 1:
         variance = max(variance - counted_twice, 0)
     errors += np.sqrt(variance) * random.standard_t(freedom, len(errors))
     bounds = np.clip(difference + np.quantile(errors, [_TAIL, 1 - _TAIL]), -1, 1)
-    interval, unit = Interval(*bounds.tolist()), how.unit or "sentences"
-    return Gain(sides[0].tolist(), sides[1].tolist(), interval, unit, len(counts))
+    return Gain(f1_a.tolist(), f1_b.tolist(), Interval(*bounds.tolist()), how, len(counts))
 
 
 def t_interval(a: Sequence[float], b: Sequence[float], paired: bool) -> Interval | None:

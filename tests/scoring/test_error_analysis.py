@@ -12,7 +12,7 @@ from cmvner.corpus.predictions import read_predictions
 from cmvner.corpus.reading import read_corpus
 from cmvner.corpus.spans import spans_of, tags_of
 from cmvner.scoring import score
-from cmvner.scoring.error_kinds import judge
+from cmvner.scoring.error_analysis import judge
 
 TAG = st.sampled_from(["O", "O", "B-A", "I-A", "B-B", "I-B"])
 SENTENCE = st.lists(st.tuples(TAG, TAG), min_size=1, max_size=12)

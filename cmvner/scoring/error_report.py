@@ -1,12 +1,17 @@
-"""The summary of an error analysis as tables, which the terminal and the page both show."""
+"""An error analysis as tables for the terminal, and as a page on which to browse the errors."""
 
+import json
+import re
 from collections.abc import Iterator
+from importlib.resources import files
+from string import Template
 from typing import NamedTuple
 
-from cmvner.scoring.error_analysis import Summary
-from cmvner.scoring.error_kinds import CHANGES, KINDS
-from cmvner.util.console import percent
+from cmvner.scoring.error_analysis import CHANGES, OUTCOMES, ErrorAnalysis, Summary
+from cmvner.util.console import format_table, percent
 
+# A terminal would obey these, or take them for the end of a line.
+_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]")
 _NAME_CHARACTERS = 60
 _CHANGE_TITLES = {
     "fixed": "Fixed (right in this system, wrong in the other)",
@@ -23,7 +28,46 @@ class ErrorTable(NamedTuple):
     text_columns: int = 1
 
 
-def figure_tables(summary: Summary) -> Iterator[ErrorTable]:
+def error_text(summary: Summary) -> str:
+    paragraphs = []
+    for title, rows, text_columns in (*_figure_tables(summary), *_example_tables(summary)):
+        cells = [[_CONTROL.sub(lambda c: ascii(c[0])[1:-1], cell) for cell in row] for row in rows]
+        paragraphs.append(f"{title}\n{format_table(cells, text_columns)}")
+    return "\n\n".join(paragraphs)
+
+
+def error_page(analysis: ErrorAnalysis, summary: Summary) -> str:
+    """One HTML file that loads nothing else."""
+    text = analysis.text
+    data = {
+        "files": [system.file.name for system in analysis.systems],
+        "kinds": OUTCOMES,
+        "changes": CHANGES,
+        "tables": [table._asdict() for table in _figure_tables(summary)],
+        "words": text.words,
+        "sentenceStarts": text.sentence_starts,
+        "documentStarts": analysis.document_starts,
+        "layers": [analysis.gold, *(system.entities for system in analysis.systems)],
+        "entities": [
+            {
+                **span._asdict(),
+                "line": text.line_numbers[span.start],
+                "verdicts": analysis.verdicts_on(span),
+                "change": analysis.change_at(span),
+            }
+            for span in analysis.judged
+        ],
+    }
+    template, style, script = (
+        files("cmvner.scoring").joinpath(f"error_page.{suffix}").read_text(encoding="utf-8")
+        for suffix in ("html", "css", "js")
+    )
+    # Without a "<", no word can end the element that holds the data, or open a comment in it.
+    embedded = json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", r"\u003c")
+    return Template(template).substitute(style=style, script=script, data=embedded)
+
+
+def _figure_tables(summary: Summary) -> Iterator[ErrorTable]:
     systems = {"this": summary} | ({"other": summary["against"]} if "against" in summary else {})
     yield _totals(systems)
     if summary["by_type"]:
@@ -38,7 +82,7 @@ def figure_tables(summary: Summary) -> Iterator[ErrorTable]:
         yield _consistency(summary)
 
 
-def example_tables(summary: Summary) -> Iterator[ErrorTable]:
+def _example_tables(summary: Summary) -> Iterator[ErrorTable]:
     if summary["commonest"]:
         yield _examples("Commonest errors", summary["commonest"])
     for change, examples in summary.get("commonest_changes", {}).items():
@@ -49,7 +93,7 @@ def example_tables(summary: Summary) -> Iterator[ErrorTable]:
 
 def _totals(systems: dict[str, Summary]) -> ErrorTable:
     rows = [["entities", *systems]]
-    for name in (*KINDS, "gold", "found"):
+    for name in (*OUTCOMES, "gold", "found"):
         rows.append([_spaced(name), *(str(system[name]) for system in systems.values())])
     for name in ("precision", "recall", "F1"):
         rows.append([name, *(percent(system[name.lower()]) for system in systems.values())])

@@ -161,9 +161,9 @@ def test_pairing_by_method(tmp_path):
         (["--a", CMV, SINGLE, "--b", CMV, "--paired"], "--paired needs as many"),
         (["other/notes.tsv", "other/notes.tsv", "--resample", "documents"], "two documents"),
         (["-", "-"], "only one of A and B"),
-        ([CMV, CMV, "--resamples", 0], "--resamples must be"),
-        ([CMV, CMV, "--seed", -1], "--seed must be"),
-        ([CMV, CMV, "--differences", -1], "cannot be negative"),
+        ([CMV, CMV, "--resamples", 0], "--resamples: 0 is not a number from 100"),
+        ([CMV, CMV, "--seed", -1], "--seed: -1 is not a seed"),
+        ([CMV, CMV, "--differences", -1], "--differences: -1 is not a whole number"),
     ],
 )
 def test_bad_input_is_one_message(cli, tmp_path, monkeypatch, arguments, message):

@@ -150,7 +150,7 @@ def test_the_totals_are_conllevals(summary, name):
         ("this.tsv --against train.tsv", "train.tsv:1: has the word 'Jordan'"),
         ("this.tsv --train_data absent.tsv", "absent.tsv"),
         ("- --against -", "only one file can be standard input"),
-        ("this.tsv --top -1", "not a number of rows"),
+        ("this.tsv --top -1", "--top: -1 is not a whole number"),
         ("this.tsv --html ./this.tsv", "is an input"),
         ("this.tsv --html .", "is not a file"),
         ("this.tsv --html train.tsv/page.html", "is not a folder"),

@@ -14,8 +14,7 @@ from importlib.util import find_spec
 from typing import IO, NamedTuple
 
 from cmvner.corpus.predictions import Dialect, Predictions, parse_predictions, read_predictions
-from cmvner.corpus.schemes import scheme_of
-from cmvner.corpus.spans import spans_of
+from cmvner.corpus.tags import scheme_of, spans_of
 from cmvner.errors import InputError
 from cmvner.scoring import Counts, Scores, latex_lines, score, strict_spans_of, text_lines
 from cmvner.util.console import exit_status, notice, warn

@@ -17,7 +17,7 @@ from contest import Contender, Entrant, add_environment_flags, peer_python
 from speed import in_turns, row
 
 import common
-from cmvner.corpus.spans import spans_of
+from cmvner.corpus.tags import spans_of
 from cmvner.taggers.bilstm.embeddings.vectors import WordVectors
 from cmvner.util.console import format_table
 

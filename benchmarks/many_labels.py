@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cmvner.corpus.reading import read_corpus
-from cmvner.corpus.spans import spans_of, tags_of
+from cmvner.corpus.tags import spans_of, tags_of
 from cmvner.taggers.perceptron.lexicons import Lexicons
 from cmvner.taggers.perceptron.tagger import train_perceptron
 from cmvner.taggers.tagger import Tagger, Text

@@ -16,7 +16,7 @@ import numpy as np
 import common
 from cmvner.commands.model_flags import ModelFlags
 from cmvner.corpus.documents import document_ranges, starts_document
-from cmvner.corpus.spans import spans_of
+from cmvner.corpus.tags import spans_of
 from cmvner.taggers.tagger import Predictions, Text
 from cmvner.util.flags import POSITIVE, REQUIRED, WHOLE, flag, parse_flags
 

@@ -14,8 +14,7 @@ from pathlib import Path
 from cmvner.corpus.languages import DEFAULT_LANGUAGE
 from cmvner.corpus.lines import open_lines, source_name
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.reading import stream_sentences
-from cmvner.corpus.sources import require_corpus_files
+from cmvner.corpus.reading import require_corpus_files, stream_sentences
 from cmvner.corpus.text import sentences_of_lines
 from cmvner.errors import InputError, import_extra
 from cmvner.taggers.perceptron.lexicons import BLANKS

@@ -11,7 +11,7 @@ from unicodedata import category
 
 from cmvner.corpus.documents import starts_document
 from cmvner.corpus.sentences import Sentence
-from cmvner.corpus.spans import Span, spans_of, tags_of
+from cmvner.corpus.tags import Span, spans_of, tags_of
 from cmvner.corpus.text import compose
 
 Text = Sequence[Sequence[str]]

@@ -13,11 +13,20 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from cmvner.corpus.limits import MAX_LINE_CHARACTERS
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.errors import InputError
 from cmvner.util.files import StrPath
 
+# Raw text may hold a whole book on one line; a long novel has 3 million characters.
+# It is also the limit of a JSON record, and of a file of BRAT's.
+MAX_LINE_CHARACTERS = 10_000_000
+# A line of a column file: one word and its columns, or a comment.
+MAX_ROW_CHARACTERS = 100_000
+# The longest words of web text are addresses of a few hundred characters.
+MAX_WORD_CHARACTERS = 10_000
+# Reached only by a file without sentence breaks, which could not be streamed.
+MAX_SENTENCE_WORDS = 100_000
+MAX_COLUMNS = 100
 # The encoding is worked out from so many bytes. They hold most corpora whole, and a larger or an
 # endless input still streams.
 HEAD_BYTES = 1 << 24

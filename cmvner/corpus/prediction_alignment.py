@@ -8,8 +8,7 @@ from itertools import accumulate, chain, pairwise, zip_longest
 
 from cmvner.corpus.documents import starts_document
 from cmvner.corpus.predictions import Predictions
-from cmvner.corpus.schemes import scheme_of
-from cmvner.corpus.spans import Span, spans_of, tags_of
+from cmvner.corpus.tags import Span, scheme_of, spans_of, tags_of
 from cmvner.errors import InputError
 from cmvner.util.console import warn
 

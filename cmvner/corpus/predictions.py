@@ -22,7 +22,7 @@ from cmvner.corpus.formats.columns.tag_column import Column, Content, content_of
 from cmvner.corpus.formats.table import NUMBER, CellSplitter, cell_at
 from cmvner.corpus.lines import LineError, open_lines, shown, wanted_lines
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.schemes import is_bare_type, standard_tag
+from cmvner.corpus.tags import is_bare_type, standard_tag
 from cmvner.errors import InputError
 from cmvner.util.files import StrPath
 

@@ -5,6 +5,7 @@
 (['Ada', 'sang'], ['B-PER', 'O'])
 """
 
+import hashlib
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -22,10 +23,10 @@ from cmvner.corpus.formats.offsets import brat
 from cmvner.corpus.formats.parquet import is_parquet, read_parquet
 from cmvner.corpus.lines import LineError, open_lines, shown, source_name, take_lines, wanted_lines
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.schemes import TagReader, standard_tag
 from cmvner.corpus.sentences import Reading
+from cmvner.corpus.tags import TagReader, standard_tag
 from cmvner.errors import InputError
-from cmvner.util.files import StrPath
+from cmvner.util.files import StrPath, require_file, sha256_of
 
 _WORK_IT_OUT = ReadOptions()
 # The lines and characters that are held to work out a file's form. A labelled file has more
@@ -90,6 +91,24 @@ def looks_like_columns(first_lines: list[str]) -> bool:
     """Whether these lines begin a column, CSV or JSON Lines file, rather than running text."""
     is_named = is_json(first_lines) or webanno.is_webanno(first_lines)
     return is_named or has_columns(first_lines[:SAMPLE_LINES])
+
+
+def corpus_files(path: StrPath) -> list[Path]:
+    pairs = [(file, brat.text_file(file)) for file in brat.annotation_files(path)]
+    return [file for pair in pairs for file in pair] or [Path(path)]
+
+
+def require_corpus_files(path: StrPath, flag: str, or_pipe: bool = False) -> None:
+    for file in corpus_files(path) if brat.annotation_files(path) else [path]:
+        require_file(file, flag, or_pipe)
+
+
+def corpus_digest(path: StrPath) -> str:
+    """A file's SHA-256. For BRAT, that of its files' digests in order, wherever they lie."""
+    digests = list(map(sha256_of, corpus_files(path)))
+    if len(digests) == 1:
+        return digests[0]
+    return hashlib.sha256(" ".join(digests).encode()).hexdigest()
 
 
 @contextmanager

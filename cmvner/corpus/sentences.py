@@ -7,8 +7,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from cmvner.corpus.documents import DOCUMENT_MARKER, starts_document
-from cmvner.corpus.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
-from cmvner.corpus.lines import LineError, shown
+from cmvner.corpus.lines import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS, LineError, shown
 
 # A tagger holds a whole passage in memory. News articles and most chapters are shorter than
 # this, so they are tagged whole, exactly as in documentwise evaluation.

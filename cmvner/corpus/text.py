@@ -20,7 +20,7 @@ import sentencex
 
 from cmvner.corpus.documents import DOCUMENT_MARKER
 from cmvner.corpus.languages import DEFAULT_LANGUAGE, language_code
-from cmvner.corpus.limits import MAX_WORD_CHARACTERS
+from cmvner.corpus.lines import MAX_WORD_CHARACTERS
 from cmvner.corpus.sentences import Sentence
 from cmvner.errors import InputError
 

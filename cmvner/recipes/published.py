@@ -6,7 +6,7 @@ from functools import cache
 from importlib import resources
 from typing import get_type_hints
 
-from cmvner.corpus.counts import CorpusSize
+from cmvner.corpus.documents import CorpusSize
 
 # Table 5.4: the tokens and entities of each part.
 CORPUS_PARTS = ("training", "development", "test")

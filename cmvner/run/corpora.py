@@ -10,13 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from cmvner.corpus.counts import count_corpus
 from cmvner.corpus.cuts import Affixes, CutWords
-from cmvner.corpus.documents import document_ranges
-from cmvner.corpus.reading import Corpus
-from cmvner.corpus.sampling import share_of, shuffled_within_documents
-from cmvner.corpus.sources import corpus_digest
-from cmvner.corpus.spans import Span, spans_of, tags_of
+from cmvner.corpus.documents import (
+    count_corpus,
+    document_ranges,
+    share_of,
+    shuffled_within_documents,
+)
+from cmvner.corpus.reading import Corpus, corpus_digest
+from cmvner.corpus.tags import Span, spans_of, tags_of
 from cmvner.corpus.text import is_emoji
 from cmvner.recipes.published import thesis_match
 from cmvner.run.in_memory import read_in_memory

@@ -8,7 +8,7 @@ from typing import Any
 from cmvner.corpus.formats.jsonl import JsonLinesReader
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.reading import Corpus
-from cmvner.corpus.schemes import TagReader, standard_tag
+from cmvner.corpus.tags import TagReader, standard_tag
 from cmvner.errors import InputError
 from cmvner.taggers.tagger import Text
 from cmvner.util.console import notice

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from cmvner.corpus.sources import require_corpus_files
+from cmvner.corpus.reading import require_corpus_files
 from cmvner.errors import InputError
 from cmvner.run.outputs import FOLDERS, Outputs
 from cmvner.settings import Settings

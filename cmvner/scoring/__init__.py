@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from cmvner.corpus.predictions import Predictions
-from cmvner.corpus.spans import Span, spans_of
+from cmvner.corpus.tags import Span, spans_of
 from cmvner.errors import InputError
 from cmvner.util.console import latex_text
 

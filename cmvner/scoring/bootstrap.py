@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from cmvner.corpus.documents import DOCUMENT_MARKER
 from cmvner.corpus.prediction_alignment import shared_document_starts
 from cmvner.corpus.predictions import Predictions
-from cmvner.corpus.spans import spans_of
+from cmvner.corpus.tags import spans_of
 from cmvner.errors import InputError
 from cmvner.scoring import gold_sentences
 from cmvner.util.console import points

@@ -14,7 +14,7 @@ from cmvner.corpus.cuts import Affixes
 from cmvner.corpus.prediction_alignment import align, shared_document_starts
 from cmvner.corpus.predictions import Predictions
 from cmvner.corpus.reading import Corpus
-from cmvner.corpus.spans import Span, spans_of
+from cmvner.corpus.tags import Span, spans_of
 from cmvner.scoring import gold_sentences, score_file
 
 OUTCOMES = ("correct", "wrong_type", "wrong_boundary", "wrong_both", "missed", "spurious")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 
-from cmvner.corpus.counts import count_corpus
+from cmvner.corpus.documents import count_corpus
 from cmvner.corpus.reading import read_corpus
 from cmvner.errors import CommandError, InputError
 from cmvner.recipes import SETUPS

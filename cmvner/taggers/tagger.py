@@ -10,7 +10,7 @@ from cmvner.corpus.cuts import Affixes
 from cmvner.corpus.documents import starts_document
 from cmvner.corpus.languages import DEFAULT_LANGUAGE
 from cmvner.corpus.sentences import Sentence, batches_of, passages_of
-from cmvner.corpus.spans import spans_of
+from cmvner.corpus.tags import spans_of
 from cmvner.corpus.text import is_emoji, sentences_of_text
 from cmvner.errors import InputError
 from cmvner.settings import Settings

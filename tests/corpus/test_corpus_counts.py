@@ -1,7 +1,7 @@
 import pytest
 from support import corpus_path
 
-from cmvner.corpus.counts import CorpusSize, count_corpus
+from cmvner.corpus.documents import CorpusSize, count_corpus
 from cmvner.corpus.reading import read_corpus
 from cmvner.recipes.published import thesis_match
 

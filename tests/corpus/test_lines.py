@@ -5,8 +5,7 @@ import sys
 
 import pytest
 
-from cmvner.corpus.limits import MAX_LINE_CHARACTERS
-from cmvner.corpus.lines import open_lines
+from cmvner.corpus.lines import MAX_LINE_CHARACTERS, open_lines
 from cmvner.errors import InputError
 
 TEXT = "plain\nÅsa’s café\r\n5 €\rend"

@@ -9,10 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cmvner.corpus.reading import ReadOptions, read_corpus, stream_sentences
-from cmvner.corpus.schemes import standard_tag, writable_type
-from cmvner.corpus.sources import corpus_digest
-from cmvner.corpus.spans import spans_of
+from cmvner.corpus.reading import ReadOptions, corpus_digest, read_corpus, stream_sentences
+from cmvner.corpus.tags import spans_of, standard_tag, writable_type
 from cmvner.errors import InputError
 
 TEXT = "Ada Berg left Oslo."

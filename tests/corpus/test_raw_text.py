@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rule_tagger import RuleTagger
 
-from cmvner.corpus.limits import MAX_WORD_CHARACTERS
+from cmvner.corpus.lines import MAX_WORD_CHARACTERS
 from cmvner.corpus.sentences import MAX_PASSAGE_WORDS, sentences_of_words
 from cmvner.corpus.text import (
     MAX_SENTENCE_CHARACTERS,

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from cmvner.corpus.formats.columns.layout import SAMPLE_LINES
-from cmvner.corpus.limits import MAX_ROW_CHARACTERS, MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
+from cmvner.corpus.lines import MAX_ROW_CHARACTERS, MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
 from cmvner.errors import InputError
 
 USUAL = "Ada/B-PER sang/O | Oslo/B-LOC"

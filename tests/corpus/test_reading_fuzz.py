@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from cmvner.corpus.lines import open_lines
 from cmvner.corpus.reading import looks_like_columns, read_corpus, stream_sentences
-from cmvner.corpus.spans import Span, spans_of, tags_of
+from cmvner.corpus.tags import Span, spans_of, tags_of
 from cmvner.errors import InputError
 
 AWKWARD = ['"', "'", ",", ";", "|", "#", "#rain", "O", "B-52", "1", "2", "1,5", "word", "tag"]

@@ -8,7 +8,7 @@ import pytest
 from cmvner.corpus import lines
 from cmvner.corpus.formats import json_values
 from cmvner.corpus.formats.offsets import brat
-from cmvner.corpus.limits import MAX_SENTENCE_WORDS
+from cmvner.corpus.lines import MAX_SENTENCE_WORDS
 from cmvner.errors import InputError
 
 RECORD = {"text": "Åsa sang", "label": [[0, 3, "PER"]], "checked": False}

@@ -5,8 +5,7 @@ from safetensors.numpy import load_file
 from support import REFERENCE, TEST, tiny_run
 
 import common
-from cmvner.corpus.documents import document_ranges
-from cmvner.corpus.sampling import share_of, shuffled_within_documents
+from cmvner.corpus.documents import document_ranges, share_of, shuffled_within_documents
 from cmvner.run.records import read_record
 
 TEXTS = st.lists(st.sampled_from([["-DOCSTART-"], ["a"], ["b"], ["c"]]), min_size=1, max_size=30)

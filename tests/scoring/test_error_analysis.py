@@ -10,7 +10,7 @@ from support import REFERENCE, ROOT, corpus_path
 
 from cmvner.corpus.predictions import read_predictions
 from cmvner.corpus.reading import read_corpus
-from cmvner.corpus.spans import spans_of, tags_of
+from cmvner.corpus.tags import spans_of, tags_of
 from cmvner.scoring import score
 from cmvner.scoring.error_analysis import judge
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from cmvner.corpus import field_names
 from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.schemes import standard_tag
+from cmvner.corpus.tags import standard_tag
 
 _COLUMNS = 10
 # NorNE and DaNE write "name", spaCy "NE", Stanza "ner" and the Slovene treebank "NER".

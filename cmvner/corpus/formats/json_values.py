@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
-from cmvner.corpus.limits import MAX_LINE_CHARACTERS
+from cmvner.corpus.lines import MAX_LINE_CHARACTERS
 from cmvner.errors import InputError
 
 # Files joined with cat have a byte order mark at each join.

@@ -12,8 +12,8 @@ from cmvner.corpus.formats.offsets.label_studio import has_regions
 from cmvner.corpus.formats.offsets.tagging import OffsetReader
 from cmvner.corpus.formats.word_lists import WordListReader, is_string_list
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.schemes import TagReader, standard_tag
 from cmvner.corpus.sentences import TaggedWords
+from cmvner.corpus.tags import TagReader, standard_tag
 
 # An object with its first key, or spaCy's pair of a text and an object; perhaps in an array.
 _OPENING = re.compile(

@@ -12,14 +12,16 @@ from typing import Any
 from cmvner.corpus import field_names
 from cmvner.corpus.formats.json_values import Record
 from cmvner.corpus.formats.word_lists import WordListReader, only_key
-from cmvner.corpus.limits import MAX_ROW_GROUP_BYTES, MAX_ROW_GROUP_WORDS
 from cmvner.corpus.lines import PARQUET_MAGIC, LineError, shown
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.schemes import TagReader
 from cmvner.corpus.sentences import Reading, check_sentence_length
+from cmvner.corpus.tags import TagReader
 from cmvner.errors import InputError, import_extra
 from cmvner.util.files import StrPath
 
+# Parquet is unpacked by groups of rows. Hugging Face's have a thousand rows, or at most 100 MB.
+MAX_ROW_GROUP_WORDS = 10_000_000
+MAX_ROW_GROUP_BYTES = 200_000_000
 _BATCH_ROWS = 4096
 
 

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cmvner.corpus.limits import MAX_LINE_CHARACTERS
-from cmvner.corpus.lines import LineError, shown
+from cmvner.corpus.lines import MAX_LINE_CHARACTERS, LineError, shown
 from cmvner.corpus.read_options import SEPARATORS
 from cmvner.errors import InputError
 

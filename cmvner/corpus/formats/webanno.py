@@ -12,7 +12,6 @@ from cmvner.corpus.formats.columns.layout import is_quoted
 from cmvner.corpus.formats.table import CellSplitter, cell_at, trimmed
 from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.schemes import TagReader, writable_type
 from cmvner.corpus.sentences import (
     Reading,
     TaggedWords,
@@ -20,6 +19,7 @@ from cmvner.corpus.sentences import (
     check_word,
     marker_sentence,
 )
+from cmvner.corpus.tags import TagReader, writable_type
 from cmvner.errors import InputError
 
 _FORMAT = "#FORMAT=WebAnno TSV 3"

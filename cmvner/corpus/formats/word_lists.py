@@ -9,8 +9,8 @@ from cmvner.corpus.documents import starts_document
 from cmvner.corpus.formats.json_values import Record
 from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.schemes import TagReader
 from cmvner.corpus.sentences import TaggedWords, check_sentence_length, check_word, marker_sentence
+from cmvner.corpus.tags import TagReader
 from cmvner.corpus.text import SURROGATE
 from cmvner.errors import InputError
 

@@ -7,7 +7,7 @@ from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
-from cmvner.corpus.sources import corpus_digest
+from cmvner.corpus.reading import corpus_digest
 from cmvner.errors import InputError
 from cmvner.recipes import RECIPES, SETUPS, Recipe, find_recipe, recipe_name
 from cmvner.run.command_line import in_effect, parse_settings

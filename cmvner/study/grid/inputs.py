@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from cmvner.corpus.sources import corpus_digest, require_corpus_files
+from cmvner.corpus.reading import corpus_digest, require_corpus_files
 from cmvner.errors import InputError
 from cmvner.run.command_line import parse_settings
 from cmvner.run.records import read_record

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cmvner.corpus.lines import open_lines, shown
-from cmvner.corpus.schemes import is_bare_type, standard_tag
+from cmvner.corpus.tags import is_bare_type, standard_tag
 from cmvner.errors import InputError
 from cmvner.taggers.bert.weights import WeightFile
 from cmvner.util.console import notice, warn

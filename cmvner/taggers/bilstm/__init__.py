@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cmvner.corpus.spans import spans_of
+from cmvner.corpus.tags import spans_of
 from cmvner.errors import InputError
 from cmvner.settings import BILSTM, NETWORK, Settings
 from cmvner.taggers.bilstm.embeddings.table import EMBEDDINGS

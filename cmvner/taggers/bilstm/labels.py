@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cmvner.corpus.spans import spans_of
+from cmvner.corpus.tags import spans_of
 from cmvner.taggers.tagger import Prediction, Predictions
 from cmvner.training import crf
 

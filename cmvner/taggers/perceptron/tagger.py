@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from cmvner.corpus.spans import spans_of, tags_of
+from cmvner.corpus.tags import spans_of, tags_of
 from cmvner.errors import InputError
 from cmvner.taggers.perceptron.chain import Chain
 from cmvner.taggers.perceptron.features import sentence_features

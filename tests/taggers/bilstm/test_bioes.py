@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from cmvner.corpus.spans import spans_of, tags_of
+from cmvner.corpus.tags import spans_of, tags_of
 from cmvner.taggers.bilstm.labels import Bioes
 
 BIOES = Bioes(["LOC", "WORK-OF-ART"])

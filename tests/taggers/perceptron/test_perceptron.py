@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from support import DATA, ROOT, TEST, TRAIN, corpus_path
 
 from cmvner.corpus.reading import read_corpus
-from cmvner.corpus.spans import spans_of, tags_of
+from cmvner.corpus.tags import spans_of, tags_of
 from cmvner.errors import InputError
 from cmvner.scoring import score
 from cmvner.taggers.perceptron.chain import Chain

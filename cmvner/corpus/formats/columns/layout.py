@@ -24,7 +24,7 @@ from cmvner.corpus.formats.table import (
 )
 from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.read_options import SEPARATORS, ReadOptions
-from cmvner.corpus.schemes import standard_tag, writable_type
+from cmvner.corpus.tags import standard_tag, writable_type
 
 SAMPLE_LINES = 1000
 _QUOTED_CELL = re.compile('"(?:[^"]|"")+"')

@@ -2,7 +2,7 @@
 
 import re
 
-from cmvner.corpus.limits import MAX_ROW_CHARACTERS
+from cmvner.corpus.lines import MAX_ROW_CHARACTERS
 
 # A spreadsheet takes the leading hyphen for a formula, and puts = or ' before it.
 _MARKER = re.compile(r"[\ufeff\"'= ]*(?:(?i:-+DOC[-_]?START)|DOCSTART\b)")

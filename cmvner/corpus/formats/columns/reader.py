@@ -14,10 +14,8 @@ from cmvner.corpus.formats.columns.layout import (
 from cmvner.corpus.formats.columns.roles import assign_roles
 from cmvner.corpus.formats.columns.rows import RowReader
 from cmvner.corpus.formats.table import CSV_SEPARATORS, cell_at, trimmed, usual_width
-from cmvner.corpus.limits import MAX_COLUMNS, MAX_SENTENCE_WORDS
-from cmvner.corpus.lines import LineError, shown
+from cmvner.corpus.lines import MAX_COLUMNS, MAX_SENTENCE_WORDS, LineError, shown
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.schemes import TagReader
 from cmvner.corpus.sentences import (
     MAX_PASSAGE_WORDS,
     TaggedWords,
@@ -25,6 +23,7 @@ from cmvner.corpus.sentences import (
     check_word,
     marker_sentence,
 )
+from cmvner.corpus.tags import TagReader
 from cmvner.errors import InputError
 
 # WikiANN puts its Wikipedia's name before every word: en:Ada, zh-min-nan:Ada, simple:Ada.

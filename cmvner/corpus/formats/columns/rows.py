@@ -13,9 +13,8 @@ from cmvner.corpus.formats.columns import markup
 from cmvner.corpus.formats.columns.layout import Layout
 from cmvner.corpus.formats.columns.roles import END_MARK, ColumnRoles
 from cmvner.corpus.formats.table import CellSplitter, cell_at, trimmed
-from cmvner.corpus.limits import MAX_ROW_CHARACTERS
-from cmvner.corpus.lines import LineError
-from cmvner.corpus.schemes import standard_tag
+from cmvner.corpus.lines import MAX_ROW_CHARACTERS, LineError
+from cmvner.corpus.tags import standard_tag
 from cmvner.errors import InputError
 
 T = TypeVar("T")

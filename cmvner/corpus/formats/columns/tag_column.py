@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from enum import IntEnum
 
 from cmvner.corpus.lines import LineError
-from cmvner.corpus.schemes import is_bare_type, standard_tag
-from cmvner.corpus.spans import Span, spans_of
+from cmvner.corpus.tags import Span, is_bare_type, spans_of, standard_tag
 
 # The phrase types of CoNLL-2000 and of CoNLL-2003 in English and German.
 _CHUNK_TYPES = {

@@ -9,11 +9,10 @@ from pathlib import Path
 from cmvner.corpus.formats.offsets.fields import Annotation, labelled_texts
 from cmvner.corpus.formats.offsets.tagging import OffsetReader
 from cmvner.corpus.formats.offsets.units import BOM, AnnotatedText, Mention
-from cmvner.corpus.limits import MAX_LINE_CHARACTERS
-from cmvner.corpus.lines import open_lines, shown
+from cmvner.corpus.lines import MAX_LINE_CHARACTERS, open_lines, shown
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.schemes import TagReader
 from cmvner.corpus.sentences import Reading
+from cmvner.corpus.tags import TagReader
 from cmvner.errors import InputError
 from cmvner.util.files import StrPath
 

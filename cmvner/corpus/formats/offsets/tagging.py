@@ -12,7 +12,6 @@ from cmvner.corpus.formats.offsets.units import AnnotatedText, Mention, OffsetCo
 from cmvner.corpus.languages import DEFAULT_LANGUAGE
 from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.schemes import TagReader, standard_tag, writable_type
 from cmvner.corpus.sentences import (
     Sentence,
     TaggedWords,
@@ -20,6 +19,7 @@ from cmvner.corpus.sentences import (
     check_word,
     marker_sentence,
 )
+from cmvner.corpus.tags import TagReader, standard_tag, writable_type
 from cmvner.corpus.text import sentences_of_text, visible
 from cmvner.errors import InputError
 

@@ -1,4 +1,4 @@
-"""Tags in their various spellings and schemes, and the way from each to IOB2."""
+"""Tags: their spellings and schemes, the entities that they mark, and the way to IOB2."""
 
 import os
 import re
@@ -8,10 +8,15 @@ from functools import lru_cache
 from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
-from cmvner.corpus.limits import MAX_LINE_CHARACTERS, MAX_ROW_CHARACTERS
-from cmvner.corpus.lines import LineError, open_lines, shown, take_lines
+from cmvner.corpus.lines import (
+    MAX_LINE_CHARACTERS,
+    MAX_ROW_CHARACTERS,
+    LineError,
+    open_lines,
+    shown,
+    take_lines,
+)
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.spans import spans_of, tags_of
 from cmvner.errors import InputError
 
 # The type given to the plain B and I of a corpus with only one kind of entity.
@@ -22,6 +27,45 @@ _TYPE = r'\w[^\s,;"]{0,99}(?: [^\W\d]\w+){0,5}'
 _PREFIX_FIRST = re.compile(rf"(?P<prefix>[BIESLUMbieslu])[-_](?P<type>{_TYPE})")
 _PREFIX_LAST = re.compile(rf"(?P<type>{_TYPE})[-_](?P<prefix>[BIESLUM])")
 _BARE_TYPE = re.compile(r"[^\W\d_][\w./-]{1,99}")
+
+
+class Span(NamedTuple):
+    """An entity that covers the words `start` to `stop - 1`."""
+
+    type: str
+    start: int
+    stop: int
+
+
+def spans_of(tags: Sequence[str]) -> list[Span]:
+    """The entities in IOB1, IOB2, IOBES or BILOU tags. A stray I- begins an entity."""
+    spans: list[Span] = []
+    open_type = None
+    for index, tag in enumerate(tags):
+        if tag == "O":
+            open_type = None
+            continue
+        prefix, kind = tag.split("-", 1) if tag[1:2] == "-" else ("I", tag)
+        if kind == open_type and prefix not in "BSU":
+            spans[-1] = spans[-1]._replace(stop=index + 1)
+        else:
+            spans.append(Span(kind, index, index + 1))
+        open_type = None if prefix in "ELSU" else kind
+    return spans
+
+
+def tags_of(spans: Sequence[Span], length: int) -> list[str]:
+    """The valid IOB2 tags of a sentence of `length` words with these entities."""
+    tags = ["O"] * length
+    for kind, start, stop in spans:
+        tags[start:stop] = [f"B-{kind}"] + [f"I-{kind}"] * (stop - start - 1)
+    return tags
+
+
+def without_end_marks(tags: list[str]) -> list[str]:
+    """IOBES or BILOU tags as IOB2, with the same entities. Other tags stay as they are."""
+    has_marks = any(tag.startswith(("E-", "S-", "L-", "U-")) for tag in tags)
+    return tags_of(spans_of(tags), len(tags)) if has_marks else tags
 
 
 @lru_cache(maxsize=4096)

@@ -155,15 +155,14 @@ def test_bad_input_raises(keywords, message, tmp_path):
 def test_forms_in_memory(form, count):
     words, tags = WORDS[:count], TAGS[:count]
     settings, _ = parse_keywords({**PERCEPTRON, "train_data": "x", "label_list": LABELS})
-    corpus = read_in_memory(form(words, tags), "<data>", settings.reading)
-    assert (corpus.words, corpus.tags) == (words, tags)
+    assert read_in_memory(form(words, tags), "<data>", settings.reading) == (words, tags)
 
 
 def test_schemes_and_documents_in_memory():
     records = [{"doc_id": number, "words": ["Oslo"], "tags": ["S-LOC"]} for number in (1, 1, 2)]
-    corpus = read_in_memory(records, "<data>", ReadOptions())
-    assert corpus.words[-3:] == [["Oslo"], ["-DOCSTART-"], ["Oslo"]]
-    assert corpus.tags[-1] == ["B-LOC"]
+    words, tags = read_in_memory(records, "<data>", ReadOptions())
+    assert words[-3:] == [["Oslo"], ["-DOCSTART-"], ["Oslo"]]
+    assert tags[-1] == ["B-LOC"]
 
 
 @pytest.mark.parametrize(
@@ -174,8 +173,8 @@ def test_schemes_and_documents_in_memory():
     ],
 )
 def test_offsets_in_memory(record):
-    corpus = read_in_memory((record, record), "<data>", ReadOptions())
-    assert (corpus.words[-1], corpus.tags[-1]) == (["Ada", "sang", "."], ["B-PER", "O", "O"])
+    words, tags = read_in_memory((record, record), "<data>", ReadOptions())
+    assert (words[-1], tags[-1]) == (["Ada", "sang", "."], ["B-PER", "O", "O"])
 
 
 def test_the_command_needs_no_test_data_to_save_a_model(small_corpus, tmp_path, cli):

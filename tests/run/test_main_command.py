@@ -120,7 +120,7 @@ def test_a_dry_run_loads_no_tensorflow_and_writes_nothing(tmp_path):
     ).stdout
 
     assert "labels: O I-PER I-ORG I-MISC I-LOC B-PER B-ORG B-MISC B-LOC" in out
-    assert "matches no corpus of Table 5.4" in out
+    assert "Table 5.4" not in out  # This is no corpus of the thesis.
     assert "training windows: 1,151 in each epoch" in out  # 941 of the training data, and 210 more
     assert "steps: 288 of 8 windows, of which 28 warm up" in out
     assert "1: [CLS] " in out

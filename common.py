@@ -27,9 +27,9 @@ from cmvner.taggers.tagger import (
     Text,
     require_sentences,
 )
+from cmvner.util import collector_paused
 from cmvner.util.console import notice
 from cmvner.util.files import StrPath, atomic_file, sha256_of
-from cmvner.util.garbage import collector_paused
 
 Row = TypeVar("Row", list[str], "array[int]")  # pieces or labels, or their ids
 

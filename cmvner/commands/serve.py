@@ -13,11 +13,7 @@ from cmvner.commands.model_flags import ModelFlags
 from cmvner.corpus.languages import known_language
 from cmvner.errors import import_extra
 from cmvner.util.console import notice, warn
-from cmvner.util.flags import (
-    flag,
-    number,
-    parse_flags,
-)
+from cmvner.util.flags import flag, number, parse_flags
 
 _PORT = number(int, 0, 65535, "a port; ports go up to 65535")
 

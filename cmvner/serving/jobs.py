@@ -1,4 +1,4 @@
-"""The requests that want the model: whose turn it is, how far each is, and who still waits."""
+"""The queue of requests for the model, with their progress and their cancellation."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,8 +15,8 @@ from cmvner.util.progress import progress_callback
 # Working jobs take turns at the model batch by batch, so a short text overtakes a long one.
 MAX_WORKING, MAX_WAITING = 8, 24
 _RETRY_SECONDS = 5
-# Nothing wakes a waiting job when its client leaves, so it looks this often.
-_LOOK_SECONDS = 0.2
+# Nothing wakes a waiting job when its client leaves, so it checks this often.
+_POLL_SECONDS = 0.2
 
 Item = TypeVar("Item")
 
@@ -40,8 +40,8 @@ class Job:
     def tag(
         self, tagger: Tagger, documents: Sequence[Sequence[Sentence]], method: str
     ) -> list[list[TaggedSentence]]:
-        """As `tagger.tag_each`, but following the words that the tagger has taken and returned."""
-        # As they came, for the tagger may split them finer.
+        """Tag as `tagger.tag_each` does, while keeping `done` up to date."""
+        # Words are counted as they came in, since the tagger may split them finer.
         sizes = [len(sentence.words) for document in documents for sentence in document]
         total = sum(sizes)
         taken = returned = 0  # words
@@ -53,9 +53,10 @@ class Job:
                     taken += len(sentence.words)
                     yield sentence._replace(is_last=number == len(document))
 
-        def advance(share_of_words_in_hand: float) -> None:
+        def advance(share: float) -> None:
+            """The share is of the words that the tagger has taken and not yet returned."""
             self.require_client()
-            words = returned + share_of_words_in_hand * (taken - returned)
+            words = returned + share * (taken - returned)
             self.done = max(self.done, words / total)
 
         tagged: list[TaggedSentence] = []
@@ -88,7 +89,7 @@ class JobQueue:
         try:
             with self._changed:
                 while self._jobs.index(job) >= MAX_WORKING:
-                    self._changed.wait(_LOOK_SECONDS)
+                    self._changed.wait(_POLL_SECONDS)
                     job.require_client()
             yield job
         finally:

@@ -1,4 +1,7 @@
-"""Writes that either happen whole or not at all, and the checks that come before them."""
+"""Checks of files, and writes that happen whole or not at all.
+
+What takes the place of a file or a folder is open to the same people, and to no others.
+"""
 
 import glob
 import hashlib
@@ -230,7 +233,7 @@ def close_to_others(path: Path) -> None:
 
 
 def copy_permissions(old: Path, new: Path) -> None:
-    """The group, the mode and any access control list."""
+    """Copy the group, the mode and any access control list."""
     shutil.copystat(old, new)
     os.utime(new)  # The times came along.
     if (group := old.stat().st_gid) != new.stat().st_gid:
@@ -241,10 +244,11 @@ def copy_permissions(old: Path, new: Path) -> None:
 
 
 def inherit_permissions(new: Path, old: Path, siblings: Iterable[Path]) -> None:
-    """Those of `old` or, if there is no such file, of the most private of its siblings."""
-    models = [old] if old.exists() else [p for p in siblings if p.is_dir() == new.is_dir()]
-    if models:
-        copy_permissions(min(models, key=lambda path: path.stat().st_mode & _FOR_OTHERS), new)
+    """Copy those of `old` or, if there is no such file, of the most private of its siblings."""
+    if old.exists():
+        copy_permissions(old, new)
+    elif alike := [path for path in siblings if path.is_dir() == new.is_dir()]:
+        copy_permissions(min(alike, key=lambda path: path.stat().st_mode & _FOR_OTHERS), new)
 
 
 def shield(folder: Path, newcomer: Path) -> None:

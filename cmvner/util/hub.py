@@ -5,7 +5,6 @@ import re
 import sys
 from contextlib import suppress
 from errno import EDQUOT, EFBIG, ENOSPC
-from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -34,7 +33,7 @@ HUB_PREFIX = "hf://"
 # Where our scripts and docs keep models. From another working directory they are still no owners
 # on the hub, where anybody could take those names.
 OWN_FOLDERS = ("models", "ner-models")
-SECONDS_FOR_AN_ANSWER = 10
+TIMEOUT_SECONDS = 10
 
 
 def is_hub_name(model: StrPath) -> bool:
@@ -69,6 +68,7 @@ def model_folder(name_or_folder: StrPath, weights: bool = True) -> Path:
     if is_hub_name(name_or_folder):
         return cached_folder(name, weights) or _download(name, weights)
 
+    name = name.removeprefix("./")
     if not HUB_NAME.fullmatch(name):
         raise InputError(f"{name}: no such folder; give a model's folder or its hub name")
     cure = "check the name and the working directory"
@@ -152,16 +152,11 @@ def _download(name: str, weights: bool) -> Path:
 
 
 def _require_answer(name: str) -> None:
-    """A download has no time-out, and that of a request does not cover looking up the host."""
-    from huggingface_hub import HfApi
+    """`snapshot_download` has no time-out, so behind a silent firewall it would wait for ever."""
+    from huggingface_hub import model_info
 
     repository, revision = split_revision(name)
-    with ThreadPool(1) as pool:  # An executor's thread would hold up the exit.
-        answer = pool.apply_async(HfApi().model_info, [repository], {"revision": revision})
-        answer.wait(SECONDS_FOR_AN_ANSWER)
-        if not answer.ready():
-            raise TimeoutError(f"no answer in {SECONDS_FOR_AN_ANSWER} seconds")
-        answer.get()
+    model_info(repository, revision=revision, timeout=TIMEOUT_SECONDS)
 
 
 def _snapshot(name: str, files: list[str], local_files_only: bool = False) -> Path:

@@ -1,4 +1,8 @@
-"""Locks between processes, which the system frees however their holder ends."""
+"""Locks between processes, which the system frees however their holder ends.
+
+Where a file system has no locks, work goes ahead without them. Marker files are no substitute,
+since the marker of a killed job would refuse the job that resumes it.
+"""
 
 import fcntl
 import os
@@ -53,12 +57,12 @@ def lock_file(path: Path) -> Iterator[Claim]:
 def _open_and_claim(path: Path) -> tuple[IO[bytes], Claim]:
     for _ in range(100):
         # Its last holder may remove the file, or its folder, between any two of these lines.
-        with suppress(FileNotFoundError), ExitStack() as unless_current:
+        with suppress(FileNotFoundError), ExitStack() as cleanup:
             path.parent.mkdir(parents=True, exist_ok=True)
-            file = unless_current.enter_context(path.open("ab"))
+            file = cleanup.enter_context(path.open("ab"))
             outcome = claim(file)
             if os.path.samestat(os.fstat(file.fileno()), path.stat()):
-                unless_current.pop_all()
+                cleanup.pop_all()
                 return file, outcome
     raise FileNotFoundError(f"{path} cannot be made")
 

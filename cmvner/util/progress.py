@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from statistics import fmean
 
 from tqdm import tqdm
 
@@ -45,14 +46,12 @@ class Progress:
         self, title: str, total: int, unit: str, done: int = 0, every: int = 0, shown: bool = True
     ) -> None:
         self._title, self._total, self._unit, self._every = title, total, unit, every
-        self._first = self._done = done
-        self._started = self._last_line = time.monotonic()
-        self._lines: deque[tuple[float, int]] = deque(maxlen=LINES_OF_PACE)  # time, units done
+        self._done, self._first = done, done + 1
         # One batch's loss is too noisy to read, so the mean of the last twenty is shown.
         self._losses: deque[float] = deque(maxlen=20)
-        self._logged = shown and not sys.stderr.isatty()
-        self._bar = None
-        if shown and not self._logged:
+        self._lines: deque[tuple[float, int]] = deque(maxlen=LINES_OF_PACE)  # time, units done
+        self._shown, self._bar = shown, None
+        if shown and sys.stderr.isatty():
             self._bar = tqdm(desc=title, total=total, initial=done, unit=f" {unit}")
 
     def __enter__(self) -> "Progress":
@@ -70,28 +69,30 @@ class Progress:
     def advance(self, loss: float | None = None) -> None:
         self._done += 1
         report_progress(self._done / self._total)
-        if self._done == self._first + 1:  # The first unit includes tracing and compiling.
-            self._started = time.monotonic()
+        if self._done == self._first:  # It included tracing and compiling, so timing begins now.
+            self._lines.append((time.monotonic(), self._done))
         if loss is not None:
             self._losses.append(loss)
-        mean_loss = f"loss {sum(self._losses) / len(self._losses):.4f}" if self._losses else ""
+        mean_loss = f"loss {fmean(self._losses):.4f}" if self._losses else ""
         if self._bar is not None:
             self._bar.set_postfix_str(mean_loss, refresh=False)
             self._bar.update()
-        elif self._logged and self._line_is_due():
-            self._last_line = time.monotonic()
-            since, done_then = self._lines[0] if self._lines else (self._started, self._first + 1)
-            self._lines.append((self._last_line, self._done))
-            left, timed = "", self._done - done_then
-            if timed:
-                pace = (self._last_line - since) / timed
-                left = f"{tqdm.format_interval(pace * (self._total - self._done))} left"
-            count = f"{self._done}/{self._total} {self._unit}"
-            notice(f"{self._title}: {', '.join(filter(None, [count, mean_loss, left]))}")
+        elif self._shown and self._line_is_due():
+            notice(self._next_line(mean_loss))
 
     def _line_is_due(self) -> bool:
-        if self._losses and self._done in (self._first + 1, self._total):
+        if self._losses and self._done in (self._first, self._total):
             return True
         if self._every:
             return self._done % self._every == 0
-        return time.monotonic() - self._last_line >= SECONDS_BETWEEN_LINES
+        return time.monotonic() - self._lines[-1][0] >= SECONDS_BETWEEN_LINES
+
+    def _next_line(self, loss: str) -> str:
+        now, (since, start) = time.monotonic(), self._lines[0]
+        self._lines.append((now, self._done))
+        form = f"{self._title}: {{n}}/{{total}} {self._unit}{{postfix}}"
+        if self._done > start:
+            form += ", {remaining} left"
+        return tqdm.format_meter(
+            self._done, self._total, now - since, bar_format=form, postfix=loss, initial=start
+        )

@@ -17,10 +17,11 @@ CTRL_C = "Ctrl-C"
 class StopSignals:
     """While installed, ends the run with the requeue status when a signal comes.
 
-    Python gives signals to the main thread alone, so a run in another thread heeds none.
+    Python gives signals to the main thread alone, so a run in another thread handles none.
     """
 
-    ends_process = True  # or else its caller goes on, and gets its own handlers back
+    # False for a run from Python, whose caller goes on and needs its own handlers back.
+    ends_process = True
 
     def __init__(self) -> None:
         self._received: str | None = None
@@ -35,13 +36,14 @@ class StopSignals:
         self.uninstall()
 
     def install(self) -> None:
-        self._previous = {number: signal.signal(number, self._handle) for number in _heeded()}
+        if _in_main_thread():
+            self._previous = {each: signal.signal(each, self._handle) for each in STOP_SIGNALS}
 
     def uninstall(self) -> None:
+        # Slurm may signal twice, and the second signal must not replace our exit status.
+        ignore = self.ends_process and self._received not in (None, CTRL_C)
         for number, handler in self._previous.items():
-            # Slurm may signal twice, and the second one must not replace our exit status.
-            by_slurm = self._received not in (None, CTRL_C)
-            signal.signal(number, signal.SIG_IGN if by_slurm and self.ends_process else handler)
+            signal.signal(number, signal.SIG_IGN if ignore else handler)
 
     def received(self) -> bool:
         return self._received is not None
@@ -50,16 +52,18 @@ class StopSignals:
     def deferred(self) -> Iterator[None]:
         """Only note a signal, so that the work in progress can be saved first."""
         self._deferred = True
-        for number in _heeded():  # TensorFlow's multi-worker runtime takes SIGTERM over.
-            signal.signal(number, self._handle)
-        heeds_ctrl_c = _heeded() and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-        if heeds_ctrl_c:
+        takes_ctrl_c = False
+        if _in_main_thread():
+            for number in STOP_SIGNALS:  # TensorFlow's multi-worker runtime takes SIGTERM over.
+                signal.signal(number, self._handle)
+            takes_ctrl_c = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        if takes_ctrl_c:
             signal.signal(signal.SIGINT, self._handle_ctrl_c)
         try:
             yield
         finally:
             self._deferred = False
-            if heeds_ctrl_c:
+            if takes_ctrl_c:
                 signal.signal(signal.SIGINT, signal.default_int_handler)
         if self.received():
             raise self.interruption()
@@ -85,8 +89,8 @@ class StopSignals:
             _say(f"{self._received}: saving after this step")
 
 
-def _heeded() -> tuple[signal.Signals, ...]:
-    return STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
+def _in_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
 
 
 def _say(message: str) -> None:

@@ -15,10 +15,9 @@ from werkzeug.exceptions import ClientDisconnected
 import ner
 from cmvner.corpus.reading import read_corpus
 from cmvner.corpus.sentences import BATCH_PASSAGES, MAX_PASSAGE_WORDS, sentences_of_words
-from cmvner.serving import half_close
-from cmvner.serving.app import create_app
+from cmvner.serving import server
+from cmvner.serving.app import create_app, parse_tag_request
 from cmvner.serving.jobs import MAX_WAITING, MAX_WORKING, Job
-from cmvner.serving.requests import parse_tag_request
 from cmvner.serving.server import MAX_CONNECTIONS
 from cmvner.util.progress import Progress
 
@@ -114,7 +113,7 @@ def test_a_client_that_half_closes_gets_its_answer(send, path, documents, status
 
 
 def test_a_half_closed_client_is_answered_however_long_it_waits(send, tagger, monkeypatch):
-    monkeypatch.setattr(half_close, "_FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(server, "_FIRST_PAUSE_SECONDS", 0)
     client = send("/?text=slow")
     client.sock.shutdown(socket.SHUT_WR)
     with client.sock.makefile("rb") as answer:

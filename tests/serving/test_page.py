@@ -7,7 +7,7 @@ import pytest
 from rule_tagger import RuleTagger, SlowTagger, serving
 
 from cmvner.serving import jobs
-from cmvner.serving.requests import MAX_REQUEST_BYTES
+from cmvner.serving.app import MAX_REQUEST_BYTES
 from cmvner.taggers.tagger import Prediction
 
 playwright = pytest.importorskip("playwright.sync_api", reason="install the test extra")

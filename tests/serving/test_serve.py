@@ -17,8 +17,7 @@ from cmvner.commands import serve
 from cmvner.corpus.reading import read_corpus
 from cmvner.errors import InputError
 from cmvner.serving import server
-from cmvner.serving.app import create_app
-from cmvner.serving.requests import MAX_REQUEST_BYTES
+from cmvner.serving.app import MAX_REQUEST_BYTES, create_app
 
 
 @pytest.fixture(scope="module")

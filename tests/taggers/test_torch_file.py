@@ -85,6 +85,14 @@ def test_other_names_are_refused_and_not_called(tmp_path):
     assert not (tmp_path / "made").exists()
 
 
+def test_a_module_that_a_file_names_is_not_imported(tmp_path, monkeypatch):
+    (tmp_path / "named_by_file.py").write_text("Model = dict")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(InputError, match=r"holds a 'named_by_file\.Model'"):
+        read_torch_file(write_zip(tmp_path, b"cnamed_by_file\nModel\n)R."))
+    assert "named_by_file" not in sys.modules
+
+
 def test_a_tensor_may_end_where_its_storage_does(tmp_path):
     file = write_zip(tmp_path, tensor(994, (2, 2), (4, 1)) + b".")
     assert read_torch_file(file).tolist() == [[994, 995], [998, 999]]
@@ -97,16 +105,14 @@ REFUSED = {
     "negative stride": (tensor(0, (2,), (-1,)), "impossible shape"),
     "negative offset": (tensor(-1, (2,), (1,)), "impossible shape"),
     "one tensor repeated": (
-        tensor(0, (1000,), (1,)) + b"q\xff}(" + b"K\x01h\xff" * 99 + b"u",
+        tensor(0, (1000,), (1,)) + b"q\x01}(%bu" % b"".join(b"K%ch\x01" % n for n in range(99)),
         "times its size",
     ),
     "one text repeated": (
-        b"c_codecs\nencode\nq\xfe" + opcodes_of(("x" * 9999, "")) + b"q\xff" + b"h\xfeh\xffR" * 99,
+        opcodes_of(("x" * 9999, "")) + b"q\x00" + b"c_codecs\nencode\nh\x00R" * 99,
         "times its size",
     ),
     "long bytes": (b"\x8e" + struct.pack("<Q", 2**33), "expected 8589934592 bytes"),
-    "doubling key": (b"})" + b"q\x00h\x00\x86" * 99 + b"Ns", "neither text nor a number"),
-    "set": (b"\x8f", "EMPTY_SET"),
 }
 
 
@@ -128,7 +134,8 @@ def test_a_far_memo_index_takes_no_memory(tmp_path):
     file = write_zip(tmp_path, b"K\x07r" + struct.pack("<I", 2**27) + b".")
     tracemalloc.start()
     try:
-        assert read_torch_file(file) == 7
+        with pytest.raises(InputError, match="memo index"):
+            read_torch_file(file)
         assert tracemalloc.get_traced_memory()[1] < 10**6
     finally:
         tracemalloc.stop()

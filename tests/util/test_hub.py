@@ -36,7 +36,7 @@ def find(tmp_path):
 
         def run(name, seconds):
             program = (
-                f"from cmvner.util import hub; hub.SECONDS_FOR_AN_ANSWER = {seconds}; "
+                f"from cmvner.util import hub; hub.TIMEOUT_SECONDS = {seconds}; "
                 f"print(hub.model_folder({name!r}))"
             )
             return subprocess.run(
@@ -59,12 +59,12 @@ def test_a_cached_model_does_not_wait_for_the_hub(find):
 def test_any_other_fails(find, name):
     err = find(name, seconds=0.5).stderr
     assert err.startswith(f"downloading {name} from 127.0.0.1 into ")
-    assert "(no answer in 0.5 seconds)" in err
+    assert "did not supply a model of that name (timed out)" in err
 
 
 def test_a_model_that_is_cached_without_its_weights_is_not_taken(find, tmp_path):
     next(tmp_path.rglob("model.safetensors")).unlink()
-    assert "no answer" in find("maker/model@v1", seconds=0.5).stderr
+    assert "(timed out)" in find("maker/model@v1", seconds=0.5).stderr
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from cmvner.settings import Settings
 from cmvner.taggers.bert.config import encoder_shapes
 from cmvner.taggers.bert.sources import ModelSource, local_model
 from cmvner.taggers.kinds import KINDS
-from cmvner.util.garbage import collector_paused
+from cmvner.util import collector_paused
 from common import segment_bounds
 
 # A float32 weight and AdamW's two moments of it.

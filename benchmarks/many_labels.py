@@ -13,7 +13,7 @@ from pathlib import Path
 from cmvner.corpus.reading import read_corpus
 from cmvner.corpus.tags import spans_of, tags_of
 from cmvner.taggers.perceptron.lexicons import Lexicons
-from cmvner.taggers.perceptron.tagger import train_perceptron
+from cmvner.taggers.perceptron.training import train_perceptron
 from cmvner.taggers.tagger import Tagger, Text
 from cmvner.util.console import format_table
 

@@ -5,13 +5,13 @@ import os
 import stat
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import TEST
 
 import common
 import ner
 from cmvner.errors import InputError
-from cmvner.taggers.perceptron import storage
 from cmvner.util.files import atomic_file
 
 
@@ -136,7 +136,7 @@ def test_a_run_that_cannot_save_changes_nothing(run, monkeypatch, overwrite):
 
     run()
     earlier = contents()
-    monkeypatch.setattr(storage.np, "savez_compressed", fill_the_disk)
+    monkeypatch.setattr(np, "savez_compressed", fill_the_disk)
     assert "error: models/m: could not be written" in run(1, seed=2, overwrite=overwrite)
     assert contents() == earlier and not set_aside()
 

@@ -11,7 +11,7 @@ import pytest
 from support import REFERENCE, TEST, ner_command, tiny_run, with_flags
 
 from cmvner.run.records import read_record
-from cmvner.taggers.perceptron import tagger as perceptron
+from cmvner.taggers import perceptron
 from cmvner.util.files import atomic_file, atomic_folder
 
 

@@ -1,48 +1,56 @@
-"""Training and using the feature tagger."""
+"""Tagging with the perceptron's weights, and the folder that keeps them."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
-from cmvner.corpus.tags import spans_of, tags_of
 from cmvner.errors import InputError
-from cmvner.taggers.perceptron.chain import Chain
 from cmvner.taggers.perceptron.features import sentence_features
-from cmvner.taggers.perceptron.learner import learn
-from cmvner.taggers.perceptron.lexicons import Lexicons
-from cmvner.taggers.perceptron.storage import read_model, write_model
+from cmvner.taggers.perceptron.lexicons import Clusters, Gazetteer, Lexicons
+from cmvner.taggers.storage import CONFIG, DAMAGED_MODEL_CURE, check_model, saving_model
 from cmvner.taggers.tagger import Prediction, Predictions, Tagger, Text, require_sentences
 from cmvner.training import crf
-from cmvner.util.files import StrPath
+from cmvner.util.files import StrPath, read_json
 
-DEFAULT_EPOCHS = 10
-# The lead of a typical word's best label over its second, once scores are log probabilities.
-# Chosen by the likelihood of the Spanish and Dutch development data of CoNLL-2002.
-_MEDIAN_LOG_ODDS = 5.5
-_SAMPLE_SENTENCES = 500
+FORMAT_VERSION = 1
+PARTS = ("labels.txt", "features.json", "weights.npz", "lexicons.json")
 
 
 class PerceptronTagger(Tagger):
-    """Tags each sentence on its own. Tagging changes nothing, so threads can share a tagger."""
+    """A linear chain of tags, in which only valid IOB2 has a finite score.
+
+    It tags each sentence on its own. Tagging changes nothing, so threads can share a tagger.
+    """
 
     methods = ("AP",)
 
-    def __init__(self, chain: Chain, lexicons: Lexicons, temperature: float) -> None:
-        self.chain = chain
-        self.lexicons = lexicons
-        self.temperature = temperature
-        self.labels = chain.labels
+    def __init__(
+        self,
+        labels: Sequence[str],
+        features: Iterable[str],
+        weights: np.ndarray,  # [features, labels]
+        transitions: np.ndarray,  # [previous label, label]
+        lexicons: Lexicons,
+        temperature: float = 1.0,  # A path's probability is proportional to exp(score / this).
+    ) -> None:
+        self.labels, self.lexicons, self.temperature = labels, lexicons, temperature
+        self._rows = {feature: row for row, feature in enumerate(features)}
+        self._weights, self._transitions = weights, transitions
 
-    @classmethod
-    def load(cls, folder: StrPath) -> "PerceptronTagger":
-        chain, lexicons, config = read_model(folder)
-        tagger = cls(chain, lexicons, config["temperature"])
-        tagger.trained_with = config.get("trained_with", {})
-        return tagger
+        allowed = [[_may_follow(before, label) for label in labels] for before in labels]
+        self._valid_transitions = np.where(allowed, transitions.astype(np.float64), -np.inf)
+        self._cannot_begin = np.array([not _may_follow("O", label) for label in labels])
 
-    def save(self, folder: StrPath) -> None:
-        config = {"temperature": self.temperature, "trained_with": dict(self.trained_with)}
-        write_model(folder, self.chain, self.lexicons, config)
+    def word_scores(self, words: Sequence[str]) -> np.ndarray:
+        """The score of each label at each word of a sentence that is not empty: [words, labels]."""
+        scores = np.empty((len(words), len(self.labels)))
+        for index, features in enumerate(sentence_features(words, self.lexicons)):
+            rows = [row for row in map(self._rows.get, features) if row is not None]
+            scores[index] = self._weights.take(rows, axis=0).sum(axis=0)
+        scores[0, self._cannot_begin] = -np.inf
+        return scores
 
     def tag_document(self, sentences: Text, method: str | None = None) -> Predictions:
         return self.tag_documents([sentences], method)[0]
@@ -58,9 +66,8 @@ class PerceptronTagger(Tagger):
         return [[next(tagged) if words else [] for words in sentences] for sentences in documents]
 
     def _tagged(self, sentences: Iterable[Sequence[str]]) -> Iterator[list[Prediction]]:
-        features = (sentence_features(words, self.lexicons) for words in sentences)
-        for scores in crf.batches_of(map(self.chain.word_scores, features)):
-            paths = self.chain.best_paths(scores)
+        for scores in crf.batches_of(map(self.word_scores, sentences)):
+            paths = crf.best_paths(scores, self._valid_transitions)
             for path, confidences in zip(paths, self._confidences(scores, paths), strict=True):
                 tags = [self.labels[label] for label in path.tolist()]
                 pairs = zip(tags, confidences, strict=True)
@@ -69,34 +76,47 @@ class PerceptronTagger(Tagger):
     def _confidences(self, scores: list[np.ndarray], paths: list[np.ndarray]) -> list[list[float]]:
         if not self.gives_confidences:
             return [[np.nan] * len(path) for path in paths]
-        pairs = zip(self.chain.all_marginals(scores, self.temperature), paths, strict=True)
-        return [marginals[np.arange(len(path)), path].tolist() for marginals, path in pairs]
+        logits = [own / self.temperature for own in scores]
+        marginals = crf.all_marginals(logits, self._valid_transitions / self.temperature)
+        pairs = zip(marginals, paths, strict=True)
+        return [own[np.arange(len(path)), path].tolist() for own, path in pairs]
+
+    def save(self, folder: StrPath) -> None:
+        config = {"temperature": self.temperature, "trained_with": dict(self.trained_with)}
+        lexicons = {
+            "clusters": [vars(each) for each in self.lexicons.clusters],
+            "gazetteers": [each.types_by_name for each in self.lexicons.gazetteers],
+        }
+        with saving_model(folder, "perceptron", FORMAT_VERSION, **config) as draft:
+            (draft / "labels.txt").write_bytes("".join(f"{tag}\n" for tag in self.labels).encode())
+            (draft / "features.json").write_text(json.dumps(list(self._rows)))
+            (draft / "lexicons.json").write_text(json.dumps(lexicons))
+            np.savez_compressed(
+                draft / "weights.npz", weights=self._weights, transitions=self._transitions
+            )
+
+    @classmethod
+    def load(cls, folder: StrPath) -> "PerceptronTagger":
+        folder = Path(folder)
+        config = check_model(folder, "perceptron", FORMAT_VERSION, PARTS)
+        temperature = config.get("temperature")
+        if not isinstance(temperature, int | float) or not 0 < temperature < np.inf:
+            raise InputError(
+                f'{folder / CONFIG}: "temperature" is not a positive number; {DAMAGED_MODEL_CURE}'
+            )
+        labels = (folder / "labels.txt").read_bytes().decode().split("\n")[:-1]
+        features = json.loads((folder / "features.json").read_bytes())
+        with np.load(folder / "weights.npz", allow_pickle=False) as arrays:
+            weights, transitions = arrays["weights"], arrays["transitions"]
+        stored = read_json(folder / "lexicons.json")
+        lexicons = Lexicons(
+            [Clusters(**each) for each in stored["clusters"]],
+            [Gazetteer(each) for each in stored["gazetteers"]],
+        )
+        tagger = cls(labels, features, weights, transitions, lexicons, temperature)
+        tagger.trained_with = config.get("trained_with", {})
+        return tagger
 
 
-def train_perceptron(
-    words: Text, tags: Text, lexicons: Lexicons, epochs: int, seed: int
-) -> PerceptronTagger:
-    """Learn from tagged sentences. The same arguments give the same weights."""
-    if epochs < 1:
-        raise InputError(f"the perceptron cannot train for {epochs} epochs; give at least 1")
-    sentences = [sentence for sentence in words if sentence]
-    if not sentences:
-        raise InputError("the training data has no words; check --train_data")
-    # The chain allows valid IOB2 alone, so a stray I- must be learned as the B- that it means.
-    golds = [tags_of(spans_of(gold), len(gold)) for gold in tags if gold]
-    chain = learn((sentence_features(each, lexicons) for each in sentences), golds, epochs, seed)
-    return PerceptronTagger(chain, lexicons, _temperature(chain, lexicons, sentences))
-
-
-def _temperature(chain: Chain, lexicons: Lexicons, sentences: Text) -> float:
-    """The divisor that turns the chain's scores into log probabilities.
-
-    A perceptron's scores have no scale of their own. They grow with the data, the epochs and the
-    number of features, and undivided they give nearly every mistake a probability of 1.
-    """
-    if len(chain.labels) == 1:
-        return 1.0
-    sample = sentences[:: max(1, len(sentences) // _SAMPLE_SENTENCES)]
-    scores = [chain.word_scores(sentence_features(words, lexicons)) for words in sample]
-    second, best = np.sort(np.concatenate(scores), axis=1)[:, -2:].T
-    return float(np.median(best - second)) / _MEDIAN_LOG_ODDS or 1.0
+def _may_follow(previous: str, label: str) -> bool:
+    return not label.startswith("I-") or previous[2:] == label[2:]

@@ -15,10 +15,10 @@ from cmvner.corpus.reading import read_corpus
 from cmvner.corpus.tags import spans_of, tags_of
 from cmvner.errors import InputError
 from cmvner.scoring import score
-from cmvner.taggers.perceptron.chain import Chain
 from cmvner.taggers.perceptron.lexicons import Clusters, Gazetteer, Lexicons
-from cmvner.taggers.perceptron.storage import PARTS
-from cmvner.taggers.perceptron.tagger import DEFAULT_EPOCHS, PerceptronTagger, train_perceptron
+from cmvner.taggers.perceptron.tagger import PARTS, PerceptronTagger
+from cmvner.taggers.perceptron.training import DEFAULT_EPOCHS, train_perceptron
+from cmvner.training import crf
 
 FORMAT_1 = DATA / "formats" / "perceptron-1"
 NO_LEXICONS = Lexicons()
@@ -52,10 +52,11 @@ def model(tmp_path):
 
 
 @pytest.mark.parametrize(("seed", "scale"), list(product(range(4), (1, 1e4))))
-def test_chain_agrees_with_brute_force(seed, scale):
+def test_tagging_agrees_with_brute_force(seed, scale):
     labels, words, temperature = ["O", "I-B", "I-A", "B-B", "B-A"], "wxyz"[: seed + 1], 2.5
     weights, transitions = np.random.default_rng(seed).normal(0, scale, (2, 5, 5))
-    chain = Chain(labels, {word: row for row, word in enumerate(words)}, weights, transitions)
+    features = [f"0:word={word}" for word in words]
+    tagger = PerceptronTagger(labels, features, weights, transitions, NO_LEXICONS, temperature)
     totals = {
         path: weights[range(len(path)), path].sum() + sum(transitions[p] for p in pairwise(path))
         for path in product(range(5), repeat=len(words))
@@ -66,11 +67,10 @@ def test_chain_agrees_with_brute_force(seed, scale):
     for path, total in totals.items():
         mass[range(len(path)), path] += np.exp((total - totals[best]) / temperature)
 
-    scores = chain.word_scores([word, "unseen"] for word in words)
-    assert tuple(chain.best_paths([scores])[0]) == best
-    np.testing.assert_allclose(
-        chain.all_marginals([scores], temperature)[0], mass / mass[0].sum(), atol=1e-9
-    )
+    [tagged] = tagger.tag_document([list(words)])
+    assert [word.tag for word in tagged] == [labels[label] for label in best]
+    confidences = mass[range(len(words)), best] / mass[0].sum()
+    np.testing.assert_allclose([word.confidence for word in tagged], confidences, atol=1e-9)
 
 
 def test_learns_its_training_data(tagger, corpus):
@@ -126,7 +126,7 @@ def test_any_words_get_valid_tags_and_probabilities(tagger, sentences):
 def test_tags_alone_cost_no_marginals(tagger, corpus, monkeypatch, tmp_path, cli):
     tags = tags_by(tagger, corpus.words)
     tagger.save(model := tmp_path / "model")
-    monkeypatch.delattr(Chain, "all_marginals")
+    monkeypatch.delattr(crf, "all_marginals")
     assert tags_by(tagger.without_confidences(), corpus.words) == tags
     assert tagger.gives_confidences
     flags = "--ner_model_dir", model, "--test_data", TEST
@@ -134,13 +134,14 @@ def test_tags_alone_cost_no_marginals(tagger, corpus, monkeypatch, tmp_path, cli
     assert cli("predict", *flags).status == 0
 
 
-def test_a_subclass_still_gets_its_parents_confidences(tagger):
+def test_a_subclass_still_gets_its_parents_confidences(tagger, tmp_path):
     class Wary(PerceptronTagger):
         def tag_document(self, sentences, method=None):
             tagged = super().tag_document(sentences, method)
             return [[word for word in row if word.confidence > 0] for row in tagged]
 
-    wary = Wary(tagger.chain, tagger.lexicons, tagger.temperature)
+    tagger.save(tmp_path / "model")
+    wary = Wary.load(tmp_path / "model")
     assert tags_by(wary.without_confidences(), [["the"]]) == [["O"]]
 
 

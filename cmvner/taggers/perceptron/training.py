@@ -1,11 +1,10 @@
-"""CRFsuite's averaged perceptron, from examples to a `Chain`."""
+"""Training the averaged perceptron, which CRFsuite does."""
 
 import ctypes
 import random
 import tempfile
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
 from itertools import compress, count
 from pathlib import Path
 from typing import Any
@@ -13,44 +12,66 @@ from typing import Any
 import numpy as np
 import pycrfsuite
 
-from cmvner.errors import CommandError
-from cmvner.taggers.perceptron.chain import Chain
+from cmvner.corpus.tags import spans_of, tags_of
+from cmvner.errors import CommandError, InputError
+from cmvner.taggers.perceptron.features import sentence_features
+from cmvner.taggers.perceptron.lexicons import Lexicons
+from cmvner.taggers.perceptron.tagger import PerceptronTagger
 from cmvner.taggers.tagger import Text
 
+DEFAULT_EPOCHS = 10
 # One perceptron's F1 can move by a point with the order of the sentences, and more epochs do not
 # settle it. The mean of several is steadier.
 RUNS = 3
+# The lead of a typical word's best label over its second, once scores are log probabilities.
+# It was chosen by the likelihood of the Spanish and Dutch development data of CoNLL-2002.
+MEDIAN_LOG_ODDS = 5.5
+SAMPLE_SENTENCES = 500
 # CRFsuite shuffles with C's rand(), whose one state belongs to the whole process.
 _C_RANDOM_LOCK = threading.Lock()
 
 
-def learn(features: Iterable[Iterable[Sequence[str]]], tags: Text, epochs: int, seed: int) -> Chain:
+def train_perceptron(
+    words: Text, tags: Text, lexicons: Lexicons, epochs: int, seed: int
+) -> PerceptronTagger:
     """The mean of several perceptrons, each of which sees the sentences in its own order."""
-    labels = sorted({"O"}.union(*tags), reverse=True)
+    if epochs < 1:
+        raise InputError(f"the perceptron cannot train for {epochs} epochs; give at least 1")
+    sentences = [sentence for sentence in words if sentence]
+    if not sentences:
+        raise InputError("the training data has no words; check --train_data")
+    # The tagger allows valid IOB2 alone, so a stray I- must be learned as the B- that it means.
+    golds = [tags_of(spans_of(gold), len(gold)) for gold in tags if gold]
+    labels = sorted({"O"}.union(*golds), reverse=True)
+
     settings = {"max_iterations": epochs, "epsilon": 0, "feature.possible_transitions": True}
     trainer = pycrfsuite.Trainer("ap", settings, verbose=False)
     # CRFsuite sees features and labels only as numbers: it cuts a string at a NUL, and its weights
     # come back as text in which a line break or an arrow would be misread.
     feature_ids: dict[str, str] = defaultdict(map(str, count()).__next__)
-    for sentence, gold in zip(features, tags, strict=True):
-        numbered = [[feature_ids[feature] for feature in of_word] for of_word in sentence]
+    for sentence, gold in zip(sentences, golds, strict=True):
+        features = sentence_features(sentence, lexicons)
+        numbered = [[feature_ids[feature] for feature in of_word] for of_word in features]
         trainer.append(numbered, [str(labels.index(tag)) for tag in gold])
 
     weights = np.zeros((len(feature_ids), len(labels)), np.float32)
     transitions = np.zeros((len(labels), len(labels)), np.float32)
     seeds = random.Random(seed)
     for _ in range(RUNS):
-        dump = _run(trainer, seeds.getrandbits(31))
+        dump = _run_crfsuite(trainer, seeds.getrandbits(31))
         for table, learned in ((weights, dump.state_features), (transitions, dump.transitions)):
             for (row, label), weight in learned.items():
                 table[int(row), int(label)] += weight / RUNS
+
     # Most features never took part in a mistake, and have no weight to keep.
     is_used = np.any(weights, axis=1)
-    rows = {feature: row for row, feature in enumerate(compress(feature_ids, is_used))}
-    return Chain(labels, rows, weights[is_used], transitions)
+    used = compress(feature_ids, is_used)
+    tagger = PerceptronTagger(labels, used, weights[is_used], transitions, lexicons)
+    tagger.temperature = _temperature(tagger, sentences)
+    return tagger
 
 
-def _run(trainer: pycrfsuite.Trainer, seed: int) -> Any:
+def _run_crfsuite(trainer: pycrfsuite.Trainer, seed: int) -> Any:
     try:
         with tempfile.TemporaryDirectory() as folder:
             model = Path(folder) / "model.crfsuite"
@@ -73,3 +94,17 @@ def _require_whole(model: Path) -> None:
         stated_size = int.from_bytes(file.read(8)[4:], "little")
     if not 0 < stated_size == model.stat().st_size:
         raise OSError("the model was cut short")
+
+
+def _temperature(tagger: PerceptronTagger, sentences: Text) -> float:
+    """The divisor that turns the tagger's scores into log probabilities.
+
+    A perceptron's scores have no scale of their own. They grow with the data, the epochs and the
+    number of features, and undivided they give nearly every mistake a probability of 1.
+    """
+    if len(tagger.labels) == 1:
+        return 1.0
+    sample = sentences[:: max(1, len(sentences) // SAMPLE_SENTENCES)]
+    scores = np.concatenate([tagger.word_scores(words) for words in sample])
+    second, best = np.sort(scores, axis=1)[:, -2:].T
+    return float(np.median(best - second)) / MEDIAN_LOG_ODDS or 1.0

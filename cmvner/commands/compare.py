@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cmvner.corpus.formats.offsets.brat import annotation_files
+from cmvner.corpus.annotations.brat import annotation_files
 from cmvner.corpus.gold import read_pair
 from cmvner.corpus.prediction_alignment import align
 from cmvner.corpus.predictions import read_predictions

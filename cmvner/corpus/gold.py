@@ -11,7 +11,7 @@ from cmvner.corpus.cuts import CutWords
 from cmvner.corpus.documents import DOCUMENT_MARKER
 from cmvner.corpus.formats.columns.layout import SAMPLE_LINES
 from cmvner.corpus.formats.columns.tag_column import content_of, may_predict
-from cmvner.corpus.formats.jsonl import is_json
+from cmvner.corpus.json_values import is_json
 from cmvner.corpus.lines import open_lines
 from cmvner.corpus.prediction_alignment import split_alike
 from cmvner.corpus.predictions import (

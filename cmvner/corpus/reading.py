@@ -15,12 +15,13 @@ from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import IO
 
-from cmvner.corpus.formats import conllu, webanno
+from cmvner.corpus.annotations import brat, webanno
+from cmvner.corpus.annotations.exports import read_json_corpus
+from cmvner.corpus.formats import conllu
 from cmvner.corpus.formats.columns.layout import SAMPLE_LINES, has_columns
 from cmvner.corpus.formats.columns.reader import ColumnCorpusReader
-from cmvner.corpus.formats.jsonl import JsonLinesReader, is_json
-from cmvner.corpus.formats.offsets import brat
 from cmvner.corpus.formats.parquet import is_parquet, read_parquet
+from cmvner.corpus.json_values import is_json
 from cmvner.corpus.lines import LineError, open_lines, shown, source_name, take_lines, wanted_lines
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.sentences import Reading
@@ -163,8 +164,7 @@ def _begin(
     """Choose a reader by the head of the input, and set it to work on the whole."""
     first_number = (options.skip_lines or 0) + 1
     if is_json(head):
-        records = JsonLinesReader(name, options, tags)
-        return Reading(records.sentences(enumerate(chain(head, rest), first_number)), records.notes)
+        return read_json_corpus(enumerate(chain(head, rest), first_number), name, options, tags)
     if webanno.is_webanno(head):
         return webanno.read_webanno(head, rest, name, options, tags)
     notes = []

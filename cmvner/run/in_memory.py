@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from cmvner.corpus.formats.jsonl import JsonLinesReader
+from cmvner.corpus.annotations.exports import read_json_corpus
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.reading import Corpus
 from cmvner.corpus.tags import TagReader, standard_tag
@@ -27,8 +27,8 @@ def read_in_memory(given: Any, name: str, options: ReadOptions) -> tuple[Text, T
         options = replace(options, word_column="tokens", tag_column="tags")
     lines = [json.dumps(dict(record), default=_as_list) for record in sentences]
     tag_reader = TagReader(name, options)
-    reader = JsonLinesReader(name, options, tag_reader)
-    read = list(reader.sentences(enumerate(lines, 1)))
+    reader = read_json_corpus(enumerate(lines, 1), name, options, tag_reader)
+    read = list(reader.sentences)
     if not read:
         raise InputError(f"{name}: has no words; {_FORMS}")
     tags, scheme = tag_reader.to_iob2([sentence.tags for sentence in read])

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from cmvner.corpus.documents import DOCUMENT_MARKER
-from cmvner.corpus.formats.json_values import as_written
+from cmvner.corpus.json_values import as_written
 from cmvner.corpus.sentences import Origin
 from cmvner.corpus.tags import without_end_marks
 from cmvner.corpus.text import SURROGATE

@@ -8,7 +8,7 @@ from rule_tagger import RuleTagger, run_with
 
 import ner
 from cmvner.commands import predict
-from cmvner.corpus.formats.json_values import json_records
+from cmvner.corpus.json_values import json_records
 from cmvner.corpus.reading import read_corpus, stream_sentences
 from cmvner.errors import InputError
 

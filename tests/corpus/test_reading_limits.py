@@ -5,9 +5,8 @@ import json
 
 import pytest
 
-from cmvner.corpus import lines
-from cmvner.corpus.formats import json_values
-from cmvner.corpus.formats.offsets import brat
+from cmvner.corpus import json_values, lines
+from cmvner.corpus.annotations import brat
 from cmvner.corpus.lines import MAX_SENTENCE_WORDS
 from cmvner.errors import InputError
 

@@ -8,12 +8,12 @@ from typing import Any
 from cmvner.corpus import field_names
 from cmvner.corpus.collection.records import TextRecord, fields_note, id_field, text_field
 from cmvner.corpus.documents import starts_document
-from cmvner.corpus.formats.json_values import JsonNumber, Record, as_written, json_records
-from cmvner.corpus.formats.word_lists import WordListReader, is_string_list
+from cmvner.corpus.json_values import JsonNumber, Record, as_written, json_records
 from cmvner.corpus.lines import shown
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.sentences import Origin, Sentence, sentences_of_words
 from cmvner.corpus.text import require_words
+from cmvner.corpus.word_lists import WordListReader, is_string_list
 from cmvner.errors import InputError
 
 

@@ -9,8 +9,8 @@ from cmvner.corpus.collection.paths import suffix_of
 from cmvner.corpus.collection.records import TextRecord
 from cmvner.corpus.collection.table_records import TableRecords, find_records
 from cmvner.corpus.documents import starts_document
-from cmvner.corpus.formats.jsonl import is_json
 from cmvner.corpus.formats.table import csv_tables, regular_width
+from cmvner.corpus.json_values import is_json
 from cmvner.corpus.languages import DEFAULT_LANGUAGE
 from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.read_options import ReadOptions

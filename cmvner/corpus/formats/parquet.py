@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from cmvner.corpus import field_names
-from cmvner.corpus.formats.json_values import Record
-from cmvner.corpus.formats.word_lists import WordListReader, only_key
+from cmvner.corpus.json_values import Record
 from cmvner.corpus.lines import PARQUET_MAGIC, LineError, shown
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.sentences import Reading, check_sentence_length
 from cmvner.corpus.tags import TagReader
+from cmvner.corpus.word_lists import WordListReader, only_key
 from cmvner.errors import InputError, import_extra
 from cmvner.util.files import StrPath
 

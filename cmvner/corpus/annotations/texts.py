@@ -1,53 +1,46 @@
-"""The parts that the annotation tools' exports have in common."""
+"""A text with its entities' offsets, and the ways in which the tools write those in JSON."""
 
 import json
 import re
-from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
-from cmvner.corpus.formats.offsets.units import AnnotatedText, Mention
+from cmvner.corpus.json_values import Fields
 from cmvner.corpus.lines import LineError, shown
-from cmvner.errors import InputError
 
-Fields = dict[str, Any]
+FURTHER_ANNOTATIONS = "further annotations of a task left out"
 # The decoder leaves numbers as they are written, and a data frame writes 3 as 3.0.
 _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,12}(\.0)?")
 
 
-class Annotation(NamedTuple):
-    content: AnnotatedText
+class Mention(NamedTuple):
+    start: int
+    end: int
+    type: str
+    quote: str | None = None  # the entity's text, where the tool repeats it
+    gaps: tuple[int, ...] = ()  # where each gap in the entity starts and ends
+    place: str = ""  # for messages, where it is more exact than the text's
+
+    @property
+    def edges(self) -> tuple[int, ...]:
+        return self.start, *self.gaps, self.end
+
+    @property
+    def parts(self) -> list[tuple[int, int]]:
+        return list(zip(self.edges[::2], self.edges[1::2], strict=True))
+
+
+class AnnotatedText(NamedTuple):
+    text: str
+    mentions: Sequence[Mention]
+    place: str
+    # Whether its offsets may be JavaScript's.
+    is_from_browser: bool = False
     # Whether the tool says that someone finished the text, with entities or without.
     is_finished: bool = False
-    # Annotations of one task have this in common. Those of the highest rank count.
+    # The annotations of one task have this in common. Those of the highest rank count.
     task: Hashable = None
     rank: tuple[Any, ...] = ()
-
-
-def labelled_texts(
-    annotations: Iterable[Annotation], unlabelled: str | None, counts: Counter[str]
-) -> Iterator[AnnotatedText]:
-    """doccano and BRAT export a text that nobody has opened just like one without entities."""
-    run = longest = earlier = labelled = 0
-    for content, is_finished, *_ in annotations:
-        if content.mentions or is_finished:
-            run, longest, earlier, labelled = 0, max(run, longest), earlier + run, labelled + 1
-        elif content.text.strip():
-            if unlabelled == "drop":
-                counts["texts without entities left out"] += 1
-                continue
-            if not run:
-                first = content.place
-            run += 1
-        yield content
-    # Texts without entities come in clusters, so the run must be both unlikely and unusually long.
-    chance = (earlier / max(earlier + labelled, 1)) ** run
-    if not unlabelled and chance < 1e-4 and run > 2 * max(longest, 1):
-        raise InputError(
-            f"{first}: the last {run:,} texts, from this one on, have no entities, as if nobody "
-            "had labelled them yet; give --unlabelled drop to leave out the texts without "
-            "entities, or --unlabelled keep if they truly have none"
-        )
 
 
 def text_in(record: Fields, key: str | None) -> str:
@@ -80,7 +73,8 @@ def mention_in(item: Any) -> Mention:
             quote = item.get("text") if isinstance(item, dict) else None
         case {"span": [start, end], "label": kind} | {"span": [start, end], "type": kind}:
             quote = item.get("text", item.get("name"))
-    if not (_is_whole(start) and _is_whole(end) and isinstance(kind, str) and kind.strip()):
+    are_whole = all(isinstance(n, str) and _WHOLE_NUMBER.fullmatch(n) for n in (start, end))
+    if not (are_whole and isinstance(kind, str) and kind.strip()):
         written = shown(json.dumps(item, ensure_ascii=False).replace('"', ""))
         raise LineError(
             f'{written} is not an entity\'s start, end and type; write [0, 3, "PER"], or an '
@@ -90,7 +84,3 @@ def mention_in(item: Any) -> Mention:
         raise LineError(f"the type {shown(kind)} is a number; export the labels' names")
     quote = quote if isinstance(quote, str) else None
     return Mention(int(float(start)), int(float(end)), kind, quote)
-
-
-def _is_whole(number: Any) -> bool:
-    return isinstance(number, str) and bool(_WHOLE_NUMBER.fullmatch(number))

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from cmvner.corpus.formats.offsets.fields import Annotation, labelled_texts
-from cmvner.corpus.formats.offsets.tagging import OffsetReader
-from cmvner.corpus.formats.offsets.units import BOM, AnnotatedText, Mention
+from cmvner.corpus.annotations.offsets import BOM
+from cmvner.corpus.annotations.tagging import read_annotated
+from cmvner.corpus.annotations.texts import AnnotatedText, Mention
 from cmvner.corpus.lines import MAX_LINE_CHARACTERS, open_lines, shown
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.sentences import Reading
@@ -40,14 +40,11 @@ def read_brat(path: StrPath, options: ReadOptions, tags: TagReader | None) -> Re
     files = annotation_files(path)
     folders = len({file.parent for file in files})
     form = f"BRAT, texts: {len(files):,}" + (f" in {folders} folders" if folders > 1 else "")
-    reader = OffsetReader(form, options, tags)
     texts = _visible_files(Path(path), "*.txt") if Path(path).is_dir() else []
-    reader.counts["texts without an .ann file left out"] = sum(
-        not text.with_suffix(".ann").exists() for text in texts
-    )
-    documents = (_document(file, options.encoding, reader.counts) for file in files)
-    labelled = labelled_texts(documents, options.unlabelled if tags else "keep", reader.counts)
-    return Reading(reader.sentences(labelled), reader.notes)
+    unpaired = sum(not text.with_suffix(".ann").exists() for text in texts)
+    counts = Counter({"texts without an .ann file left out": unpaired})
+    documents = (_document(file, options.encoding, counts) for file in files)
+    return read_annotated(form, documents, options, tags, counts)
 
 
 def text_file(annotations: Path) -> Path:
@@ -56,7 +53,7 @@ def text_file(annotations: Path) -> Path:
     return text
 
 
-def _document(file: Path, encoding: str | None, counts: Counter[str]) -> Annotation:
+def _document(file: Path, encoding: str | None, counts: Counter[str]) -> AnnotatedText:
     source = text_file(file)
     text = "".join(_lines(source, encoding))
     with source.open("rb") as raw:  # BRAT counts the mark as a character.
@@ -82,7 +79,7 @@ def _document(file: Path, encoding: str | None, counts: Counter[str]) -> Annotat
             continue
         start, *inner, end = map(int, re.findall("[0-9]+", fields["spans"]))
         mentions.append(Mention(start, end, fields["type"], fields["quote"], tuple(inner), place))
-    return Annotation(AnnotatedText(text, mentions, str(source)), is_finished=any(lines))
+    return AnnotatedText(text, mentions, str(source), is_finished=any(lines))
 
 
 def _lines(file: Path, encoding: str | None) -> Iterator[str]:

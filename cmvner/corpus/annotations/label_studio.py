@@ -8,12 +8,18 @@ from html.parser import HTMLParser
 from itertools import accumulate
 from typing import Any
 
-from cmvner.corpus.formats.offsets.fields import Annotation, Fields, list_in, mention_in, text_in
-from cmvner.corpus.formats.offsets.units import AnnotatedText, Mention
+from cmvner.corpus.annotations.texts import (
+    FURTHER_ANNOTATIONS,
+    AnnotatedText,
+    Mention,
+    list_in,
+    mention_in,
+    text_in,
+)
+from cmvner.corpus.json_values import Fields
 from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.read_options import ReadOptions
 
-FURTHER = "further annotations of a task left out"
 # What JSON-MIN adds to a task's data.
 _BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
 # Where a region has its types. A taxonomy is last, since it may only refine a label.
@@ -42,7 +48,7 @@ class LabelStudio:
         labelled = "text" if fields["text"] else max(+fields, key=fields.__getitem__, default=None)
         self._field = options.word_column or labelled
 
-    def annotation(self, record: Fields, place: str) -> Annotation | None:
+    def read(self, record: Fields, place: str) -> AnnotatedText | None:
         data, regions = _parts(record, self._counts)
         if regions is None:
             self._counts["cancelled or unannotated tasks left out"] += 1
@@ -62,10 +68,12 @@ class LabelStudio:
             )
         if self._is_html and (not own or "startOffset" in own[0]):
             text, mentions = _Page(text).plain(mentions)
-        content = AnnotatedText(text, mentions, place, is_from_browser=True)
         # Ids alone would clash where the exports of two servers were joined.
         task = (str(record["id"]), text) if record.get("annotation_id") and "id" in record else None
-        return Annotation(content, True, task, _age(record, "annotation_id"))
+        rank = _age(record, "annotation_id")
+        return AnnotatedText(
+            text, mentions, place, is_from_browser=True, is_finished=True, task=task, rank=rank
+        )
 
     def _is_entity(self, region: Fields) -> bool:
         return bool(_type_key(region)) and self._control in (None, region["from_name"])
@@ -100,7 +108,7 @@ def _parts(record: Fields, counts: Counter[str]) -> tuple[Fields, list[Fields] |
     kept = [each for each in annotations if not (each.get("was_cancelled") or each.get("skipped"))]
     if not kept:
         return record["data"], None
-    counts[FURTHER] += len(kept) - 1
+    counts[FURTHER_ANNOTATIONS] += len(kept) - 1
     chosen = max(reversed(kept), key=lambda each: (bool(each.get("ground_truth")), _age(each)))
     results = _objects(list_in(chosen, "result"))
     return record["data"], [

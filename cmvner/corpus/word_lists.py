@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 from cmvner.corpus import field_names
 from cmvner.corpus.documents import starts_document
-from cmvner.corpus.formats.json_values import Record
+from cmvner.corpus.json_values import Fields, Record
 from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.sentences import TaggedWords, check_sentence_length, check_word, marker_sentence
@@ -56,8 +55,8 @@ class WordListReader:
             notes.append(f'documents by "{self._document_key}"')
         return notes + [f"{what} left out: {count:,}" for what, count in self._left_out.items()]
 
-    def _settle_keys(self, record: dict[str, Any]) -> None:
-        lists = [key for key, value in record.items() if is_string_list(value)]
+    def _settle_keys(self, record: Fields) -> None:
+        lists = list_keys(record)
         self._word_key = self._word_key or only_key(lists, field_names.WORD, "word")
         if self._tags:
             others = [key for key in lists if key != self._word_key]
@@ -65,7 +64,7 @@ class WordListReader:
         for place in field_names.named(list(record), field_names.DOCUMENT):
             self._document_key = list(record)[place]
 
-    def _sentence(self, record: dict[str, Any], number: int) -> TaggedWords:
+    def _sentence(self, record: Fields, number: int) -> TaggedWords:
         words = _strings(record, self._word_key)
         check_sentence_length(len(words))
         tags = _strings(record, self._tag_key) if self._tags else ["O"] * len(words)
@@ -121,7 +120,11 @@ def is_string_list(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 
-def _strings(record: dict[str, Any], key: str | None) -> list[str]:
+def list_keys(record: Fields) -> list[str]:
+    return [key for key, value in record.items() if is_string_list(value)]
+
+
+def _strings(record: Fields, key: str | None) -> list[str]:
     if key not in record:
         raise LineError(f'the record has no "{key}"; add it, or name another key')
     if not is_string_list(record[key]):

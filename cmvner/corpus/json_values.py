@@ -2,13 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
 from cmvner.corpus.lines import MAX_LINE_CHARACTERS
+from cmvner.corpus.tags import standard_tag
 from cmvner.errors import InputError
 
+Fields = dict[str, Any]
+# An object with its first key, or spaCy's pair of a text and an object; perhaps in an array.
+_OPENING = re.compile(
+    r'\s*(\[\s*)?(\{\s*"[^"\n\t]*" *:|\[\s*"[^\n\t]*",\s*\{\s*"entities")|\s*\[\s*\]\s*$'
+)
 # Files joined with cat have a byte order mark at each join.
 _FILLER = re.compile(r"(?:[\s\ufeff,]+|(?:#|//).*){1,100}")
 # A bracket before a string opens a record: spaCy's pair of a text and its entities.
@@ -42,6 +48,14 @@ class Record(NamedTuple):
     line: int
     # For messages: the file and line, and in an array the record's number too.
     place: str
+
+
+def is_json(first_lines: Sequence[str]) -> bool:
+    """Whether a record opens the input, or follows a title."""
+    starts = [line for line in first_lines[:100] if line.strip()][:8]
+    if any(standard_tag(line[-200:].rpartition("\t")[2]) for line in starts[:3]):
+        return False
+    return any(_OPENING.match("".join(starts[skipped:])) for skipped in range(3))
 
 
 def json_records(lines: Iterable[tuple[int, str]], name: str) -> Iterator[Record]:

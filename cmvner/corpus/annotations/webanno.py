@@ -3,20 +3,22 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby, pairwise
+from itertools import chain, groupby
 from typing import NamedTuple
 from unicodedata import normalize
 
-from cmvner.corpus.cuts import CutWords
+from cmvner.corpus.annotations.tagging import Extent, tagged
 from cmvner.corpus.formats.columns.layout import is_quoted
-from cmvner.corpus.formats.table import CellSplitter, cell_at, trimmed
+from cmvner.corpus.formats.table import CellSplitter, trimmed
 from cmvner.corpus.lines import LineError, shown
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.sentences import (
     Reading,
+    Sentence,
     TaggedWords,
     check_sentence_length,
     check_word,
+    count_notes,
     marker_sentence,
 )
 from cmvner.corpus.tags import TagReader, writable_type
@@ -32,7 +34,6 @@ _ESCAPE = re.compile(r"\\(->|[][\\|_;*])")
 
 class _Token(NamedTuple):
     sentence: tuple[int, str]  # the document's number, and the sentence's
-    number: int  # of its line
     start: int
     end: int
     text: str  # empty for a part of a token
@@ -73,13 +74,17 @@ def read_webanno(
 
     def sentences() -> Iterator[TaggedWords]:
         last = 1
-        for (document, _), group in groupby(tokens(), key=lambda token: token.sentence):
+        for (document, number), group in groupby(tokens(), key=lambda token: token.sentence):
             if document != last:
                 yield marker_sentence()
             last = document
-            yield _tagged(list(group), tags, counts)
+            sentence, entities = _sentence(group)
+            try:
+                yield from tagged([sentence], entities, tags, counts)
+            except LineError as error:
+                raise InputError(f"{name}: sentence {number}: {error}") from None
 
-    return Reading(sentences(), lambda: [*notes, *(f"{k}: {n:,}" for k, n in counts.items() if n)])
+    return Reading(sentences(), lambda: [*notes, *count_notes(counts)])
 
 
 def _entity_feature(features: list[str], given: str | None) -> int:
@@ -111,7 +116,7 @@ def _token(
     if len(text.encode("utf-16-le")) > 2 * (end - start):
         text = _ESCAPE.sub(r"\1", text)
     types: dict[object, str] = {}
-    if place is not None and (cell := cell_at(cells, 3 + place)) != "_":
+    if place is not None and (cell := cells[3 + place]) != "_":
         layer, _, feature = features[place].rpartition(".")[2].partition("|")
         for count, (value, joined) in enumerate(_ANNOTATION.findall(cell)):
             if value == "*" and feature:
@@ -121,35 +126,31 @@ def _token(
                 )
             kind = _ESCAPE.sub(r"\1", value) if feature else layer
             types[joined or (number, count)] = writable_type(kind)
-    return _Token((document, position[1]), number, start, end, "" if position[2] else text, types)
+    return _Token((document, position[1]), start, end, "" if position[2] else text, types)
 
 
-def _tagged(tokens: list[_Token], reader: TagReader | None, counts: Counter[str]) -> TaggedWords:
-    """Of entities that overlap, the outer or the first stays."""
-    spans: dict[object, tuple[int, int, str]] = {}
+def _sentence(tokens: Iterable[_Token]) -> tuple[Sentence, Iterable[Extent]]:
+    """The words a space apart, and the entities' places among them in characters."""
+    words, starts = [""], [-1]
+    entities: dict[object, Extent] = {}
+    offset = 0  # the file's, of the last word
     for token in tokens:
+        if token.text:
+            starts.append(starts[-1] + len(words[-1]) + 1)
+            words.append(token.text)
+            offset, start, end = token.start, starts[-1], starts[-1] + len(token.text)
+        else:
+            start, end = (
+                starts[-1] + _characters(words[-1], edge - offset)
+                for edge in (token.start, token.end)
+            )
         for key, kind in token.types.items():
-            start, end, _ = spans.get(key, (token.start, token.end, kind))
-            spans[key] = min(start, token.start), max(end, token.end), kind
-    kept: list[tuple[int, int, str]] = []
-    for span in sorted(spans.values(), key=lambda span: (span[0], -span[1])):
-        if kept and span[0] < kept[-1][1]:
-            counts["nested or overlapping entities left out"] += 1
-        elif span[0] < span[1]:
-            kept.append(span)
-    starts, ends = {start: kind for start, _, kind in kept}, {end for _, end, _ in kept}
-    words, tags, inside = CutWords(), [], "O"
-    for token in (token for token in tokens if token.text):
-        units = token.text.encode("utf-16-le")
-        inner = range(token.start + 1, min(token.end, token.start + len(units) // 2))
-        cuts = [offset for offset in inner if offset in starts or offset in ends]
-        counts["words split at an entity's edge"] += bool(cuts)
-        words.joined.update(range(len(words) + 1, len(words) + 1 + len(cuts)))
-        for start, end in pairwise([token.start, *cuts, token.end]):
-            stop = None if end == token.end else 2 * (end - token.start)
-            word = units[2 * (start - token.start) : stop].decode("utf-16-le", "replace")
-            words.append(normalize("NFC", word))
-            tag = f"B-{starts[start]}" if start in starts else inside
-            tags.append(reader.read(tag, token.number) if reader else tag)
-            inside = "O" if end in ends or tag == "O" else f"I{tag[1:]}"
-    return TaggedWords(words, tags)
+            first, last, _ = entities.get(key, (start, end, ""))
+            entities[key] = min(first, start), max(last, end), f"B-{kind}"
+    composed = [normalize("NFC", word) for word in words[1:]]
+    return Sentence(0, "", 0, words[1:], starts[1:], composed=composed), entities.values()
+
+
+def _characters(word: str, units: int) -> int:
+    """How many characters the first so many UTF-16 units of the word are."""
+    return len(word.encode("utf-16-le")[: 2 * max(units, 0)].decode("utf-16-le", "ignore"))

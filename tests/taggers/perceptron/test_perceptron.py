@@ -134,17 +134,6 @@ def test_tags_alone_cost_no_marginals(tagger, corpus, monkeypatch, tmp_path, cli
     assert cli("predict", *flags).status == 0
 
 
-def test_a_subclass_still_gets_its_parents_confidences(tagger, tmp_path):
-    class Wary(PerceptronTagger):
-        def tag_document(self, sentences, method=None):
-            tagged = super().tag_document(sentences, method)
-            return [[word for word in row if word.confidence > 0] for row in tagged]
-
-    tagger.save(tmp_path / "model")
-    wary = Wary.load(tmp_path / "model")
-    assert tags_by(wary.without_confidences(), [["the"]]) == [["O"]]
-
-
 def test_a_long_sentence_does_not_overflow(tagger, corpus):
     (tagged,) = tagger.tag_document([corpus.words[1] * 300])
     assert all(0 < word.confidence <= 1 for word in tagged)

@@ -5,6 +5,7 @@ import json
 import sys
 import tracemalloc
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from rule_tagger import RuleTagger, run_with
@@ -16,6 +17,7 @@ from cmvner.corpus.documents import document_ranges
 from cmvner.corpus.reading import ReadOptions, read_corpus
 from cmvner.corpus.sentences import BATCH_PASSAGES
 from cmvner.errors import InputError
+from cmvner.taggers import kinds
 
 TEXT = "😀 Ada\r\nLovelace met Jordan.\r\n\r\nTomás left Oslo.\r\n"
 MODEL = str(REFERENCE / "ner-model")
@@ -36,6 +38,19 @@ def run(tmp_path, capsys):
         paths = [] if "--test_data" in flags else ["--test_data", str(path)]
         run_with(load, predict, ["--ner_model_dir", MODEL, *paths, *flags])
         return capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def loaded_with(cli, monkeypatch):
+    """Predict with these flags, and return the call that loaded the model."""
+
+    def run(*flags):
+        monkeypatch.setattr(kinds, "load", load := mock.Mock(return_value=RuleTagger()))
+        assert cli("predict", "--ner_model_dir", MODEL, "--test_data", TEST, *flags).status == 0
+        [call] = load.call_args_list
+        return call
 
     return run
 
@@ -125,10 +140,8 @@ def test_a_flag_of_the_readers_implies_columns(run):
 
 
 @pytest.mark.parametrize(("flags", "votes"), [([], 3), (["--votes", "0"], 0)])
-def test_the_model_and_votes_go_to_load(run, flags, votes):
-    calls = []
-    run("Ada left.", *flags, load=lambda *given: calls.append(given) or RuleTagger())
-    assert calls == [(MODEL, votes)]
+def test_the_model_and_votes_go_to_load(loaded_with, flags, votes):
+    assert loaded_with(*flags).args == (MODEL, votes)
 
 
 @pytest.mark.parametrize(
@@ -260,10 +273,8 @@ def test_confidences_are_asked_for_only_where_they_are_printed(run, flags, wante
 
 
 @pytest.mark.parametrize(("flag", "no_repeat"), [("--no_repeat", True), ("--repeat", False)])
-def test_repetition_goes_to_load(run, flag, no_repeat):
-    calls = []
-    run("Ada", flag, load=lambda *_, **given: calls.append(given) or RuleTagger())
-    assert calls == [{"no_repeat": no_repeat}]
+def test_repetition_goes_to_load(loaded_with, flag, no_repeat):
+    assert loaded_with(flag).kwargs["no_repeat"] is no_repeat
 
 
 @pytest.mark.parametrize(("unit", "between"), [("paragraph", "\n\n"), ("line", "\n")])

@@ -6,9 +6,9 @@ import textwrap
 import pytest
 from rule_tagger import RuleTagger
 
-import ner
 from cmvner.corpus.text import sentences_of_text
 from cmvner.errors import InputError
+from cmvner.taggers import kinds
 from cmvner.taggers.tagger import Prediction
 
 
@@ -85,7 +85,7 @@ def test_text_without_spaces_is_read_and_an_endless_word_is_not():
 
 
 def test_half_an_emoji_comes_out_in_both_formats(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(ner, "load", lambda *_, **__: RuleTagger())
+    monkeypatch.setattr(kinds, "load", lambda *_, **__: RuleTagger())
     text, path = "\ude00 Ada left \ud83d", tmp_path / "texts.jsonl"
     path.write_text(json.dumps({"text": text}))
     flags = "predict", "--ner_model_dir", tmp_path, "--test_data", path

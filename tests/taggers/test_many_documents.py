@@ -67,7 +67,8 @@ def test_evaluation_repeats_only_for_our_own_heads(
 def test_progress_is_told_within_a_document(classifier):
     tagger, shares = common.BertTagger(classifier), []
     with progress_callback(shares.append):
-        tagger.tag_document([["The"], ["the"]])
+        # Windows that are alike count once, and under Single these two differ.
+        tagger.tag_document([["The"], ["the"]], "Single")
     assert list(filter(None, shares)) == [0.5, 1]
 
 

@@ -24,7 +24,6 @@ StrPath = str | os.PathLike[str]
 
 # A live writer touches its draft far more often, even as seen from a node with another clock.
 SECONDS_UNTIL_ABANDONED = 3600
-DAMAGED_MODEL_CURE = "copy the model folder again, or train it again"
 # The folder where a run puts the files of an earlier one that it would otherwise destroy.
 SET_ASIDE = "replaced"
 _FOR_OTHERS = stat.S_IRWXG | stat.S_IRWXO
@@ -82,27 +81,6 @@ def sha256_of(path: StrPath) -> str:
         while block := file.read(1 << 20):
             digest.update(block)
     return digest.hexdigest()
-
-
-def checksums_in(folder: Path) -> dict[str, str]:
-    files = sorted(filter(Path.is_file, folder.rglob("*")))
-    return {file.relative_to(folder).as_posix(): sha256_of(file) for file in files}
-
-
-def require_intact(folder: Path, checksums: object, required: Iterable[str]) -> None:
-    """Refuse a model whose files are not those that "sha256" lists in its config.json."""
-    if not isinstance(checksums, dict):
-        problem = '"sha256" does not list the files of the model'
-        raise InputError(f"{folder / 'config.json'}: {problem}; {DAMAGED_MODEL_CURE}")
-    for name in dict.fromkeys([*required, *checksums]):
-        path = folder / name
-        try:
-            if sha256_of(path) == checksums.get(name):
-                continue
-            problem = "damaged, as its checksum is not the one in config.json"
-        except OSError as error:
-            problem = str(error.strerror)
-        raise InputError(f"{path}: {problem}; {DAMAGED_MODEL_CURE}")
 
 
 def write_json(path: StrPath, content: object) -> None:

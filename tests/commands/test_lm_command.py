@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from support import TRAIN
 
-from cmvner.taggers.bilstm.lm.stored import read_folder
+from cmvner.taggers.bilstm.lm.storage import read_folder
 from cmvner.training.step import TrainingStep
 
 TINY = ["--hidden_size", 16, "--batch_size", 8, "--sequence_length", 20, "--learning_rate", 0.03]

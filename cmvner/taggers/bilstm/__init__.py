@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,17 @@ import numpy as np
 from cmvner.corpus.tags import spans_of
 from cmvner.errors import InputError
 from cmvner.settings import BILSTM, NETWORK, Settings
-from cmvner.taggers.bilstm.embeddings.table import EMBEDDINGS
-from cmvner.taggers.bilstm.inputs import FIRST_ID, EncodedText, Stretches, Vocabulary, passages_in
-from cmvner.taggers.bilstm.labels import Bioes
-from cmvner.taggers.bilstm.shape import PROJECTION, NetworkShape, standardizing
-from cmvner.taggers.bilstm.storage import MODEL_FILES, Design, read_model
+from cmvner.taggers.bilstm.config import (
+    EMBEDDINGS,
+    MODEL_FILES,
+    PROJECTION,
+    BiLstmConfig,
+    NetworkShape,
+    read_bilstm,
+    standardizing,
+)
+from cmvner.taggers.bilstm.inputs import EncodedText, SentenceSpans, passages_in
+from cmvner.taggers.bilstm.vocab import FIRST_ID, Bioes, Vocabulary
 from cmvner.taggers.kind import Kind
 from cmvner.taggers.tagger import Tagger, Text
 from cmvner.training.schedule import Schedule, ScheduleByLength
@@ -27,48 +34,49 @@ FLAIR_DEFAULTS = {"learning_rate": 0.1, "num_train_epochs": 100, "dropout": 0.5}
 # Flair's limit is for a whole batch, and clips every step. Ours is for each sentence, since a batch
 # of short ones must not weigh as much as a batch of long ones.
 CLIP_NORM = 5.0
-LONGEST_TRAINED = 2000  # A longer sentence is learned in parts, which bounds a batch's memory.
-SAMPLE_WORDS = 10_000  # from which the frozen embeddings' means and variances are taken
+MAX_SENTENCE_WORDS = 2000  # Training cuts a longer sentence, to bound the memory of a batch.
+SAMPLE_WORDS = 10_000  # These give the frozen embeddings' means and variances.
 
 
 def train(settings: Settings, words: Text, tags: Text, trainer: Trainer) -> Tagger | None:
     with trainer.timed("preprocessing"):
-        sentences = Stretches.of(words, LONGEST_TRAINED)
+        sentences = SentenceSpans.of(words, MAX_SENTENCE_WORDS)
         if not len(sentences.lengths):
             raise InputError("the training data has no words; check --train_data")
-        design = _design(settings, words, tags)
-        label_ids = np.fromiter((id_ for row in tags for id_ in design.bioes.encode(row)), np.int32)
+        config = _build_config(settings, words, tags)
+        label_ids = np.fromiter((id_ for row in tags for id_ in config.bioes.encode(row)), np.int32)
         schedule, as_flair = _schedule(settings, sentences.lengths), settings.flair_recipe
-    text_bytes = json.dumps([words, design.bioes.types]).encode() + label_ids.tobytes()
-    digests = [embedding.digest() for embedding in design.embeddings]
+    text_bytes = json.dumps([words, config.bioes.types]).encode() + label_ids.tobytes()
+    digests = [embedding.digest() for embedding in config.embeddings]
     identity = {
         "training data": hashlib.sha256(text_bytes).hexdigest(),
         "development data": trainer.dev_digest or "",
         "embeddings": digests,
     }
     if settings.dry_run:
-        _describe(design)
+        _describe(config)
         trainer.describe(schedule, lambda: identity, "sentences")
         return None
 
-    from cmvner.taggers.bilstm.learner import Learner  # These import TensorFlow.
+    from cmvner.taggers.bilstm.model import BiLstmModel  # These import TensorFlow.
     from cmvner.taggers.bilstm.tagger import BiLstmTagger
     from cmvner.training.optimizers import SGD, AdamW
 
-    trainer.checkpointing(lambda: identity)  # It refuses another run's before the long embedding.
-    if design.embeddings and trainer.is_chief:
+    # Embedding takes long, so the checkpoint of another run is refused before it.
+    trainer.checkpointing(lambda: identity)
+    if config.embeddings and trainer.is_chief:
         notice(f"computing the frozen embeddings of {len(label_ids):,} words")
-    design.set_precision(settings.precision)
+    config.set_precision(settings.precision)
     with trainer.timed("embedding"):
-        text = EncodedText(passages_in(words), design.vocabulary, design.embeddings, True)
-    arrays = design.shape.first_weights(trainer.seed, as_flair)
+        text = EncodedText(passages_in(words), config.vocabulary, config.embeddings, training=True)
+    arrays = config.shape.first_weights(trainer.seed, as_flair)
     if not as_flair:
         sample = np.arange(0, len(label_ids), len(label_ids) // SAMPLE_WORDS + 1)
         arrays |= standardizing(text.frozen(sample))
 
     with trainer.devices.strategy.scope():
-        tagger = BiLstmTagger(design, arrays, digests)
-        model = Learner(
+        tagger = BiLstmTagger(config, arrays, digests)
+        model = BiLstmModel(
             tagger.network, trainer.devices, text, label_ids, settings.dropout, identity
         )
         model.global_clip_norm = CLIP_NORM * (1 if as_flair else settings.batch_size)
@@ -78,7 +86,7 @@ def train(settings: Settings, words: Text, tags: Text, trainer: Trainer) -> Tagg
     return tagger
 
 
-def _design(settings: Settings, words: Text, tags: Text) -> Design:
+def _build_config(settings: Settings, words: Text, tags: Text) -> BiLstmConfig:
     embeddings = [e for cls in EMBEDDINGS.values() for e in cls.from_settings(settings, words)]
     if settings.frozen_only and not embeddings:
         raise InputError(
@@ -96,23 +104,23 @@ def _design(settings: Settings, words: Text, tags: Text) -> Design:
         characters=0 if settings.frozen_only else FIRST_ID + len(vocabulary.characters),
         projection=None if settings.flair_recipe else PROJECTION,
     )
-    return Design(bioes, vocabulary, embeddings, shape)
+    return BiLstmConfig(bioes, vocabulary, embeddings, shape)
 
 
 def _schedule(settings: Settings, lengths: np.ndarray) -> Schedule:
     epochs = [range(len(lengths))] * settings.num_train_epochs
-    course = epochs, settings.batch_size, settings.learning_rate
+    batch_size, rate = settings.batch_size, settings.learning_rate
     if settings.flair_recipe:
-        return Schedule(*course, warmup_proportion=0)
-    return ScheduleByLength(*course, settings.warmup_proportion, lengths)
+        return Schedule(epochs, batch_size, rate, warmup_proportion=0)
+    return ScheduleByLength(epochs, batch_size, rate, settings.warmup_proportion, lengths)
 
 
-def _describe(design: Design) -> None:
-    print("labels:", *design.bioes.tags)
-    if design.shape.characters:
-        words, characters = design.vocabulary.words, design.vocabulary.characters
+def _describe(config: BiLstmConfig) -> None:
+    print("labels:", *config.bioes.tags)
+    if config.shape.characters:
+        words, characters = config.vocabulary.words, config.vocabulary.characters
         print(f"learned: {len(words):,} words and {len(characters):,} characters")
-    for embedding in design.embeddings:
+    for embedding in config.embeddings:
         print(f"frozen: {embedding.name}, {embedding.width:,} wide")
 
 
@@ -133,21 +141,21 @@ class BiLstmKind(Kind):
         return flag not in ("crf", "xla") and super().takes(flag)  # Both are choices of BERT's.
 
     def load(self, settings: Settings, trainer: Trainer, engine: str) -> Tagger:
-        stored = read_model(str(settings.ner_model_dir))
+        config, weights, trained_with = read_bilstm(Path(str(settings.ner_model_dir)))
 
         from cmvner.taggers.bilstm.tagger import BiLstmTagger  # It imports TensorFlow.
 
         trainer.claim_device()
-        stored.design.set_precision(settings.precision)
-        tagger = BiLstmTagger(stored.design, stored.arrays)
-        tagger.trained_with = stored.trained_with
+        config.set_precision(settings.precision)
+        tagger = BiLstmTagger(config, weights)
+        tagger.trained_with = trained_with
         tagger.tag_document([["A"]])  # Embeddings read their weights while the folder is there.
         return tagger
 
     def describe_saved(self, settings: Settings) -> Sequence[str]:
-        design = read_model(str(settings.ner_model_dir)).design
-        _describe(design)
-        return design.bioes.tags
+        config, _, _ = read_bilstm(Path(str(settings.ner_model_dir)))
+        _describe(config)
+        return config.bioes.tags
 
     def search_values(self, settings: Settings) -> Mapping[str, list[Any]]:
         rate = settings.learning_rate

@@ -33,13 +33,11 @@ def packed_lstm(
     def run(*inputs: tf.Tensor) -> tuple[tuple[tf.Tensor, State], Callable[..., Any]]:
         # Without stop_gradient, TensorFlow would prepare a backward loop of its own.
         projected, kernel = map(tf.stop_gradient, inputs)
-        output, cell, (outputs, earlier_outputs, *kept) = _forward(
-            projected, kernel, bounds, *first
-        )
+        output, cell, (outputs, last_outputs, *saved) = _forward(projected, kernel, bounds, *first)
 
         def gradients(upstream: tf.Tensor, *_: Any) -> tuple[tf.Tensor, tf.Tensor]:
-            of_gates = _backward(tf.convert_to_tensor(upstream), kernel, bounds, kept)
-            return of_gates, tf.matmul(earlier_outputs.concat(), of_gates, transpose_a=True)
+            d_gates = _backward(tf.convert_to_tensor(upstream), kernel, bounds, saved)
+            return d_gates, tf.matmul(last_outputs.concat(), d_gates, transpose_a=True)
 
         return (outputs.concat(), (tf.cast(output, tf.float32), cell)), gradients
 
@@ -49,61 +47,67 @@ def packed_lstm(
 def _forward(
     projected: tf.Tensor, kernel: tf.Tensor, bounds: tf.Tensor, output: tf.Tensor, cell: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor, list[tf.TensorArray]]:
-    """The last output and cell, and by step: the output, and all that its gradient needs."""
+    """The final output and cell, and for each step its output and what `_backward` needs."""
     steps, units = tf.size(bounds) - 1, kernel.shape[0]
 
-    def advance(time: tf.Tensor, output: tf.Tensor, cell: tf.Tensor, kept: list[Any]) -> Any:
+    def step(time: tf.Tensor, output: tf.Tensor, cell: tf.Tensor, saved: list[Any]) -> Any:
         start, stop = bounds[time], bounds[time + 1]
-        earlier_output, earlier_cell = output[: stop - start], cell[: stop - start]
-        summed = projected[start:stop] + earlier_output @ kernel
+        last_output, last_cell = output[: stop - start], cell[: stop - start]
+        summed = projected[start:stop] + last_output @ kernel
         gates = tf.split(tf.cast(summed, tf.float32), 4, axis=1)
-        enter, forget, leave = (tf.sigmoid(gates[index]) for index in (0, 1, 3))
+        input_gate, forget_gate, output_gate = (tf.sigmoid(gates[index]) for index in (0, 1, 3))
         candidate = tf.tanh(gates[2])
-        cell = forget * earlier_cell + enter * candidate
-        squashed = tf.tanh(cell)
-        output = tf.cast(leave * squashed, kernel.dtype)
-        values = output, earlier_output, earlier_cell, enter, forget, candidate, leave, squashed
-        return time + 1, output, cell, [a.write(time, v) for a, v in zip(kept, values, strict=True)]
+        cell = forget_gate * last_cell + input_gate * candidate
+        tanh_cell = tf.tanh(cell)
+        output = tf.cast(output_gate * tanh_cell, kernel.dtype)
+        activations = input_gate, forget_gate, candidate, output_gate, tanh_cell
+        values = output, last_output, last_cell, *activations
+        saved = [array.write(time, value) for array, value in zip(saved, values, strict=True)]
+        return time + 1, output, cell, saved
 
-    kept = [_by_step(steps, units, dtype) for dtype in [kernel.dtype] * 2 + [tf.float32] * 6]
-    start = 0, tf.cast(output[: bounds[1]], kernel.dtype), cell[: bounds[1]], kept
-    return _loop(lambda time, *_: time < steps, advance, start, units)
+    dtypes = [kernel.dtype] * 2 + [tf.float32] * 6
+    saved = [_array_of_steps(steps, units, dtype) for dtype in dtypes]
+    start = 0, tf.cast(output[: bounds[1]], kernel.dtype), cell[: bounds[1]], saved
+    return _loop(lambda time, *_: time < steps, step, start, units)[1:]
 
 
 def _backward(
-    upstream: tf.Tensor, kernel: tf.Tensor, bounds: tf.Tensor, kept: list[tf.TensorArray]
+    upstream: tf.Tensor, kernel: tf.Tensor, bounds: tf.Tensor, saved: list[tf.TensorArray]
 ) -> tf.Tensor:
     """The gradient of the gates before their activations, [items, 4 × units]."""
     steps, units, transposed = tf.size(bounds) - 1, kernel.shape[0], tf.transpose(kernel)
-    through_sigmoid, through_tanh = tf.raw_ops.SigmoidGrad, tf.raw_ops.TanhGrad
+    sigmoid_grad, tanh_grad = tf.raw_ops.SigmoidGrad, tf.raw_ops.TanhGrad
 
-    def retreat(time: tf.Tensor, of_output: tf.Tensor, of_cell: tf.Tensor, found: Any) -> Any:
-        earlier_cell, enter, forget, candidate, leave, squashed = (a.read(time) for a in kept)
+    def step(time: tf.Tensor, d_output: tf.Tensor, d_cell: tf.Tensor, gradients: Any) -> Any:
+        last_cell, input_gate, forget_gate, candidate, output_gate, tanh_cell = (
+            array.read(time) for array in saved
+        )
         start, stop = bounds[time], bounds[time + 1]
-        ending = [(0, stop - start - tf.shape(of_cell)[0]), (0, 0)]  # the sequences that end here
-        of_output = tf.cast(upstream[start:stop] + tf.pad(of_output, ending), tf.float32)
-        of_cell = tf.pad(of_cell, ending) + through_tanh(y=squashed, dy=of_output * leave)
-        of_each = [
-            through_sigmoid(y=enter, dy=of_cell * candidate),
-            through_sigmoid(y=forget, dy=of_cell * earlier_cell),
-            through_tanh(y=candidate, dy=of_cell * enter),
-            through_sigmoid(y=leave, dy=of_output * squashed),
+        ending = [(0, stop - start - tf.shape(d_cell)[0]), (0, 0)]  # the sequences that end here
+        d_output = tf.cast(upstream[start:stop] + tf.pad(d_output, ending), tf.float32)
+        d_cell = tf.pad(d_cell, ending) + tanh_grad(y=tanh_cell, dy=d_output * output_gate)
+        d_parts = [
+            sigmoid_grad(y=input_gate, dy=d_cell * candidate),
+            sigmoid_grad(y=forget_gate, dy=d_cell * last_cell),
+            tanh_grad(y=candidate, dy=d_cell * input_gate),
+            sigmoid_grad(y=output_gate, dy=d_output * tanh_cell),
         ]
-        of_gates = tf.cast(tf.concat(of_each, axis=1), kernel.dtype)
-        return time - 1, of_gates @ transposed, of_cell * forget, found.write(time, of_gates)
+        d_gates = tf.cast(tf.concat(d_parts, axis=1), kernel.dtype)
+        return time - 1, d_gates @ transposed, d_cell * forget_gate, gradients.write(time, d_gates)
 
     zeros = tf.zeros([bounds[-1] - bounds[-2], units])
-    start = steps - 1, tf.cast(zeros, kernel.dtype), zeros, _by_step(steps, 4 * units, kernel.dtype)
-    return _loop(lambda time, *_: time >= 0, retreat, start, units)[-1].concat()
+    gradients = _array_of_steps(steps, 4 * units, kernel.dtype)
+    start = steps - 1, tf.cast(zeros, kernel.dtype), zeros, gradients
+    return _loop(lambda time, *_: time >= 0, step, start, units)[-1].concat()
 
 
-def _by_step(steps: tf.Tensor, width: int, dtype: tf.DType) -> tf.TensorArray:
+def _array_of_steps(steps: tf.Tensor, width: int, dtype: tf.DType) -> tf.TensorArray:
     return tf.TensorArray(dtype, steps, element_shape=[None, width], infer_shape=False)
 
 
-def _loop(goes_on: Callable[..., Any], step: Callable[..., Any], start: Any, units: int) -> Any:
-    """Over a time, two matrices whose rows vary, and arrays. Returns all but the time."""
+def _loop(condition: Callable[..., Any], step: Callable[..., Any], start: Any, units: int) -> Any:
+    """Loop over (time, matrix, matrix, arrays), whose matrices change their number of rows."""
     rows = tf.TensorShape([None, units])
     arrays = tf.nest.map_structure(lambda _: tf.TensorShape(None), start[-1])
     shapes = tf.TensorShape([]), rows, rows, arrays
-    return tf.while_loop(goes_on, step, start, shapes, parallel_iterations=1)[1:]
+    return tf.while_loop(condition, step, start, shapes, parallel_iterations=1)

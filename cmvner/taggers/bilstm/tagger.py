@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from cmvner.settings import Settings
-from cmvner.taggers.bilstm.inputs import EncodedText, Stretches, passages_in
-from cmvner.taggers.bilstm.network import WORDS_SIGNATURE, BiLstmCrf
-from cmvner.taggers.bilstm.storage import Design, StoredModel, write_model
+from cmvner.taggers.bilstm.config import BiLstmConfig, save_bilstm
+from cmvner.taggers.bilstm.inputs import EncodedText, SentenceSpans, passages_in
+from cmvner.taggers.bilstm.model import WORDS_SIGNATURE, BiLstmCrf
 from cmvner.taggers.tagger import (
     Prediction,
     Predictions,
@@ -22,7 +22,7 @@ from cmvner.training.stack import tf
 from cmvner.util.files import StrPath
 from cmvner.util.progress import report_progress
 
-# Enough for the recurrent products to run at full speed, and few enough to stay in the cache.
+# So many words let the recurrent products run at full speed, and still fit in the cache.
 BATCH_WORDS = 2048
 
 
@@ -30,21 +30,21 @@ class BiLstmTagger(Tagger):
     methods = ("BiLSTM",)
 
     def __init__(
-        self, design: Design, arrays: Mapping[str, np.ndarray], digests: Sequence[str] = ()
+        self, config: BiLstmConfig, arrays: Mapping[str, np.ndarray], digests: Sequence[str] = ()
     ) -> None:
         self._digests = digests  # of the files that its embeddings were made from
-        self.design, self.labels = design, design.bioes.tags
-        self.network = BiLstmCrf(design.shape, arrays)
+        self.config, self.labels = config, config.bioes.tags
+        self.network = BiLstmCrf(config.shape, arrays)
         self._scores = tf.function(
             lambda words: self.network.call(words), [WORDS_SIGNATURE], autograph=False
         )
-        self._turn = threading.Lock()  # It keeps tracing to one thread.
+        self._lock = threading.Lock()  # It keeps tracing to one thread.
         # Copies of this tagger share the dictionary, which holds the last corpus that was scored.
         self._evaluated: dict[str, Any] = {}
 
     def save(self, folder: StrPath) -> None:
         arrays = {name: weight.numpy() for name, weight in self.network.named.items()}
-        write_model(folder, StoredModel(self.design, arrays, self.trained_with))
+        save_bilstm(folder, self.config, arrays, self.trained_with)
 
     def tag_document(self, sentences: Text, method: str | None = None) -> Predictions:
         return self.tag_documents([sentences], method)[0]
@@ -69,25 +69,25 @@ class BiLstmTagger(Tagger):
 
     def _encode(self, documents: Sequence[Text]) -> EncodedText:
         passages = [passage for document in documents for passage in passages_in(document)]
-        return EncodedText(passages, self.design.vocabulary, self.design.embeddings)
+        return EncodedText(passages, self.config.vocabulary, self.config.embeddings)
 
     def _tag(self, documents: Sequence[Text], text: EncodedText) -> list[Predictions]:
         starts, lengths = text.sentences
         scores: dict[int, np.ndarray] = {}
         for members in _batches(lengths):
-            words, _ = text.batch(Stretches(starts[members], lengths[members]))
-            with self._turn:
+            words, _ = text.batch(SentenceSpans(starts[members], lengths[members]))
+            with self._lock:
                 report_progress()
                 padded = self._scores(words).numpy()
             scores |= {n: rows[: lengths[n]] for n, rows in zip(members, padded, strict=True)}
         transitions = self.network.named["crf.transitions"].numpy()
         chains = [scores[number] for number in range(len(lengths))]
-        tagged: Iterator[list[Prediction]] = iter(self.design.bioes.decode(chains, transitions))
+        tagged: Iterator[list[Prediction]] = iter(self.config.bioes.decode(chains, transitions))
         return [[next(tagged) if words else [] for words in document] for document in documents]
 
 
 def _batches(lengths: np.ndarray) -> Iterator[np.ndarray]:
-    """The numbers of sentences of like length, which end together."""
+    """Batch the sentences by length, so that few steps are spent on a batch's longest ones."""
     waiting = np.argsort(-lengths, kind="stable")
     while len(waiting):
         members, waiting = np.split(waiting, [max(1, BATCH_WORDS // lengths[waiting[0]])])

@@ -16,10 +16,10 @@ from cmvner.run.command_line import parse_settings
 from cmvner.run.corpora import Corpora
 from cmvner.run.records import read_record
 from cmvner.taggers import bilstm
+from cmvner.taggers.bilstm.config import NetworkShape
 from cmvner.taggers.bilstm.embeddings.frozen_bert import FrozenBert
-from cmvner.taggers.bilstm.inputs import EncodedText, Stretches, passages_in
-from cmvner.taggers.bilstm.learner import Learner
-from cmvner.taggers.bilstm.shape import NetworkShape
+from cmvner.taggers.bilstm.inputs import EncodedText, SentenceSpans, passages_in
+from cmvner.taggers.bilstm.model import BiLstmModel
 from cmvner.training.devices import one_device
 from cmvner.training.step import TrainingStep
 from cmvner.util.progress import progress_callback
@@ -61,7 +61,7 @@ def test_a_document_is_tagged_as_it_is_alone(stored, small_corpus):
 
 
 def test_a_very_long_sentence_is_learned_in_parts():
-    starts, lengths = Stretches.of([["a"] * 5, [], ["b"] * 2], longest=2)
+    starts, lengths = SentenceSpans.of([["a"] * 5, [], ["b"] * 2], longest=2)
     assert (starts.tolist(), lengths.tolist()) == ([0, 2, 4, 5], [2, 2, 1, 2])
 
 
@@ -89,14 +89,14 @@ def test_a_model_from_a_later_release(tmp_path):
 
 
 def test_the_shares_of_a_batch_add_up_to_it_even_with_dropout(stored, small_corpus):
-    design, words = stored.design, common.read_conll(small_corpus)[0][1:4]
-    text = EncodedText([words], design.vocabulary, design.embeddings)
-    label_ids = np.arange(text.sentences.lengths.sum(), dtype=np.int32) % design.shape.labels
-    learner = Learner(stored.network, one_device(), text, label_ids, dropout=0.5)
+    config, words = stored.config, common.read_conll(small_corpus)[0][1:4]
+    text = EncodedText([words], config.vocabulary, config.embeddings)
+    label_ids = np.arange(text.sentences.lengths.sum(), dtype=np.int32) % config.shape.labels
+    model = BiLstmModel(stored.network, one_device(), text, label_ids, dropout=0.5)
 
     def loss(parts, seed):
-        shares = learner.split_batch(text.sentences, parts, np.random.default_rng(seed))
-        return sum(float(learner.loss(share)) for share in shares)
+        shares = model.split_batch(text.sentences, parts, np.random.default_rng(seed))
+        return sum(float(model.loss(share)) for share in shares)
 
     assert loss(4, seed=0) == pytest.approx(loss(1, seed=0), rel=1e-5) != loss(1, seed=1)
 
@@ -106,8 +106,8 @@ def test_the_folder_needs_none_of_its_sources_and_each_text_is_embedded_once(
 ):
     bert = shutil.copytree(REFERENCE / "tiny-bert", tmp_path / "sources")
     (bert / "vectors").write_text("the 1 2\nof 3 4\n")
-    calls, readings = [], FrozenBert.readings
-    monkeypatch.setattr(FrozenBert, "readings", lambda *a: calls.append(1) or readings(*a))
+    calls, windows = [], FrozenBert.windows
+    monkeypatch.setattr(FrozenBert, "windows", lambda *a: calls.append(1) or windows(*a))
     more = "--frozen_bert", bert, "--word_vectors", bert / "vectors", "--num_train_epochs", 3
     outcome = cli(*flags(tmp_path, "--confidences", *more))
     assert outcome.status == 0, outcome.err
@@ -194,7 +194,7 @@ def test_the_network_does_not_run_for_a_client_that_has_left(monkeypatch):
         raise ConnectionAbortedError
 
     tagger = ner.load(DATA / "formats" / "bilstm-1")
-    encoded = tagger._encode([[["Ada", "sang"]]])  # Some embeddings heed the watcher themselves.
+    encoded = tagger._encode([[["Ada", "sang"]]])  # Some embeddings report progress themselves.
     monkeypatch.setattr(tagger, "_encode", lambda documents: encoded)
     with progress_callback(leave), pytest.raises(ConnectionAbortedError):
         tagger.tag_document([["Ada", "sang"]])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cmvner.corpus.tags import spans_of, tags_of
-from cmvner.taggers.bilstm.labels import Bioes
+from cmvner.taggers.bilstm.vocab import Bioes
 
 BIOES = Bioes(["LOC", "WORK-OF-ART"])
 

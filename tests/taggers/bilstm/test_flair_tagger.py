@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 from support import DATA
 
+from cmvner.taggers.bilstm.config import BiLstmConfig, NetworkShape
 from cmvner.taggers.bilstm.embeddings.strings import ContextualStrings
-from cmvner.taggers.bilstm.inputs import EncodedText, Vocabulary
-from cmvner.taggers.bilstm.labels import Bioes
-from cmvner.taggers.bilstm.learner import Learner
-from cmvner.taggers.bilstm.lm.flair_file import read_flair_file
-from cmvner.taggers.bilstm.shape import NetworkShape
-from cmvner.taggers.bilstm.storage import Design
+from cmvner.taggers.bilstm.inputs import EncodedText
+from cmvner.taggers.bilstm.lm.storage import read_flair_file
+from cmvner.taggers.bilstm.model import BiLstmModel
 from cmvner.taggers.bilstm.tagger import BiLstmTagger
+from cmvner.taggers.bilstm.vocab import Bioes, Vocabulary
 from cmvner.training.devices import one_device
 
 FLAIR = DATA / "flair"
@@ -42,17 +41,17 @@ def tagger():
         arrays[f"{way}.bias"] = theirs[f"rnn.bias_ih_{layer}"] + theirs[f"rnn.bias_hh_{layer}"]
     lms = [read_flair_file(FLAIR / f"{way}-zip.pt") for way in ("forward", "backward")]
     shape = NetworkShape(labels, sum(lm.width for lm in lms), projection=None, units=6)
-    design = Design(BIOES, Vocabulary([], []), list(map(ContextualStrings, lms)), shape)
-    return BiLstmTagger(design, shape.first_weights(0) | arrays)
+    config = BiLstmConfig(BIOES, Vocabulary([], []), list(map(ContextualStrings, lms)), shape)
+    return BiLstmTagger(config, shape.first_weights(0) | arrays)
 
 
 def test_the_loss_is_flairs(tagger):
-    gold, design = EXPECTED["gold"], tagger.design
-    text = EncodedText([SENTENCES[: len(gold)]], design.vocabulary, design.embeddings)
+    gold, config = EXPECTED["gold"], tagger.config
+    text = EncodedText([SENTENCES[: len(gold)]], config.vocabulary, config.embeddings)
     label_ids = np.array([BIOES.labels.index(label) for row in gold for label in row], np.int32)
-    learner = Learner(tagger.network, one_device(), text, label_ids, dropout=0)
-    [share] = learner.split_batch(text.sentences, 1, np.random.default_rng(0))
-    assert float(learner.loss(share)) == pytest.approx(EXPECTED["loss"], abs=1e-5)
+    model = BiLstmModel(tagger.network, one_device(), text, label_ids, dropout=0)
+    [share] = model.split_batch(text.sentences, 1, np.random.default_rng(0))
+    assert float(model.loss(share)) == pytest.approx(EXPECTED["loss"], abs=1e-5)
 
 
 def test_the_paths_are_flairs(tagger):

@@ -22,12 +22,12 @@ def test_each_word_is_read_once_with_context_in_about_one_pass(bert, tiny_bert, 
     tokenizer, length = tiny_bert.tokenizer, min(256, tiny_bert.config.longest_window)
     words = [word for sentence in text for word in sentence] + ["-" * 900, "\u200b", "end"]
     pieces = [tokenizer.convert_tokens_to_ids(tokenizer.tokenize(word)) for word in words]
-    readings = list(bert.readings([[], [words], [[]]]))
-    assert [n for each in readings for n in range(len(words))[each.words]] == [*range(len(words))]
-    assert [id_ for r in readings for id_ in r.token_ids[r.offsets]] == [own[0] for own in pieces]
-    assert {len(each.token_ids) for each in readings} == {length}
-    assert len(readings) * length < 1.25 * sum(map(len, pieces))
-    for each in readings[1:-1]:
+    windows = list(bert.windows([[], [words], [[]]]))
+    assert [n for each in windows for n in range(len(words))[each.words]] == [*range(len(words))]
+    assert [id_ for r in windows for id_ in r.token_ids[r.offsets]] == [own[0] for own in pieces]
+    assert {len(each.token_ids) for each in windows} == {length}
+    assert len(windows) * length < 1.25 * sum(map(len, pieces))
+    for each in windows[1:-1]:
         assert length // 16 < each.offsets.min() <= each.offsets.max() < length - 1 - length // 16
 
 
@@ -40,11 +40,11 @@ def test_context_crosses_sentences_but_never_documents(bert, text):
 
 
 def test_a_vector_is_the_mean_of_the_last_layers_at_the_first_piece(bert, text):
-    [reading] = bert.readings([text[:1]])
-    ids = reading.token_ids[None]
+    [window] = bert.windows([text[:1]])
+    ids = window.token_ids[None]
     rows = ids, np.arange(ids.size, dtype=np.int32)[None], np.zeros_like(ids)
     layers = list(Encoder.hidden_states(bert._reader.encoder, rows, None))
-    expected = np.mean(layers[-4:], axis=0)[reading.offsets]
+    expected = np.mean(layers[-4:], axis=0)[window.offsets]
     np.testing.assert_allclose(bert.embed([text[:1]]), expected, atol=4e-3)
 
 

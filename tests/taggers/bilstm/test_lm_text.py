@@ -8,8 +8,8 @@ from dataclasses import fields
 
 import pytest
 
-from cmvner.taggers.bilstm.lm.plan import DEFAULTS, LMPlan, plan_for
-from cmvner.taggers.bilstm.lm.text import FEWEST_CHARACTERS, Lanes, PlainText
+from cmvner.taggers.bilstm.lm.config import DEFAULTS, LMConfig, config_for
+from cmvner.taggers.bilstm.lm.text import FEWEST_CHARACTERS, PlainText, Streams
 
 CLEAN = "".join(f"Línea {number} de España .\n" for number in range(100))
 
@@ -42,12 +42,15 @@ def test_a_character_seen_once_is_unknown(tmp_path):
 
 @pytest.mark.parametrize("way", [1, -1])
 @pytest.mark.parametrize("kinds", [50, 300], ids=["one-byte", "two-bytes"])
-def test_windows_run_on_along_a_lane_and_stop_short_of_the_held_out_text(way, kinds, tmp_path):
+def test_windows_run_on_along_a_stream_and_stop_short_of_the_held_out_text(way, kinds, tmp_path):
     content = "".join(chr(0x4E00 + number * 7 % kinds) for number in range(1999)) + "\n"
     text = text_of(content.encode(), tmp_path)
     with tempfile.TemporaryFile() as spool:
-        lanes = Lanes(text, spool, rows=2, backward=way < 0)
-        windows, held_out = [lanes.window(n, 100)[1].tolist() for n in range(10)], lanes.held_out()
+        streams = Streams(text, spool, rows=2, backward=way < 0)
+        windows, held_out = (
+            [streams.window(n, 100)[1].tolist() for n in range(10)],
+            streams.held_out(),
+        )
     ids = text.alphabet.encode(content).tolist()
     trained = ids[1000:1950][::way]
     assert windows == [trained[start : start + 101] for start in (*range(0, 900, 100), 0)]
@@ -57,5 +60,5 @@ def test_windows_run_on_along_a_lane_and_stop_short_of_the_held_out_text(way, ki
 @pytest.mark.parametrize("fewest", DEFAULTS)
 def test_the_defaults_take_steps_on_the_least_text_that_they_are_for(fewest):
     length = max(fewest, FEWEST_CHARACTERS)
-    plan = plan_for(length, Namespace(**{field.name: None for field in fields(LMPlan)}))
-    assert plan == DEFAULTS[fewest] and plan.steps(length) >= 10
+    config = config_for(length, Namespace(**{field.name: None for field in fields(LMConfig)}))
+    assert config == DEFAULTS[fewest] and config.steps(length) >= 10

@@ -9,10 +9,10 @@ from support import DATA
 
 from cmvner.errors import InputError
 from cmvner.taggers.bilstm.embeddings import strings
-from cmvner.taggers.bilstm.embeddings.strings import ContextualStrings, PooledStrings, read_lm
-from cmvner.taggers.bilstm.lm import flair_file
-from cmvner.taggers.bilstm.lm import reader as lm_reader
-from cmvner.taggers.bilstm.lm.flair_file import read_flair_file
+from cmvner.taggers.bilstm.embeddings.strings import ContextualStrings, PooledStrings
+from cmvner.taggers.bilstm.lm import network as lm_reader
+from cmvner.taggers.bilstm.lm import storage as flair_file
+from cmvner.taggers.bilstm.lm.storage import read_flair_file, read_lm
 
 FLAIR, FORMATS = DATA / "flair", DATA / "formats"
 SENTENCES = [text.split() for text in json.loads((FLAIR / "expected.json").read_text())["texts"]]

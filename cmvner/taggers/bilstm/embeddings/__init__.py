@@ -11,7 +11,10 @@ from cmvner.taggers.tagger import Text
 
 
 class Embedding(ABC):
-    """Making one needs no TensorFlow, so that a run can check all of its files first."""
+    """Making one needs no TensorFlow, so that a run can check all of its files first.
+
+    A new subclass also goes into `EMBEDDINGS` in the BiLSTM's `config.py`.
+    """
 
     name: str  # in a saved config.json, and in messages
     width: int
@@ -20,7 +23,7 @@ class Embedding(ABC):
 
     @classmethod
     def from_settings(cls, settings: Settings, words: Text) -> Sequence["Embedding"]:
-        """Those that the flags ask for, to train on these words. Bad files are refused here."""
+        """The embeddings of this class that the flags ask for. Bad files are refused here."""
         return []
 
     @abstractmethod
@@ -36,7 +39,7 @@ class Embedding(ABC):
 
     @abstractmethod
     def digest(self) -> str:
-        """Of what it was made from, by which a checkpoint tells its own run from another."""
+        """A hash of its source files, by which a checkpoint tells its own run from another."""
 
     @abstractmethod
     def save(self, folder: Path) -> None:

@@ -41,7 +41,7 @@ class FrozenBert(Embedding):
         source.check(load_tensorflow=False)
         self._source, self.width = source, source.config.hidden_size
         self._length = min(WINDOW_PIECES, source.config.longest_window)
-        self._starting = threading.Lock()
+        self._lock = threading.Lock()
 
     @classmethod
     def from_settings(cls, settings: Settings, words: Text) -> list["FrozenBert"]:
@@ -54,17 +54,17 @@ class FrozenBert(Embedding):
         return self._embed(documents, show_progress=True)
 
     def _embed(self, documents: Sequence[Text], show_progress: bool) -> np.ndarray:
-        with self._starting:
+        with self._lock:
             reader = self._reader
-        readings = list(self.readings(documents))
-        found = np.empty((readings[-1].words.stop if readings else 0, self.width), np.float16)
-        with Progress("embedding", len(readings), "windows", shown=show_progress) as progress:
-            for number, hidden in reader.features([each.token_ids for each in readings]):
-                found[readings[number].words] = hidden[readings[number].offsets]
+        windows = list(self.windows(documents))
+        found = np.empty((windows[-1].words.stop if windows else 0, self.width), np.float16)
+        with Progress("embedding", len(windows), "windows", shown=show_progress) as progress:
+            for number, hidden in reader.features([each.token_ids for each in windows]):
+                found[windows[number].words] = hidden[windows[number].offsets]
                 progress.advance()
         return found
 
-    def readings(self, documents: Sequence[Text]) -> Iterator[FeatureWindow]:
+    def windows(self, documents: Sequence[Text]) -> Iterator[FeatureWindow]:
         tokenizer, done = self._source.tokenizer, 0
         texts = [list(chain.from_iterable(document)) for document in documents]
         pieces = tokenizer.tokenize_words(chain.from_iterable(texts))

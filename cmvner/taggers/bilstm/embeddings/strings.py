@@ -10,15 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from cmvner.errors import InputError
 from cmvner.settings import Settings
 from cmvner.taggers.bilstm.embeddings import Embedding
-from cmvner.taggers.bilstm.lm.alphabet import composed
-from cmvner.taggers.bilstm.lm.flair_file import read_flair_file
-from cmvner.taggers.bilstm.lm.stored import CONFIG, WEIGHTS, CharacterLM, read_folder
-from cmvner.taggers.coverage import report_coverage
+from cmvner.taggers.bilstm.lm import CharacterLM, composed
+from cmvner.taggers.bilstm.lm.storage import read_folder, read_lm, save_lm
 from cmvner.taggers.tagger import Text
-from cmvner.util.files import read_json, require_file, write_json
+from cmvner.util.files import read_json, write_json
 from cmvner.util.progress import Progress
 
 SENTENCES_AT_ONCE = 1024
@@ -37,19 +34,19 @@ class ContextualStrings(Embedding):
 
     def __init__(self, lm: CharacterLM) -> None:
         self.lm, self.width = lm, lm.width
-        self._starting = threading.Lock()
+        self._lock = threading.Lock()
 
     @classmethod
     def from_settings(cls, settings: Settings, words: Text) -> list["ContextualStrings"]:
         return [] if settings.pooling else [cls(read_lm(path, words)) for path in settings.char_lm]
 
     def embed(self, documents: Sequence[Text]) -> np.ndarray:
-        return self._gathered(documents, training=False)
+        return self._embed(documents, training=False)
 
     def embed_training(self, documents: Sequence[Text]) -> np.ndarray:
-        return self._gathered(documents, training=True)
+        return self._embed(documents, training=True)
 
-    def _gathered(self, documents: Sequence[Text], training: bool) -> np.ndarray:
+    def _embed(self, documents: Sequence[Text], training: bool) -> np.ndarray:
         documents = [[list(map(composed, words)) for words in document] for document in documents]
         lengths, done = [len(words) for document in documents for words in document], 0
         found = np.empty((sum(lengths), self.width), np.float16 if training else np.float32)
@@ -61,20 +58,20 @@ class ContextualStrings(Embedding):
         return found
 
     def _by_sentence(self, documents: Sequence[Text], training: bool) -> Iterator[np.ndarray]:
-        with self._starting:
+        with self._lock:
             reader = self._reader
         sentences = chain.from_iterable(documents)
         while some := list(islice(sentences, SENTENCES_AT_ONCE)):
             texts, places, start = [], [], 0
             for words in some:
-                text, own = self.marked(words)
+                text, own = self._as_characters(words)
                 texts.append(text)
                 places.append(start + own)
                 start += len(text)
             vectors = reader.outputs(texts, np.concatenate(places))
             yield from np.split(vectors, np.cumsum([len(words) for words in some[:-1]], dtype=int))
 
-    def marked(self, words: Sequence[str]) -> tuple[str, np.ndarray]:
+    def _as_characters(self, words: Sequence[str]) -> tuple[str, np.ndarray]:
         """The text as the LM reads it, and the place there of the space beyond each word."""
         way = 1 if self.lm.direction == "forward" else -1
         ends = np.cumsum([len(word) + 1 for word in words[::way]], dtype=int)[::way]
@@ -82,7 +79,7 @@ class ContextualStrings(Embedding):
 
     @cached_property
     def _reader(self) -> Any:
-        from cmvner.taggers.bilstm.lm.reader import OutputReader
+        from cmvner.taggers.bilstm.lm.network import OutputReader
 
         return OutputReader(self.lm, self.precision)
 
@@ -90,7 +87,7 @@ class ContextualStrings(Embedding):
         return self.lm.digest()
 
     def save(self, folder: Path) -> None:
-        self.lm.save(folder)
+        save_lm(self.lm, folder)
 
     @classmethod
     def load(cls, folder: Path) -> "ContextualStrings":
@@ -142,17 +139,3 @@ class PooledStrings(ContextualStrings):
         counted = zip(stated["counts"].items(), pools, strict=True)
         memory = {word: (pooled, count) for (word, count), pooled in counted}
         return cls(read_folder(folder), stated["pooling"], memory)
-
-
-def read_lm(path: str, training_words: Text) -> CharacterLM:
-    """A folder of ours, or a file of Flair's."""
-    if Path(path).is_dir():
-        lm = read_folder(Path(path))
-    elif Path(path).name in (CONFIG, WEIGHTS):
-        raise InputError(f"{path}: is a part of a model; give --char_lm its folder")
-    else:
-        require_file(path, "--char_lm, which takes a folder or a downloaded file of Flair's")
-        lm = read_flair_file(path)
-    letters = set(lm.alphabet.entries)
-    report_coverage(path, training_words, lambda word: letters.issuperset(composed(word)))
-    return lm

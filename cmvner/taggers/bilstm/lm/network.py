@@ -1,10 +1,15 @@
-"""A character language model as a Keras layer."""
+"""A character language model as a Keras layer, and its outputs for many texts at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from cmvner.taggers.bilstm.lm.stored import CharacterLM
+import numpy as np
+
+from cmvner.taggers.bilstm.lm import CharacterLM
 from cmvner.taggers.bilstm.lstm import packed_lstm
 from cmvner.training.stack import dtype_of, keras, tf, tf_variable
+
+# The state carries over between calls, so the length of a text does not affect memory.
+TEXTS_AT_ONCE, STEPS_AT_ONCE = 128, 32
 
 
 class LMNetwork(keras.layers.Layer):
@@ -30,11 +35,11 @@ class LMNetwork(keras.layers.Layer):
         ids: tf.Tensor,
         bounds: tf.Tensor,
         state: tf.Tensor,
-        drop: Callable[..., tf.Tensor] | None = None,
+        dropout: Callable[..., tf.Tensor] | None = None,
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """From packed ids to outputs [ids, width], and the state after them, as `packed_lstm` does.
 
-        `drop(hidden, layer)` is the dropout after a layer.
+        `dropout(hidden, layer)` is the dropout after a layer.
         """
         # The first layer's input depends on the character alone, so its product is a table.
         table = self._dense("lstm.0", self._weight("embedding", "float32"))
@@ -45,13 +50,13 @@ class LMNetwork(keras.layers.Layer):
             hidden, last = packed_lstm(
                 projected, kernel, bounds, (state[layer, 0], state[layer, 1])
             )
-            hidden = drop(hidden, layer) if drop else hidden
+            hidden = dropout(hidden, layer) if dropout else hidden
             states.append(last)
         if "projection.kernel" in self._names:
             hidden = self._dense("projection", hidden)
         return hidden, tf.convert_to_tensor(states)
 
-    def surprise(self, outputs: tf.Tensor, next_ids: tf.Tensor) -> tf.Tensor:
+    def cross_entropy(self, outputs: tf.Tensor, next_ids: tf.Tensor) -> tf.Tensor:
         """The mean cross-entropy of the characters that came next, in nats."""
         logits = tf.cast(self._dense("decoder", outputs), tf.float32)
         return tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(next_ids, logits))
@@ -62,3 +67,40 @@ class LMNetwork(keras.layers.Layer):
 
     def _weight(self, name: str, dtype: str | tf.DType) -> tf.Tensor:
         return tf.cast(tf.convert_to_tensor(tf_variable(self.named_weights()[name])), dtype)
+
+
+class OutputReader:
+    def __init__(self, lm: CharacterLM, precision: str) -> None:
+        self._lm, self._network = lm, LMNetwork(lm, precision)
+        ids, state = tf.TensorSpec([None], tf.int32), tf.TensorSpec([lm.layers, 2, None, lm.units])
+        traced = tf.function(self._chosen, autograph=False)
+        self._call = traced.get_concrete_function(ids, ids, state, ids)
+
+    def outputs(self, texts: Sequence[str], places: np.ndarray) -> np.ndarray:
+        """The outputs [places, width], where `places` are offsets in the concatenated texts.
+
+        Each text starts from a zero state.
+        """
+        ids = self._lm.alphabet.encode("".join(texts)).astype(np.int32)
+        lengths = np.array([len(text) for text in texts])
+        starts, longest_first = lengths.cumsum() - lengths, np.argsort(-lengths, kind="stable")
+        slots = np.full(len(ids), -1)
+        slots[places] = np.arange(len(places))
+        found = np.empty((len(places), self._lm.width), np.float32)
+        for rows in np.array_split(longest_first, -(-len(texts) // TEXTS_AT_ONCE)):
+            state = self._network.zero_state(len(rows))
+            for first in range(0, lengths[rows[0]], STEPS_AT_ONCE):
+                times = np.arange(first, min(first + STEPS_AT_ONCE, lengths[rows[0]]))[:, None]
+                present = times < lengths[rows]  # [steps, rows]
+                packed = (starts[rows] + times)[present]
+                bounds = np.append(0, present.sum(axis=1).cumsum()).astype(np.int32)
+                chosen = np.flatnonzero(slots[packed] >= 0).astype(np.int32)
+                outputs, state = self._call(ids[packed], bounds, state, chosen)
+                found[slots[packed[chosen]]] = outputs.numpy()
+        return found
+
+    def _chosen(
+        self, ids: tf.Tensor, bounds: tf.Tensor, state: tf.Tensor, chosen: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        outputs, state = self._network.read(ids, bounds, state)
+        return tf.cast(tf.gather(outputs, chosen), tf.float32), state

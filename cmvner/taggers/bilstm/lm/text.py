@@ -10,7 +10,7 @@ import numpy as np
 
 from cmvner.corpus.lines import open_lines, take_lines
 from cmvner.errors import InputError
-from cmvner.taggers.bilstm.lm.alphabet import UNKNOWN, Alphabet, code_points, composed
+from cmvner.taggers.bilstm.lm import UNKNOWN, Alphabet, code_points, composed
 
 CHARACTERS_AT_ONCE = 1 << 20
 FEWEST_CHARACTERS = 1000
@@ -51,42 +51,45 @@ class PlainText:
                 self.encodings[lines.name] = lines.encoding
 
 
-class Lanes:
-    """The text cut into one stretch for each row of a batch, so that a state can carry over.
+class Streams:
+    """The text cut into one stream for each row of a batch, so that the LSTM's state carries over.
 
-    The end of each stretch is held out, the same for both directions. The ids are in `spool`.
+    The end of each stream is held out, the same for both directions. The ids are kept in `file`.
     """
 
-    def __init__(self, text: PlainText, spool: IO[bytes], rows: int, backward: bool) -> None:
-        self._spool, self._rows, self._backward = spool, rows, backward
+    def __init__(self, text: PlainText, file: IO[bytes], rows: int, backward: bool) -> None:
+        self._file, self._rows, self._backward = file, rows, backward
         self._dtype = text.alphabet.encode("").dtype
         for piece in text:
-            spool.write(text.alphabet.encode(piece).data)
-        spool.flush()
-        if spool.tell() != text.length * self._dtype.itemsize:
+            file.write(text.alphabet.encode(piece).data)
+        file.flush()
+        if file.tell() != text.length * self._dtype.itemsize:
             raise InputError("the text changed while it was read; run the command again")
-        self._lane = text.length // rows
+        self._length = text.length // rows
         self._trained = self.trained_length(text.length, rows)
 
     @staticmethod
     def trained_length(characters: int, rows: int) -> int:
-        """How much of each lane is not held out."""
+        """How much of each stream is not held out."""
         held_out = int(min(HELD_OUT_SHARE * characters, MOST_HELD_OUT)) // rows
         return characters // rows - max(held_out, 2)
 
     def window(self, number: int, length: int) -> np.ndarray:
-        """[rows, length + 1] ids, of which the next window repeats the last. Numbers wrap round."""
+        """The ids [rows, length + 1]. The last column is the first of the next window.
+
+        Past the end of the streams, the windows start again from the beginning.
+        """
         start = number % ((self._trained - 1) // length) * length
         return self._read(
             self._trained - start - length - 1 if self._backward else start, length + 1
         )
 
     def held_out(self) -> np.ndarray:
-        return self._read(self._trained, self._lane - self._trained)
+        return self._read(self._trained, self._length - self._trained)
 
     def _read(self, start: int, count: int) -> np.ndarray:
-        size, file = self._dtype.itemsize, self._spool.fileno()
-        places = (row * self._lane + start for row in range(self._rows))
-        content = b"".join(os.pread(file, count * size, place * size) for place in places)
+        size, descriptor = self._dtype.itemsize, self._file.fileno()
+        places = (row * self._length + start for row in range(self._rows))
+        content = b"".join(os.pread(descriptor, count * size, place * size) for place in places)
         ids = np.frombuffer(content, self._dtype).reshape(self._rows, count).astype(np.int32)
         return ids[:, ::-1] if self._backward else ids

@@ -6,11 +6,8 @@ from dataclasses import dataclass
 
 from cmvner.recipes import RECIPES, recipe_flags
 from cmvner.recipes.slides import SLIDE_RECIPES, VOTE_RECIPES
-from cmvner.run.records import prediction_path
-from cmvner.util.flags import (
-    flag,
-    parse_flags,
-)
+from cmvner.study.voting import vote_arguments
+from cmvner.util.flags import flag, parse_flags
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,12 +18,10 @@ class RecipesFlags:
 
 
 def main(arguments: Sequence[str]) -> None:
-    options = parse_flags(RecipesFlags, arguments, "ner.py recipes", __doc__)
-    for name in options.names or [*RECIPES, *SLIDE_RECIPES, *VOTE_RECIPES]:
-        if vote := VOTE_RECIPES.get(name):
-            files = (prediction_path(".", m, "test", of) for m, of in vote.members.items())
-            rule = ["--min_agreement", str(vote.min_agreement), "--backoff", vote.backoff]
-            flags = ["vote", *map(str, files), *rule]
+    flags = parse_flags(RecipesFlags, arguments, "ner.py recipes", __doc__)
+    for name in flags.names or [*RECIPES, *SLIDE_RECIPES, *VOTE_RECIPES]:
+        if name in VOTE_RECIPES:
+            meaning = vote_arguments(name)
         else:
-            flags = recipe_flags(name, options.data_dir, options.models_dir)
-        print(f"{name}\t{shlex.join(flags)}")
+            meaning = recipe_flags(name, flags.data_dir, flags.models_dir)
+        print(f"{name}\t{shlex.join(meaning)}")

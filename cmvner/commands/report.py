@@ -1,8 +1,8 @@
-"""Turn a folder of results into the thesis's tables and its plots of F1 by start position.
+"""Turn a folder of results into tables, and plots of F1 by start position and of training.
 
-Reads our records and the original's CSV files, at any depth. Prints Tables 6.1, 6.2 and 6.3 and
-the gains of CMV with their intervals, and writes them as Markdown, CSV and LaTeX. The plots, with
-those of the course of training, are PNG and PDF.
+Reads our records and the original's CSV files, at any depth. Prints the best settings on
+development data, the results on test data and the gains of CMV with their intervals, and writes
+them as Markdown, CSV and LaTeX. The plots are PNG and PDF.
 """
 
 from collections.abc import Sequence
@@ -12,15 +12,9 @@ from pathlib import Path
 
 from cmvner.errors import import_extra
 from cmvner.scoring.bootstrap import UNITS
-from cmvner.study.report.roles import Roles
-from cmvner.study.report.runs import find_runs
-from cmvner.util.console import notice
+from cmvner.study.scored_runs import find_runs
 from cmvner.util.files import require_writable_folder
-from cmvner.util.flags import (
-    REQUIRED,
-    flag,
-    parse_flags,
-)
+from cmvner.util.flags import REQUIRED, flag, parse_flags
 
 _ROLES = """what a data file is, if its name does not tell
 A PATTERN is a file's name or the end of its path, and may hold * and ?."""
@@ -48,10 +42,8 @@ def main(arguments: Sequence[str]) -> None:
     # Late, so that --help and bad input need neither the extra nor its seconds of importing.
     for library in ("pandas", "matplotlib", "scipy"):
         import_extra(library, "report")
-    from cmvner.study.report.frame import score_frame
-    from cmvner.study.report.write import write_report
+    from cmvner.study.report import write_report
+    from cmvner.study.report.names import Roles
 
-    notice(f"runs found: {len(runs)}")
-    frame = score_frame(runs, Roles(flags.dev_files, flags.test_files, flags.train_dev_files))
-    print(write_report(frame, runs, Path(flags.output_dir), flags.resample, flags.title), end="")
-    notice(f"wrote the report to {flags.output_dir}")
+    roles = Roles(flags.dev_files, flags.test_files, flags.train_dev_files)
+    write_report(runs, roles, Path(flags.output_dir), flags.resample, flags.title)

@@ -4,18 +4,14 @@ The result goes to standard output, and the scores to standard error. With --rec
 files are those of finished runs, and the result and its record are written beside them.
 """
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cmvner.corpus.prediction_alignment import align
-from cmvner.corpus.predictions import read_predictions, write_predictions
 from cmvner.errors import InputError
 from cmvner.recipes.slides import VOTE_RECIPES
-from cmvner.scoring.ensemble import BACKOFFS, score_table, vote
-from cmvner.study.voting import run_vote
-from cmvner.util.console import notice
+from cmvner.scoring.ensemble import BACKOFFS
+from cmvner.study.voting import vote_by_recipe, vote_on_files
 from cmvner.util.flags import flag, parse_flags
 
 _FOR_RECIPES = ("recipe", "output_dir", "overwrite")
@@ -42,15 +38,19 @@ class VoteFlags:
 
 def main(arguments: list[str]) -> None:
     flags = parse_flags(VoteFlags, arguments, "ner.py vote", __doc__)
+    given = [name for name, value in vars(flags).items() if value]
     if flags.recipe:
-        _vote_by_recipe(flags)
-    else:
-        _vote_on_files(flags)
+        if any(name not in _FOR_RECIPES for name in given):
+            raise InputError(
+                "--recipe has its files and rule; give it only --output_dir or --overwrite"
+            )
+        vote_by_recipe(flags.recipe, flags.output_dir or ".", flags.overwrite)
+        return
 
-
-def _vote_on_files(flags: VoteFlags) -> None:
-    for name in filter(vars(flags).get, _FOR_RECIPES):
-        raise InputError(f"--{name} needs --recipe; a vote on files goes to standard output")
+    if misplaced := [name for name in given if name in _FOR_RECIPES]:
+        raise InputError(
+            f"--{misplaced[0]} needs --recipe; a vote on files goes to standard output"
+        )
     count = len(flags.files)
     if count < 2:
         raise InputError("a vote needs at least two files")
@@ -61,28 +61,7 @@ def _vote_on_files(flags: VoteFlags) -> None:
         raise InputError(f"with {count} files, --min_agreement must be from 1 to {count}")
     backoff = flags.backoff or ("none" if flags.trust is None else "trust")
     trusted = _trusted_file(flags, backoff)
-
-    systems = align([read_predictions(path, encoding=flags.encoding) for path in flags.files])
-    result = vote(systems, min_agreement, backoff, trusted)
-    write_predictions(result.predictions, sys.stdout)
-    sys.stdout.flush()
-    words = len(result.predictions.words)
-    notice(
-        f"words: {words}; agreed by at least {min_agreement} of {count} systems: "
-        f"{words - result.backed_off}; backed off: {result.backed_off}; "
-        f"I- repaired to B-: {result.repaired}; "
-        f"encodings: {', '.join(system.encoding for system in systems)}"
-    )
-    notice(score_table([*systems, result.predictions]))
-
-
-def _vote_by_recipe(flags: VoteFlags) -> None:
-    if any(value for name, value in vars(flags).items() if name not in _FOR_RECIPES):
-        raise InputError(
-            "--recipe has its files and rule; give it only --output_dir or --overwrite"
-        )
-    for part, systems in run_vote(flags.recipe, flags.output_dir or ".", flags.overwrite).items():
-        notice(f"{part}:\n{score_table(systems)}")
+    vote_on_files(flags.files, min_agreement, backoff, trusted, flags.encoding)
 
 
 def _trusted_file(flags: VoteFlags, backoff: str) -> int:

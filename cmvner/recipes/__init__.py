@@ -8,6 +8,7 @@ from cmvner.errors import InputError
 from cmvner.recipes.published import published_rows
 from cmvner.recipes.slides import SLIDE_MODELS, SLIDE_RECIPES, VOTE_RECIPES, corpus_of
 from cmvner.util.files import StrPath
+from cmvner.util.hub import split_revision
 
 MAX_SEQ_LENGTH = 512
 
@@ -27,9 +28,6 @@ class Setup:
     def versioned_name(self) -> str:
         return f"{self.hub_name}@{self.revision}" if self.revision else self.hub_name
 
-    def model_folder(self, models_dir: StrPath) -> Path:
-        return fetched_folder(self.hub_name, models_dir)
-
     def require_revision(self, folder: Path) -> None:
         """Refuse a folder that `fetch` filled from the main branch, if that is another model."""
         source = folder / "SOURCE"
@@ -42,7 +40,7 @@ class Setup:
 
 
 def fetched_folder(hub_name: str, models_dir: StrPath) -> Path:
-    return Path(models_dir) / hub_name.rpartition("/")[2]
+    return Path(models_dir, split_revision(hub_name)[0].rpartition("/")[2])
 
 
 def _conll(prefix: str) -> tuple[str, str, str]:
@@ -135,14 +133,10 @@ def recipe_flags(name: str, data_dir: StrPath, models_dir: StrPath) -> list[str]
     """The main command's flags that the recipe stands for."""
     if name in SLIDE_RECIPES:
         models = {key: _model(hub_name, models_dir) for key, hub_name in SLIDE_MODELS.items()}
-        own = (f.format(data=Path(data_dir), **models) for f in SLIDE_RECIPES[name].flags.split())
-        return [
-            *own,
-            *_files(corpus_of(name).files, data_dir),
-            "--output_file",
-            name,
-            "--confidences",
-        ]
+        templates = SLIDE_RECIPES[name].flags.split()
+        flags = [template.format(data=Path(data_dir), **models) for template in templates]
+        flags += _files(corpus_of(name).files, data_dir)
+        return [*flags, "--output_file", name, "--confidences"]
     recipe = find_recipe(name)
     flags = [
         *("--bert_model", _model(recipe.setup.versioned_name, models_dir)),
@@ -161,7 +155,7 @@ def recipe_flags(name: str, data_dir: StrPath, models_dir: StrPath) -> list[str]
 
 
 def _model(versioned_name: str, models_dir: StrPath) -> str:
-    fetched = fetched_folder(versioned_name.partition("@")[0], models_dir)
+    fetched = fetched_folder(versioned_name, models_dir)
     return str(fetched) if fetched.is_dir() else versioned_name
 
 

@@ -4,13 +4,12 @@ import csv
 import hashlib
 import http.client
 import urllib.request
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 
 from cmvner.corpus.documents import count_corpus
-from cmvner.corpus.reading import read_corpus
+from cmvner.corpus.reading import Corpus, read_corpus
 from cmvner.errors import CommandError, InputError
 from cmvner.recipes import SETUPS
 from cmvner.recipes.published import thesis_match
@@ -32,6 +31,10 @@ ORIGINAL_FOLDERS = {
 _FIRST_LINES = {"basque/train.jsonl": 2551, "basque/test.jsonl": 842}
 
 
+class NeedsAgreement(InputError):
+    """A corpus that its users must obtain themselves."""
+
+
 @dataclass(frozen=True)
 class Download:
     """A row of corpora.csv. The files of one language and part are joined, in their order."""
@@ -50,51 +53,66 @@ def downloads_of(language: str) -> list[Download]:
     return [Download(**row) for row in rows if row["language"] == language]
 
 
-def fetch_corpus(language: str, data_dir: Path, source: str | None = None) -> None:
-    """Fetch what is not there yet, from `source` (a folder or URL laid out as `data_dir`)."""
-    for part, name in zip(_PARTS, SETUPS[language].files, strict=True):
-        downloads = [download for download in downloads_of(language) if download.part == part]
-        for download in downloads:
-            _fetch_file(download, data_dir, source)
-        if len(downloads) > 1:
+def fetch_corpus(name: str, data_dir: Path, source: str | None = None) -> None:
+    """Fetch what is not there yet, and print the corpus's files.
+
+    `source` is a folder or URL that is laid out as `data_dir`.
+    """
+    if name in SETUPS:
+        _fetch_for_recipes(name, data_dir, source)
+    elif name in ORIGINAL_FOLDERS:
+        _fetch_as_original(name, data_dir, source)
+    else:
+        _fetch_basque(data_dir, source)
+
+
+def _fetch_for_recipes(language: str, data_dir: Path, source: str | None) -> None:
+    paths, downloads = [data_dir / file for file in SETUPS[language].files], downloads_of(language)
+    if not downloads and not all(path.is_file() for path in paths):
+        raise NeedsAgreement(
+            f"{language} CoNLL-2003 needs a signed agreement and cannot be fetched; "
+            f"put your copy at {', '.join(map(str, paths))}"
+        )
+    for part, path in zip(_PARTS, paths, strict=True):
+        files = [_fetch_file(each, data_dir, source) for each in downloads if each.part == part]
+        if len(files) > 1:
             # The thesis's "simple concatenation", of FiNER's outer tags without its section lines.
-            with atomic_file(data_dir / name) as joined:
-                for download in downloads:
-                    read_corpus(data_dir / download.path).write(joined)
+            _write(path, *map(read_corpus, files))
+        corpus = read_corpus(path)
+        counts = count_corpus(corpus.words, corpus.tags)
+        verdict = f"the {match}" if (match := thesis_match(counts)) else "NOT a corpus"
+        print(f"{path}: {counts}; {verdict} of Table 5.4", flush=True)
 
 
-def fetch_as_original(name: str, data_dir: Path, source: str | None = None) -> Iterator[Path]:
-    """Yield each of the original's files of a corpus. One that exists may be the user's own."""
-    downloads = {d.part: d for d in downloads_of("Finnish") if d.path.startswith(name)}
+def _fetch_as_original(name: str, data_dir: Path, source: str | None) -> None:
+    """A file that exists may be the user's own, so it stays."""
+    downloads = {each.part: each for each in downloads_of("Finnish") if each.path.startswith(name)}
     for folder, parts in ORIGINAL_FOLDERS[name].items():
         for stem, part in zip(_PARTS, parts, strict=True):
-            target = data_dir / folder / f"{stem}.tsv"
-            if not target.exists():
-                _fetch_file(downloads[part], data_dir, source)
-                with atomic_file(target) as file:
-                    read_corpus(data_dir / downloads[part].path).write(file)
-            yield target
+            path = data_dir / folder / f"{stem}.tsv"
+            if not path.exists():
+                _write(path, read_corpus(_fetch_file(downloads[part], data_dir, source)))
+            print(path, flush=True)
 
 
-def fetch_basque(data_dir: Path, source: str | None = None) -> Iterator[Path]:
-    """Yield the three parts. EIEC has no development part, so the last tenth of training is it."""
-    for download in (downloads := downloads_of("Basque")):
-        _fetch_file(download, data_dir, source)
-    train, test = (read_corpus(data_dir / download.path) for download in downloads)
-    cut = len(train.words) - len(train.words) // 10
-    parts = (train, slice(cut)), (train, slice(cut, None)), (test, slice(None))
-    for name, (corpus, kept) in zip(SLIDE_CORPORA["basque"].files, parts, strict=True):
-        if not (target := data_dir / name).exists():
-            with atomic_file(target) as file:
-                replace(corpus, words=corpus.words[kept], tags=corpus.tags[kept]).write(file)
-        yield target
+def _fetch_basque(data_dir: Path, source: str | None) -> None:
+    """EIEC has no development part, so the last tenth of its training part serves as one."""
+    whole, test = (
+        read_corpus(_fetch_file(download, data_dir, source)) for download in downloads_of("Basque")
+    )
+    cut = len(whole.words) - len(whole.words) // 10
+    train = replace(whole, words=whole.words[:cut], tags=whole.tags[:cut])
+    dev = replace(whole, words=whole.words[cut:], tags=whole.tags[cut:])
+    for name, corpus in zip(SLIDE_CORPORA["basque"].files, (train, dev, test), strict=True):
+        if not (path := data_dir / name).exists():
+            _write(path, corpus)
+        print(path, flush=True)
 
 
-def describe_part(path: Path) -> str:
-    corpus = read_corpus(path)
-    counts = count_corpus(corpus.words, corpus.tags)
-    match = thesis_match(counts)
-    return f"{path}: {counts}; {f'the {match}' if match else 'NOT a corpus'} of Table 5.4"
+def _write(path: Path, *corpora: Corpus) -> None:
+    with atomic_file(path) as file:
+        for corpus in corpora:
+            corpus.write(file)
 
 
 def text_digest(content: bytes) -> str:
@@ -106,7 +124,7 @@ def text_digest(content: bytes) -> str:
     return hashlib.sha256(text.encode("utf-8")).hexdigest()
 
 
-def _fetch_file(download: Download, data_dir: Path, source: str | None) -> None:
+def _fetch_file(download: Download, data_dir: Path, source: str | None) -> Path:
     target = data_dir / download.path
     if target.exists():
         if text_digest(_read(target.resolve().as_uri())) != download.sha256:
@@ -114,7 +132,7 @@ def _fetch_file(download: Download, data_dir: Path, source: str | None) -> None:
                 f"{target}: differs from the version that the recipes use; "
                 "move it away, and it is fetched again"
             )
-        return
+        return target
     mirror = source if source is None or "://" in source else Path(source).resolve().as_uri()
     url = download.url if mirror is None else f"{mirror.rstrip('/')}/{download.path}"
     notice(f"fetching {url}")
@@ -126,6 +144,7 @@ def _fetch_file(download: Download, data_dir: Path, source: str | None) -> None:
         )
     with atomic_file(target, binary=True) as file:
         file.write(content)
+    return target
 
 
 def _read(url: str) -> bytes:

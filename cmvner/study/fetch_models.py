@@ -1,4 +1,4 @@
-"""Fetch the pretrained models of the thesis's Table 5.5 into folders that need no network."""
+"""Fetch the recipes' pretrained models into folders that need no network."""
 
 import re
 import shutil
@@ -8,8 +8,11 @@ from typing import NamedTuple
 from huggingface_hub import HfApi, hf_hub_url
 
 from cmvner.errors import CommandError
+from cmvner.recipes import SETUPS, fetched_folder
+from cmvner.recipes.slides import SLIDE_MODELS
 from cmvner.util.files import atomic_folder, sha256_of
 from cmvner.util.hub import (
+    DESCRIPTION_FILES,
     SHARD_INDEX,
     WEIGHT_FILES,
     announce_download,
@@ -19,7 +22,6 @@ from cmvner.util.hub import (
 
 _WEIGHTS = tuple(name for name in WEIGHT_FILES if name != SHARD_INDEX)  # None of them is sharded.
 _VOCABULARIES = ("vocab.txt", "tokenizer.json")
-_TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
 
 
 class Pin(NamedTuple):
@@ -40,10 +42,18 @@ PINS = {
 }
 
 
-def fetch_model(hub_name: str, folder: Path, endpoint: str | None = None) -> None:
+def fetch_model(name: str, models_dir: Path, endpoint: str | None = None) -> None:
     """The folder appears only when it is whole, so one that exists is left as it is."""
-    if folder.is_dir():
-        return
+    hub_name = SETUPS[name].versioned_name if name in SETUPS else SLIDE_MODELS[name]
+    folder = fetched_folder(hub_name, models_dir)
+    if name in SETUPS:
+        SETUPS[name].require_revision(folder)
+    if not folder.is_dir():
+        _fill(folder, hub_name, endpoint)
+    print(f"{folder}: {hub_name}", flush=True)
+
+
+def _fill(folder: Path, hub_name: str, endpoint: str | None) -> None:
     hub = HfApi(endpoint=endpoint, token=False)
     announce_download(hub_name, hub.endpoint, folder)
     hub_name, revision = split_revision(hub_name)
@@ -69,8 +79,10 @@ def _download(hub: HfApi, hub_name: str, revision: str | None, folder: Path) -> 
     pin = PINS.get(hub_name)
     info = hub.model_info(hub_name, revision=pin.commit if pin else revision, timeout=60)
     commit = info.sha or revision or "main"
-    weights, *others = _choose_files(hub_name, {file.rfilename for file in info.siblings or ()})
-    for name in (*others, weights):
+    offered = {file.rfilename for file in info.siblings or ()}
+    weights = _choose_weights(hub_name, offered)
+    # `snapshot_download` would also ask for a listing of the repository, which a mirror may lack.
+    for name in (*offered.intersection(DESCRIPTION_FILES), weights):
         hub.hf_hub_download(hub_name, name, revision=commit, local_dir=folder)
 
     url = hf_hub_url(hub_name, weights, revision=commit, endpoint=hub.endpoint)
@@ -84,14 +96,12 @@ def _download(hub: HfApi, hub_name: str, revision: str | None, folder: Path) -> 
     return commit
 
 
-def _choose_files(hub_name: str, offered: set[str]) -> list[str]:
-    """One file of weights, and then the small files."""
+def _choose_weights(hub_name: str, offered: set[str]) -> str:
+    """The best of the model's files of weights, provided that it has its other files too."""
     for choices in (_WEIGHTS, _VOCABULARIES, ("config.json",)):
         if offered.isdisjoint(choices):
             raise CommandError(
                 f"{hub_name}: the hub has no {' or '.join(choices)} for it; get the model's "
                 "checkpoint from its authors, and name it with --init_checkpoint"
             )
-    weights = next(name for name in _WEIGHTS if name in offered)
-    small = ("config.json", *_VOCABULARIES, *_TOKENIZER_SETTINGS)
-    return [weights, *(name for name in small if name in offered)]
+    return next(name for name in _WEIGHTS if name in offered)

@@ -7,7 +7,7 @@ from pathlib import Path
 from cmvner.errors import InputError
 from cmvner.scoring.bootstrap import CONFIDENCE_LEVEL
 from cmvner.scoring.comparison import Comparison
-from cmvner.study.report.runs import run_of_record
+from cmvner.study.scored_runs import run_of_record
 from cmvner.taggers.kinds import PART_AND_METHOD
 from cmvner.util.console import format_table, percent, points
 

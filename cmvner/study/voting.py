@@ -1,6 +1,7 @@
-"""A recipe's vote on finished runs, which leaves prediction files and a record as a run does."""
+"""Votes across systems: on any prediction files, or on the finished runs that a recipe names."""
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,49 @@ from cmvner.run.outputs import FOLDERS, Outputs
 from cmvner.run.preflight import outputs_claimed
 from cmvner.run.records import DATA_FLAGS, prediction_path, read_record, record_path, write_record
 from cmvner.scoring import score_file
-from cmvner.scoring.ensemble import vote
+from cmvner.scoring.ensemble import score_table, vote
 from cmvner.settings import Settings
-from cmvner.study.recipe_changes import changed_flags, sources_among
+from cmvner.study.scored_runs import run_of_record, sources_among
+from cmvner.util.console import notice
 from cmvner.util.files import atomic_file, require_writable_folder
 
 _PARTS = ("dev", "test")
 
 
-def run_vote(name: str, output_dir: str, overwrite: bool) -> dict[str, list[Predictions]]:
-    """For "dev" and "test", the members' predictions and then the vote's."""
+def vote_on_files(
+    paths: Sequence[str], min_agreement: int, backoff: str, trusted: int, encoding: str | None
+) -> None:
+    """Print the result, and tell the counts and everyone's scores. `trusted` indexes `paths`."""
+    systems = align([read_predictions(path, encoding=encoding) for path in paths])
+    result = vote(systems, min_agreement, backoff, trusted)
+    write_predictions(result.predictions, sys.stdout)
+    sys.stdout.flush()
+    words = len(result.predictions.words)
+    notice(
+        f"words: {words}; agreed by at least {min_agreement} of {len(systems)} systems: "
+        f"{words - result.backed_off}; backed off: {result.backed_off}; "
+        f"I- repaired to B-: {result.repaired}; "
+        f"encodings: {', '.join(system.encoding for system in systems)}"
+    )
+    notice(score_table([*systems, result.predictions]))
+
+
+def vote_arguments(name: str) -> list[str]:
+    """The vote on files that a recipe stands for."""
+    recipe = VOTE_RECIPES[name]
+    files = [str(prediction_path(".", run, "test", of)) for run, of in recipe.members.items()]
+    return [
+        "vote",
+        *files,
+        "--min_agreement",
+        str(recipe.min_agreement),
+        "--backoff",
+        recipe.backoff,
+    ]
+
+
+def vote_by_recipe(name: str, output_dir: str, overwrite: bool) -> None:
+    """Leave prediction files and a record beside the members', as a run would."""
     recipe = VOTE_RECIPES[name]
     members = [_Member(output_dir, *member) for member in recipe.members.items()]
     if missing := [member.name for member in members if not member.is_there()]:
@@ -52,7 +86,8 @@ def run_vote(name: str, output_dir: str, overwrite: bool) -> dict[str, list[Pred
     data["settings"] |= settings | ({"changes": changes} if changes else {})
     where = Settings(output_dir=output_dir, output_file=name, overwrite=overwrite)
     _write(where, systems, {"name": name, "seed": None, **data, "scores": scores})
-    return systems
+    for part in _PARTS:
+        notice(f"{part}:\n{score_table(systems[part])}")
 
 
 class _Member:
@@ -69,7 +104,7 @@ class _Member:
         record = read_record(self.record)
         if record["settings"].get("recipe") != self.name:
             raise InputError(f"{self.record}: is not of the recipe {self.name}; {self._cure}")
-        changed = changed_flags(self.name, record["settings"])
+        changed = run_of_record(self.record).changes_to_recipe()
         other = [f for f in DATA_FLAGS if record["hashes"].get(f) != first["hashes"].get(f)]
         if flags := sources_among(changed) or other:
             raise InputError(

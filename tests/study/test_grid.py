@@ -18,7 +18,7 @@ from safetensors.numpy import load_file
 from support import DATA, REFERENCE, ROOT, TEST, TINY_BERT_FLAGS, TRAIN
 
 from cmvner.errors import CommandError
-from cmvner.recipes import SETUPS
+from cmvner.recipes import SETUPS, fetched_folder
 from cmvner.run.command_line import parse_settings
 from cmvner.run.records import read_record
 from cmvner.study.grid import runs, slurm
@@ -348,7 +348,7 @@ def test_a_queue_without_room_for_both_arrays_gets_neither(grid, cluster, site, 
 def fetched(grid):
     """A stand-in for each recipe's model, where `ner.py fetch models` puts it."""
     for setup in SETUPS.values():
-        shutil.copytree(REFERENCE / "ner-model", setup.model_folder("models"))
+        shutil.copytree(REFERENCE / "ner-model", fetched_folder(setup.hub_name, "models"))
     return "--max_seq_length", 32
 
 
@@ -597,7 +597,7 @@ def test_a_model_that_is_fetched_midway_must_have_the_same_vocabulary(grid):
     first, second = Path("grid/final/results").iterdir()
     first.write_text(json.dumps(json.loads(first.read_text()) | {"hashes": {"vocabulary": "0"}}))
     second.unlink()
-    shutil.copytree(REFERENCE / "tiny-bert", SETUPS["Spanish"].model_folder("models"))
+    shutil.copytree(REFERENCE / "tiny-bert", fetched_folder(SETUPS["Spanish"].hub_name, "models"))
     assert "is not the vocabulary of the finished" in grid().err
 
 
@@ -749,7 +749,7 @@ def test_report_reads_a_grid_without_a_search(real_grid, cli):
     assert real_grid("--tagger", "perceptron", *NO_DEV, *flags).status == 0
     status, out, _ = cli("report", "grid", "--output_dir", "report")
     assert status == 0
-    assert re.search(r"\| perceptron.*\d\.\d\d \(\d", out.partition("Table 6.3")[2])
+    assert re.search(r"\| perceptron.*\d\.\d\d \(\d", out.partition("Results on test data")[2])
 
 
 def test_a_wrong_model_is_refused_before_any_run(grid, tmp_path):

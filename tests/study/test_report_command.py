@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -62,6 +63,15 @@ def test_table_6_3_has_means_sample_deviations_and_gaps(results, report):
     assert markdown_row in " ".join(made.text("table-6.3.md").split())
     assert latex_row in " ".join(made.text("table-6.3.tex").split())
     assert made.text("table-6.3.md") in made.out
+
+
+def test_only_a_report_on_the_thesis_s_data_cites_its_tables(results, report):
+    results.record({"CMV": 80, "F": 81}, {"CMV": 80, "F": 81})
+    made = report()
+    assert "## Results on test data" in made.out
+    assert not re.search("Table|thesis", made.out + made.text("table-6.3.tex"))
+    results.record({"D-CMV": 90}, **DUTCH)
+    assert "## Table 6.3: Results on test data" in report().out
 
 
 def test_settings_are_chosen_by_the_mean_on_dev_and_never_on_test(results, report):

@@ -6,10 +6,15 @@ import pytest
 from report_support import Results
 
 from cmvner.study.report.frame import score_frame
-from cmvner.study.report.history import draw_history, write_histories
-from cmvner.study.report.plots import draw, position_curves, write_plots
-from cmvner.study.report.roles import Roles
-from cmvner.study.report.runs import find_runs
+from cmvner.study.report.names import Roles
+from cmvner.study.report.plots import (
+    draw_history,
+    draw_positions,
+    position_curves,
+    write_histories,
+    write_positions,
+)
+from cmvner.study.scored_runs import find_runs
 
 
 @pytest.fixture
@@ -21,8 +26,12 @@ def curves_of(results):
     return position_curves(score_frame(find_runs(results.folder), Roles()))
 
 
+def cmv_of(curves):
+    return curves.levels["f1"].get("CMV")
+
+
 def lines(group):
-    (axes,) = draw(group).axes
+    (axes,) = draw_positions(group).axes
     return {line.get_label(): line.get_xydata().round(6).tolist() for line in axes.get_lines()}
 
 
@@ -59,7 +68,7 @@ def test_each_kind_of_training_has_its_own_curves(results):
     results.record({"CMV": 10})
     results.record({"D-CMV": 91, "CMV": 10, "1": 81})
     results.record({"NC": 92, "1": 82})
-    assert [(one.label, one.mean[1], one.cmv) for one in curves_of(results)] == [
+    assert [(one.label, one.overall["f1"][1], cmv_of(one)) for one in curves_of(results)] == [
         ("tiny on news", 80, 90),
         ("tiny on news, documentwise", 81, 91),
         ("tiny on news, Single", 82, None),
@@ -69,14 +78,14 @@ def test_each_kind_of_training_has_its_own_curves(results):
 def test_a_twin_without_positions_does_not_take_the_cmv_line(results):
     results.record({"CMV": 90}, seed=1)
     results.record({"CMV": 90, "1": 80}, seed=1)
-    assert [one.cmv for one in curves_of(results)] == [90]
+    assert [cmv_of(one) for one in curves_of(results)] == [90]
 
 
 def test_models_scored_on_one_file_also_share_a_plot(results, tmp_path):
     # One name would be a broken formula to matplotlib, and both make the same file name.
     for model in ("a$_$b", "a-b"):
         results.record({"CMV": 90, "1": 80}, bert_model=model)
-    written = write_plots(curves_of(results), tmp_path)
+    written = write_positions(curves_of(results), tmp_path)
     assert [path.name for path in written if path.suffix == ".png"] == [
         "positions-a-b-on-news-test.png",
         "positions-a-b-on-news-test-2.png",
@@ -97,14 +106,14 @@ def test_first_and_single_have_lines_and_the_positions_a_band(results):
         "First, mean (88.00)",
         "Single, mean (85.00)",
     ]
-    (band,) = draw(curves).axes[0].collections
+    (band,) = draw_positions(curves).axes[0].collections
     corners = set(map(tuple, band.get_paths()[0].vertices.round(6).tolist()))
     assert corners == {(1, 79), (1, 81), (32, 68), (32, 72)}
 
 
 def test_the_title_is_the_users_text(results):
     results.record({"CMV": 90, "1": 80})
-    title = draw(curves_of(results), "$5 {x} for {model}$").axes[0].title
+    title = draw_positions(curves_of(results), "$5 {x} for {model}$").axes[0].title
     assert (title.get_text(), title.get_parse_math()) == ("$5 {x} for tiny on news$", False)
 
 

@@ -7,11 +7,11 @@ from report_support import Results
 from support import REFERENCE
 
 from cmvner.errors import InputError
-from cmvner.recipes import SETUPS
-from cmvner.study.report import thesis
-from cmvner.study.report.roles import Roles
-from cmvner.study.report.rows import CSV_COLUMNS
-from cmvner.study.report.runs import find_runs
+from cmvner.recipes import SETUPS, fetched_folder
+from cmvner.study.csv_results import CSV_COLUMNS
+from cmvner.study.report import names
+from cmvner.study.report.names import Roles
+from cmvner.study.scored_runs import find_runs
 from cmvner.util.files import SET_ASIDE
 
 POSITIONS_512 = "1 32 64 96 128 160 192 224 256 288 320 352 384 416 448 480 512".split()  # noqa: SIM905
@@ -214,12 +214,12 @@ def test_train_dev_files_are_known_by_name(path, joined):
 def test_every_recipe_is_recognised_from_the_hub_or_fetched(row):
     setup = SETUPS[row]
     train, dev, test = (f"/scratch/data/{file}" for file in setup.files)
-    for model in (setup.hub_name, str(setup.model_folder("models"))):
-        assert thesis.published_model(model, train) == row
-    assert thesis.is_published_file(row, dev, "dev")
-    assert thesis.is_published_file(row, test, "test")
-    assert not thesis.is_published_file(row, dev, "test")
-    assert not thesis.is_published_file(row, train, "test")
+    for model in (setup.hub_name, str(fetched_folder(setup.hub_name, "models"))):
+        assert names.published_model(model, train) == row
+    assert names.is_published_file(row, dev, "dev")
+    assert names.is_published_file(row, test, "test")
+    assert not names.is_published_file(row, dev, "test")
+    assert not names.is_published_file(row, train, "test")
 
 
 @pytest.mark.parametrize(
@@ -240,4 +240,4 @@ def test_every_recipe_is_recognised_from_the_hub_or_fetched(row):
     ],
 )
 def test_only_the_thesis_pairs_of_model_and_corpus_are_recognised(model, train, row):
-    assert thesis.published_model(model, train) == row
+    assert names.published_model(model, train) == row

@@ -8,10 +8,12 @@ import pandas as pd
 from cmvner.corpus.prediction_alignment import align
 from cmvner.corpus.predictions import read_predictions
 from cmvner.errors import InputError
-from cmvner.scoring.bootstrap import Interval, Resampling, gain_of, t_interval
+from cmvner.scoring.bootstrap import CONFIDENCE_LEVEL, Interval, Resampling, gain_of, t_interval
+from cmvner.study.report.formats import Table
 from cmvner.study.report.frame import HYPERPARAMETERS
-from cmvner.study.report.runs import ScoredRun
+from cmvner.study.report.names import DEV
 from cmvner.study.report.tables import reported_settings
+from cmvner.study.scored_runs import ScoredRun
 from cmvner.util.console import warn
 
 ONE_RUN = "one run"
@@ -28,7 +30,7 @@ _COLUMNS = [
 
 def gains_table(
     frame: pd.DataFrame, summary: pd.DataFrame, runs: Sequence[ScoredRun], unit: str
-) -> pd.DataFrame:
+) -> Table:
     keys = [*_SAME_DATA, "windows", *HYPERPARAMETERS]
     repetitions = frame.sort_values("run").groupby([*keys, "method"])
     table = []
@@ -52,7 +54,24 @@ def gains_table(
                 "basis": basis,
             }
         )
-    return pd.DataFrame(table, columns=_COLUMNS)
+    rows = pd.DataFrame(table, columns=_COLUMNS)
+    return Table("gains", "The gain of CMV over Single and First", rows, _notes(rows))
+
+
+def _notes(rows: pd.DataFrame) -> list[str]:
+    if rows.empty:
+        return ["No model has scores of CMV and of Single or First."]
+    notes = [f"F1 points. Low and High bound a {CONFIDENCE_LEVEL:.0%} interval for the gain."]
+    if rows["basis"].str.contains("t-test").any():
+        notes.append("A t-test has only the scores, and so says nothing of other text.")
+    if rows["basis"].str.contains(ONE_RUN).any():
+        notes.append(
+            "One run says nothing of other seeds, and allows no t-test. With its prediction file, "
+            "the interval holds for that trained model on other text."
+        )
+    if rows["scores"].str.contains(DEV).any():
+        notes.append("Development scores are too high wherever they chose the settings.")
+    return notes
 
 
 def _rivals(shown: pd.DataFrame) -> Iterator[tuple[pd.Series, pd.Series]]:

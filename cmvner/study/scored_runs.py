@@ -1,16 +1,17 @@
-"""Finding and reading results: our JSON records, and CSV files in the original's form."""
+"""Finding and reading finished runs: our JSON records, and CSV files in the original's form."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cmvner.errors import InputError
-from cmvner.run.records import CSV_SETTINGS, read_record
+from cmvner.run.command_line import parse_settings
+from cmvner.run.records import CSV_SETTINGS, DATA_FLAGS, prediction_path, read_record
 from cmvner.run.slurm import CHECKPOINTS
-from cmvner.settings import Settings, with_precision
-from cmvner.study.report.rows import (
+from cmvner.settings import Effect, Settings, flags_with, with_precision
+from cmvner.study.csv_results import (
     NoResults,
     Score,
     checked_method,
@@ -19,7 +20,7 @@ from cmvner.study.report.rows import (
     read_csv_runs,
 )
 from cmvner.taggers.kind import Kind
-from cmvner.taggers.kinds import KINDS
+from cmvner.taggers.kinds import KINDS, kind_of
 from cmvner.util.console import notice, warn
 from cmvner.util.files import SET_ASIDE, StrPath
 
@@ -66,7 +67,7 @@ class ScoredRun:
 
     def stem(self, flag: str, method: str) -> str:
         """The name of the predictions for that flag's file, without .tsv."""
-        return f"{self.name}{'-dev' if flag == 'dev_data' else ''}-{method}"
+        return prediction_path(".", self.name, flag.removesuffix("_data"), method).stem
 
     def prediction_file(self, flag: str, method: str) -> Path | None:
         """Both programs write them to output/, beside results/. That or the file may be a link."""
@@ -76,6 +77,30 @@ class ScoredRun:
                 if os.access(file, os.R_OK):
                     return file
         return None
+
+    def changes_to_recipe(self) -> dict[str, Any]:
+        """The settings that can move a score, and are not those of the recipe that it names."""
+        recipe = parse_settings(["--recipe", self.settings["recipe"]], for_a_run=False)
+        flags = {*flags_with(Effect.SCORE | Effect.SOURCE), *DATA_FLAGS, "use_ner_model"} - {"seed"}
+        compared = sorted(filter(kind_of(recipe).takes, flags & self.settings.keys()))
+        own = {flag: _without_folders(self.settings[flag]) for flag in compared}
+        return {
+            flag: value
+            for flag, value in own.items()
+            if value != _without_folders(getattr(recipe, flag))
+        }
+
+
+def _without_folders(value: Any) -> Any:
+    """Files are compared by name, since everyone keeps them somewhere else."""
+    if isinstance(value, list | tuple):
+        return [Path(file).name for file in value]
+    return Path(value).name if isinstance(value, str) else value
+
+
+def sources_among(flags: Iterable[str]) -> list[str]:
+    """Those that name a model or data. With others in their place, a run is not the recipe's."""
+    return [flag for flag in flags if flag in (*flags_with(Effect.SOURCE), *DATA_FLAGS)]
 
 
 def find_runs(folder: StrPath) -> list[ScoredRun]:

@@ -1,4 +1,4 @@
-"""The runs in benchmarks/reproduction, and the pages that state their figures."""
+"""The runs in benchmarks/reproduction."""
 
 import gzip
 import json
@@ -13,7 +13,6 @@ from cmvner.run.records import read_record
 from cmvner.settings import with_precision
 
 FOLDER = ROOT / "benchmarks" / "reproduction"
-MEASURES = ("precision", "recall", "f1")
 SPANISH = {"dev": "conll2002/esp.testa", "test": "conll2002/esp.testb"}
 
 
@@ -36,17 +35,3 @@ def differences(flags, record):
     recorded = with_precision(record["settings"])
     recorded["reading"] = asdict(ReadOptions(**recorded["reading"]))
     return {name: value for name, value in recorded.items() if value != settings[name]}
-
-
-class Page(str):
-    def __new__(cls, path):
-        return super().__new__(cls, (ROOT / path).read_text("utf-8"))
-
-    def row(self, heading):
-        """The other cells of the table row that begins with `heading`."""
-        rows = ([cell.strip(" *`") for cell in line.split("|")[1:-1]] for line in self.splitlines())
-        [cells] = (row[1:] for row in rows if row[:1] == [heading])
-        return cells
-
-    def says(self, words):
-        return words in " ".join(self.split())

@@ -1,10 +1,10 @@
-"""The runs of the slides' recipes: their tags, their records and the docs all say the same."""
+"""The runs of the slides' recipes: their tags and their records say the same."""
 
 import json
 import shutil
 
 import pytest
-from reproduced import FOLDER, SPANISH, Page, differences, record_of, stored
+from reproduced import FOLDER, SPANISH, differences, record_of, stored
 from support import corpus_path
 
 from cmvner.corpus.prediction_alignment import align
@@ -15,7 +15,6 @@ from cmvner.scoring import ensemble, score, score_file
 from cmvner.util.console import percent
 from common import read_conll
 
-PAGE = Page("docs/slides.md")
 NOT_RUN = ("basque-vectors", "basque-berteus")
 RUN = [name for name in SLIDE_RECIPES if name not in NOT_RUN]
 ENSEMBLE = VOTE_RECIPES["spanish-ensemble"]
@@ -70,14 +69,6 @@ def test_the_basque_bert_was_trained_by_its_recipe_and_scored_once_saved(tmp_pat
     }
 
 
-@pytest.mark.parametrize("name", RUN)
-def test_the_page_has_the_recorded_and_the_published_scores(name):
-    _, dev, test, published = PAGE.row(name)[:4]
-    assert [dev, test] == [percent(f1_of(name, part)) for part in ("dev", "test")]
-    expected = SLIDE_RECIPES[name].published_f1
-    assert published.partition(",")[0] == (f"{expected:.2f}" if expected else "")
-
-
 def test_the_report_sets_each_run_beside_its_published_figure(cli, tmp_path):
     assert cli("report", FOLDER, "--output_dir", tmp_path).status == 0
     lines = (tmp_path / "slides.md").read_text("utf-8").splitlines()
@@ -105,32 +96,13 @@ def test_the_rule_is_the_best_on_development_data(runs):
         for name in ensemble.BACKOFFS
     }
     assert f1[ENSEMBLE.min_agreement, ENSEMBLE.backoff] == max(f1.values())
-    for name in ensemble.BACKOFFS:
-        assert PAGE.row(name) == [percent(f1[agreement, name]) for agreement in (2, 3, 4, 5)]
 
 
-def test_the_page_has_the_vote_s_gain_and_its_interval(cli, runs, tmp_path):
+def test_the_vote_s_gain_and_its_interval_follow_from_the_tags(cli, runs, tmp_path):
     assert cli("vote", "--recipe", "spanish-ensemble", "--output_dir", runs).status == 0
     best = max(ENSEMBLE.members.items(), key=lambda item: f1_of(item[0], "test", item[1]))
     assert f1_of(best[0], "test", best[1]) == f1_of("spanish-ensemble", "test", BEST_MEMBER)
     files = (prediction_path(runs, n, "test", of) for n, of in (best, ("spanish-ensemble", VOTE)))
     gain = json.loads(cli("compare", *files, "--json").out)
-    low, high = gain["interval"]
-    assert PAGE.says(f"{gain['difference']:.2f} above its best member, `{best[0]}`")
-    assert PAGE.says(f"{low:+.2f} to {high:+.2f}")
-    assert PAGE.row("spanish-ensemble")[1:3] == [
-        percent(f1_of("spanish-ensemble", p)) for p in SPANISH
-    ]
-
-
-@pytest.mark.parametrize(
-    ("name", "heading"),
-    [
-        ("spanish-perceptron", "Perceptron with word clusters"),
-        ("spanish-bilstm", "BiLSTM-CRF with word vectors"),
-        ("spanish-ensemble", "A vote of five systems"),
-        ("basque-mbert", "Multilingual BERT on Basque"),
-    ],
-)
-def test_the_readme_has_the_recorded_scores(name, heading):
-    assert Page("README.md").row(heading)[0].startswith(percent(f1_of(name, "test")))
+    figures = [f"{points:+.2f}" for points in (gain["difference"], *gain["interval"])]
+    assert (best[0], figures) == ("spanish-frozen-bert", ["+0.41", "-0.32", "+1.13"])

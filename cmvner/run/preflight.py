@@ -28,7 +28,7 @@ def check_paths(
         _check_output_names(settings)
     for path in (*settings.brown_clusters, *settings.word2vec_clusters, *settings.word_vectors):
         if _is_from_recipe(settings, path) and not Path(path).exists():
-            raise InputError(f"{path}: no such file; docs/slides.md says how to get it")
+            raise InputError(f"{path}: no such file; docs/taggers.md says how to get it")
     for folder in FOLDERS if writes_results else ():
         require_writable_folder(Path(settings.output_dir, folder), "--output_dir")
     if settings.checkpoint_dir:

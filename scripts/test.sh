@@ -1,20 +1,25 @@
 #!/usr/bin/env bash
-# usage: scripts/test.sh [--addons] [PYTEST_ARGUMENTS...]
-# Installs all that the tests need, and runs them on the current stack or the addons stack.
+# usage: scripts/test.sh [--all] [--addons] [PYTEST_ARGUMENTS...]
+# Installs what the tests need, and runs the quick ones, or with --all the slow ones too.
+# --addons runs them on the Addons stack.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-venv=.venv extras=test
-if [ "${1:-}" = --addons ]; then
-    venv=.venv-addons extras=test,addons
+venv=.venv extras=test selection="not slow"
+while true; do
+    case ${1:-} in
+        --all) selection="" ;;
+        --addons) venv=.venv-addons extras=test,addons ;;
+        *) break ;;
+    esac
     shift
-fi
+done
 scripts/make-venv.sh "$venv" --editable ".[$extras]"
 
-# PyTorch, which some tests compare us with, gets an environment of its own because its CUDA
+# PyTorch, which some slow tests compare us with, gets an environment of its own because its CUDA
 # libraries would replace TensorFlow's. Set the variable to nothing to skip those tests.
-if [ -z "${NER_TORCH_PYTHON+set}" ]; then
+if [ -z "$selection" ] && [ -z "${NER_TORCH_PYTHON+set}" ]; then
     scripts/make-venv.sh .venv-torch --requirement benchmarks/peers/pytorch.txt
     export NER_TORCH_PYTHON=$PWD/.venv-torch/bin/python
 fi
-exec "$venv/bin/python" -m pytest "$@"
+exec "$venv/bin/python" -m pytest -m "$selection" "$@"

@@ -8,12 +8,14 @@ import sys
 import threading
 from pathlib import Path
 
+import pytest
 from support import ROOT
 
 from cmvner.serving import server
 
 PAGE = (ROOT / "docs/walkthrough.md").read_text(encoding="utf-8")
 ADDRESS = "http://127.0.0.1:8080/"
+SCORE = re.compile(r"(?<= )(\d+\.\d\d)\b")
 
 
 def steps():
@@ -25,14 +27,16 @@ def steps():
 
 
 def check(shown, output):
-    """… stands for any text, and neither decimals nor the spaces that align them must agree."""
+    """… stands for any text. Another processor may move a score by a few points."""
+    lines = [" ".join(line.split()) for line in output.splitlines()]
     for line in shown:
-        pattern = ".*".join(map(re.escape, general(line).split("…")))
-        assert any(re.fullmatch(pattern, general(own)) for own in output.splitlines()), output
-
-
-def general(line):
-    return " ".join(re.sub(r"\d+\.\d+", "0.0", line).split())
+        parts = SCORE.split(" ".join(line.split()))  # text and scores in turn
+        texts = (re.escape(text).replace("…", ".*") for text in parts[::2])
+        pattern = SCORE.pattern.join(texts)
+        match = next(filter(None, (re.fullmatch(pattern, own) for own in lines)), None)
+        assert match, output
+        expected = list(map(float, parts[1::2]))
+        assert list(map(float, match.groups())) == pytest.approx(expected, abs=5), output
 
 
 def in_shell(command):
@@ -43,6 +47,13 @@ def in_shell(command):
     )
 
 
+def test_a_score_of_nothing_is_not_the_pages():
+    check(["test D-CMV 91.67 …"], "test  D-CMV  90.15  90.15")
+    with pytest.raises(AssertionError):
+        check(["test D-CMV 91.67 …"], "test  D-CMV  0.00  0.00")
+
+
+@pytest.mark.slow
 def test_the_walkthrough(cli, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for name in ("examples", "conlleval.py"):

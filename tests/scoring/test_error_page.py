@@ -8,6 +8,7 @@ import pytest
 from cmvner.scoring.error_analysis import CHANGES, OUTCOMES
 
 playwright = pytest.importorskip("playwright.sync_api", reason="install the test extra")
+pytestmark = pytest.mark.slow
 
 ROWS = ["Ada B-PER B-PER", "left O B-ORG", "Jordan B-LOC B-PER", "for O O", "Oslo B-LOC O"]
 OTHER = ["Ada B-PER O", "left O O", "Jordan B-LOC B-LOC", "for O B-MISC", "Oslo B-LOC O"]

@@ -11,6 +11,7 @@ from cmvner.serving.app import MAX_REQUEST_BYTES
 from cmvner.taggers.tagger import Prediction
 
 playwright = pytest.importorskip("playwright.sync_api", reason="install the test extra")
+pytestmark = pytest.mark.slow
 expect = playwright.expect
 expect.set_options(timeout=60_000)
 

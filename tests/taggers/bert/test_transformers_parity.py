@@ -29,17 +29,14 @@ SENTENCES = [
 WORDS = [word for sentence in SENTENCES for word in sentence]
 LENGTH = 48
 
-large = pytest.mark.skipif(
-    not os.environ.get("NER_LARGE_MODELS"),
-    reason="set NER_LARGE_MODELS=1 to download 2 GB of models for this test",
-)
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
 def pytorch(tmp_path):
     python = os.environ.get("NER_TORCH_PYTHON")
     if not python:
-        pytest.skip("set NER_TORCH_PYTHON to a Python with PyTorch, as scripts/test.sh does")
+        pytest.skip("set NER_TORCH_PYTHON to a Python with PyTorch, as test.sh --all does")
 
     def run(model, token_ids):
         inputs, outputs = tmp_path / "inputs.npz", tmp_path / "outputs.npz"
@@ -72,9 +69,9 @@ def assert_same_pieces(tokenizer, theirs):
     "name",
     [
         "sentence-transformers/all-MiniLM-L6-v2",
-        pytest.param("distilbert/distilbert-base-uncased", marks=large),
-        pytest.param("FacebookAI/roberta-base", marks=large),
-        pytest.param("FacebookAI/xlm-roberta-base", marks=large),
+        "distilbert/distilbert-base-uncased",
+        "FacebookAI/roberta-base",
+        "FacebookAI/xlm-roberta-base",
     ],
 )
 def test_encoder_outputs(name, pytorch):
@@ -132,7 +129,6 @@ def test_pytorch_loads_other_saved_encoders(name, tmp_path, pytorch):
     assert_same_predictions(classifier, tmp_path / "model", pytorch)
 
 
-@large
 @pytest.mark.parametrize(
     ("name", "methods"),
     [

@@ -95,8 +95,8 @@ def test_your_files_take_the_place_of_the_recipe_s():
     ("command", "cure"),
     [
         ("--recipe basque-mbert", "scripts/get-data.sh basque"),
-        ("--recipe spanish-bilstm", "es.bin: no such file; docs/slides.md"),
-        ("--recipe spanish-perceptron", "es.brown: no such file; docs/slides.md"),
+        ("--recipe spanish-bilstm", "es.bin: no such file; docs/taggers.md"),
+        ("--recipe spanish-perceptron", "es.brown: no such file; docs/taggers.md"),
         ("--recipe spanish-ensemble", "ner.py vote --recipe spanish-ensemble"),
         ("--recipe spanish-bilsmt", "did you mean spanish-bilstm?"),
         ("grid --output_dir runs --recipe basque-mbert", "ner.py recipes basque-mbert"),

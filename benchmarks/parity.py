@@ -64,10 +64,15 @@ def run_peer(python: Path, script: str, *arguments: Path) -> None:
 
 
 def train_theirs(
-    python: Path, folder: Path, training: TrainingSet, settings: Settings, start: TokenClassifier
+    python: Path,
+    folder: Path,
+    training: TrainingSet,
+    settings: Settings,
+    start: TokenClassifier,
+    seed: int,
 ) -> np.ndarray:
     """Each step's loss. `start` has the head to begin with."""
-    batches = list(training.schedule.batches(settings.seed))
+    batches = list(training.schedule.batches(seed))
     np.savez(
         folder / "work.npz",
         **training.examples._asdict(),
@@ -138,7 +143,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        their_losses = train_theirs(python, folder, training, settings, model)
+        their_losses = train_theirs(python, folder, training, settings, model, flags.seed)
         losses = train_ours(model, training, flags.seed)
         trained = KerasBertModel(folder / "model.hdf5")
         weight_gap, tensor = max(

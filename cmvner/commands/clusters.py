@@ -21,12 +21,7 @@ from cmvner.taggers.perceptron.lexicons import BLANKS
 from cmvner.taggers.vector_files import FORMS, read_vector_file
 from cmvner.util.console import notice
 from cmvner.util.files import atomic_file, require_file, require_writable_folder
-from cmvner.util.flags import (
-    POSITIVE,
-    SEED,
-    flag,
-    parse_flags,
-)
+from cmvner.util.flags import POSITIVE, SEED, flag, parse_flags
 
 _learning = partial(flag, group="learning vectors, with --text or --corpus")
 

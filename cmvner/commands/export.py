@@ -14,11 +14,7 @@ from cmvner.taggers.bert.sources import ModelSource, open_model
 from cmvner.taggers.kinds import kind_in
 from cmvner.util.console import notice
 from cmvner.util.files import require_writable_folder
-from cmvner.util.flags import (
-    REQUIRED,
-    flag,
-    parse_flags,
-)
+from cmvner.util.flags import REQUIRED, flag, parse_flags
 
 
 @dataclass(frozen=True, kw_only=True)

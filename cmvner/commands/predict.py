@@ -25,10 +25,7 @@ from cmvner.serving.formats import as_block, as_json_line
 from cmvner.taggers.kinds import trained_with
 from cmvner.taggers.tagger import Tagger, language_of
 from cmvner.util.console import notice, warn
-from cmvner.util.flags import (
-    flag,
-    parse_flags,
-)
+from cmvner.util.flags import flag, parse_flags
 from cmvner.util.progress import progress_callback
 
 _FORMATS = {"conll": as_block, "jsonl": as_json_line}

@@ -11,8 +11,8 @@ from cmvner.errors import InputError
 from cmvner.recipes import RECIPES, recipe_flags
 from cmvner.run.slurm import checkpoints_by_default
 from cmvner.settings import CONFLICTS, FLAGS, Effect, Settings, flags_with
-from cmvner.taggers.kind import Kind
 from cmvner.taggers.kinds import KINDS, kind_of, trained_with
+from cmvner.taggers.tagger import Kind
 from cmvner.util.console import notice
 from cmvner.util.flags import Parser, flag, instance_of
 

@@ -19,8 +19,8 @@ from cmvner.study.csv_results import (
     checked_setting,
     read_csv_runs,
 )
-from cmvner.taggers.kind import Kind
 from cmvner.taggers.kinds import KINDS, kind_of
+from cmvner.taggers.tagger import Kind
 from cmvner.util.console import notice, warn
 from cmvner.util.files import SET_ASIDE, StrPath
 

@@ -6,8 +6,7 @@ from typing import Any
 from cmvner.errors import InputError
 from cmvner.settings import ENGINES, PRECISIONS, Settings
 from cmvner.taggers import bert, bilstm, perceptron
-from cmvner.taggers.kind import Kind
-from cmvner.taggers.tagger import Tagger
+from cmvner.taggers.tagger import Kind, Tagger
 from cmvner.training.trainer import Trainer
 from cmvner.util.console import notice
 from cmvner.util.files import StrPath, read_json, recover_folder

@@ -1,10 +1,10 @@
 """What every kind of tagger offers: sentences in, tags with confidences out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from itertools import chain, islice, repeat, tee
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cmvner.corpus.cuts import Affixes
 from cmvner.corpus.documents import starts_document
@@ -13,9 +13,12 @@ from cmvner.corpus.sentences import Sentence, batches_of, passages_of
 from cmvner.corpus.tags import spans_of
 from cmvner.corpus.text import is_emoji, sentences_of_text
 from cmvner.errors import InputError
-from cmvner.settings import Settings
+from cmvner.settings import FLAGS, Settings
 from cmvner.taggers.highlight import Entities, EntitiesByText
 from cmvner.util.files import StrPath
+
+if TYPE_CHECKING:
+    from cmvner.training.trainer import Trainer
 
 Text = Sequence[Sequence[str]]  # a string for each word, or each piece, of each sentence
 
@@ -97,7 +100,7 @@ def affixes_of(trained_with: Mapping[str, Any]) -> Affixes:
 def clear_emoji(
     words: Sequence[str], predictions: list[Prediction], trained_with: Mapping[str, Any]
 ) -> list[Prediction]:
-    """In raw text, they are O. A model that has learnt none takes them for unknown names."""
+    """Tag the emoji of raw text as O, since a model that has seen none takes them for names."""
     predictions = list(predictions)
     for index, word in enumerate(() if trained_with.get("tags_emoji") else words):
         if is_emoji(word) and predictions[index].tag != "O":
@@ -129,7 +132,7 @@ class Tagger(ABC):
     # For a tagger with windows: about how many vote on a word, where 0 is all of them; and whether
     # a short document is read once, rather than repeated to fill a window.
     votes, no_repeat = 0, True
-    # Where this is false, a confidence that would cost time may be NaN.
+    # If this is false, a CRF and the perceptron skip computing confidences, which are then NaN.
     gives_confidences = True
 
     @property
@@ -230,3 +233,46 @@ class Tagger(ABC):
         raise InputError(
             f'this model has no method "{name}"; choose from {", ".join(self.methods)}'
         )
+
+
+class Kind(ABC):
+    """What flags, grids and reports need to know about a kind of tagger, and how to load one."""
+
+    name: str  # the value of --tagger, and of "tagger" in a saved folder's config.json
+    title: str  # in a sentence
+    methods: Mapping[str, str]  # their names in files and records, and in a report's tables
+    model_files: Collection[str]  # all that a saved folder can hold
+    flag_families: Collection[str] = ()
+    defaults: Mapping[str, Any] = {}
+
+    @abstractmethod
+    def load(self, settings: Settings, trainer: "Trainer", engine: str) -> Tagger:
+        """The model in `settings.ner_model_dir`, on the trainer's devices."""
+
+    @abstractmethod
+    def describe_saved(self, settings: Settings) -> Sequence[str]:
+        """For --dry_run, check and describe that model without TensorFlow. Returns its labels."""
+
+    def require_flags(self, settings: Settings) -> None:
+        """Refuse settings that lack something to train from."""
+        return
+
+    def defaults_for(self, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        """For a kind whose defaults follow from the flags that are given."""
+        return self.defaults
+
+    def takes(self, flag: str) -> bool:
+        return FLAGS[flag].family in (None, *self.flag_families)
+
+    def search_values(self, settings: Settings) -> Mapping[str, list[Any]]:
+        """What a grid tries by default, for the flags where the thesis's values would not do."""
+        return {}
+
+    def variant(self, settings: Settings) -> tuple[str, Mapping[str, str]]:
+        """A grid's name for this way of training, and those of `methods` that it yields."""
+        return self.name, self.methods
+
+    @property
+    def method_pattern(self) -> str:
+        """Every name that `evaluate` can give."""
+        return "|".join(self.methods)

@@ -141,7 +141,7 @@ class WeightsUnpickler(pickle.Unpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         # A pickle can set attributes of what it gets, so these functions are made anew each time.
-        stand_ins = {
+        stand_ins: dict[Any, Any] = {
             **STORAGE_TYPES,
             "torch._utils._rebuild_tensor_v2": lambda *arguments: _tensor(*arguments[:4]),
             "torch._utils._rebuild_parameter": lambda tensor, *_: tensor,

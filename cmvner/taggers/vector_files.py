@@ -1,7 +1,8 @@
 """Files of word2vec, GloVe and fastText, told apart by their content.
 
-gensim reads the binary forms. Text goes through our own reader, which takes any encoding and line
-end and names a faulty line. gensim's own files are pickles, and are never opened.
+gensim reads the binary forms. Text goes through our own reader, which needs no extra, takes any
+encoding, tabs, pipes and words with spaces, and names a faulty line. gensim's own files are
+pickles, and are never opened.
 """
 
 import gzip
@@ -10,17 +11,20 @@ import re
 import struct
 import sys
 import zlib
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import takewhile
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from cmvner.corpus.documents import DOCUMENT_MARKER
 from cmvner.corpus.lines import GZIP_MAGIC, Lines, is_undecoded, open_lines, shown
 from cmvner.errors import InputError, import_extra
-from cmvner.util.console import notice
+from cmvner.taggers.tagger import Text
+from cmvner.util.console import notice, warn
 
 Vectors = dict[str, np.ndarray]  # by word
 _NUMBER = re.compile(r"[-+.]*\d[-+.\deE]*")
@@ -35,6 +39,8 @@ _HEAD_BYTES = 1 << 16
 _MOST_COMPRESSION = 1000  # gzip's
 _LARGEST_NUMBER = 1e6  # far above those of real vectors, and below most of chance bytes
 FORMS = "a file of word2vec, GloVe or fastText, as text or binary"
+# A language's commonest few thousand words already make up more of its running text than this.
+LOW_COVERAGE = 0.5
 
 
 class VectorFile(NamedTuple):
@@ -66,6 +72,27 @@ def distinct_rows(vectors: Any) -> tuple[list[int], np.ndarray]:
     rows = [numbers.setdefault(hashlib.sha256(v).digest(), len(numbers)) for v in vectors]
     firsts = np.unique(rows, return_index=True)[1]
     return rows, np.asarray(vectors if len(firsts) == len(rows) else [vectors[n] for n in firsts])
+
+
+def report_coverage(name: str, words: Text, covers: Callable[[str], bool]) -> None:
+    """Say how much of the training text a file of vectors, clusters or characters knows.
+
+    Only words with a letter count, since a file of any language has digits and punctuation.
+    """
+    counts = Counter(chain.from_iterable(words))
+    distinct = [word for word in counts if word != DOCUMENT_MARKER and any(map(str.isalpha, word))]
+    if not distinct:
+        return
+    covered = list(filter(covers, distinct))
+    share = sum(counts[word] for word in covered) / sum(counts[word] for word in distinct)
+    message = (
+        f"{name}: covers {share:.1%} of the training words "
+        f"({len(covered):,} of {len(distinct):,} distinct ones)"
+    )
+    if share < LOW_COVERAGE:
+        warn(f"{message}; check that it is of the same language, and its words split alike")
+    else:
+        notice(message)
 
 
 def _read_text(lines: Lines, max_words: int, cure: str) -> Vectors:

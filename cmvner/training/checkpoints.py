@@ -85,8 +85,8 @@ class Checkpoint:
             yield
 
     @contextmanager
-    def tolerance(self) -> Iterator[None]:
-        """A checkpoint that nobody asked for must not end a run, say by filling a disk quota."""
+    def warn_if_optional(self) -> Iterator[None]:
+        """A failure to write a checkpoint that nobody asked for is only a warning."""
         try:
             yield
         except CommandError as error:

@@ -24,7 +24,7 @@ _FLOOR, _WELL_ABOVE_FLOOR = -300.0, -250.0
 
 
 def log_likelihood(logits: Tensor, label_ids: Tensor, mask: Tensor, transitions: Tensor) -> Tensor:
-    """Of each labelling, [windows], from `logits` [windows, length, labels].
+    """The log-likelihood of each labelling, [windows], from `logits` [windows, length, labels].
 
     `mask` [windows, length] is 1 up to each window's end, and 0 after it.
     """
@@ -110,7 +110,7 @@ def _stacked(batch: list[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray], np.
 class _Moves:
     """One step of many chains, from `scores` [chains, previous label] to [chains, label].
 
-    Both kinds of step take a shortcut, and then try every move where that leaves a doubt.
+    Both kinds of step take a shortcut, and then try every move where its result may be inexact.
     """
 
     def __init__(self, transitions: np.ndarray) -> None:
@@ -127,7 +127,7 @@ class _Moves:
             (leading[:, :, None] + self.out_of[leaders]).max(axis=1),
             (scores[:, favourites.T] + favoured.T).max(axis=1),
         )
-        return self._settled(best, best < best_other[:, None] + best_other_move, scores, np.max)
+        return self._recompute(best, best < best_other[:, None] + best_other_move, scores, np.max)
 
     def total(self, scores: np.ndarray) -> np.ndarray:
         """The logarithm of the summed odds of all moves into each label."""
@@ -137,7 +137,7 @@ class _Moves:
         # Not `@`, whose last digit depends on the rest of the batch, and whose threads spin.
         sums = np.log(np.einsum("cp,lp->cl", odds, move_odds))
         total = sums + peaks + move_peaks.T
-        return self._settled(total, sums < _WELL_ABOVE_FLOOR, scores, np.logaddexp.reduce)
+        return self._recompute(total, sums < _WELL_ABOVE_FLOOR, scores, np.logaddexp.reduce)
 
     @cached_property
     def _favourites(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -147,13 +147,13 @@ class _Moves:
     def _odds(self) -> tuple[np.ndarray, np.ndarray]:
         return _scaled_odds(self.into)
 
-    def _settled(
-        self, result: np.ndarray, in_doubt: np.ndarray, scores: np.ndarray, reduce: Callable
+    def _recompute(
+        self, result: np.ndarray, inexact: np.ndarray, scores: np.ndarray, reduce: Callable
     ) -> np.ndarray:
-        doubts = np.argwhere(in_doubt)
+        places = np.argwhere(inexact)
         at_once = max(1, (1 << 15) // len(self.into))  # These stay in the processor's cache.
-        for start in range(0, len(doubts), at_once):
-            chains, labels = doubts[start : start + at_once].T
+        for start in range(0, len(places), at_once):
+            chains, labels = places[start : start + at_once].T
             result[chains, labels] = reduce(scores[chains] + self.into[labels], axis=1)
         return result
 

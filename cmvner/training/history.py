@@ -1,8 +1,10 @@
-"""How training went: the loss of each step, and the development F1 after each epoch."""
+"""The losses and development scores of a run, and the decisions that follow from them."""
 
 import json
 import math
-from collections.abc import Callable, Mapping
+from bisect import bisect_right
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from statistics import fmean
 from typing import Any
 
@@ -12,6 +14,11 @@ from cmvner.training.schedule import Schedule
 from cmvner.util.console import notice, percent
 
 MOST_LOSS_POINTS = 1000
+# As in Flair, the rate halves at the fourth epoch in a row without a gain, down to this minimum.
+PATIENCE, LOWEST_RATE = 3, 1e-4
+
+# Epochs are ranked by their development F1, if there is any, and then by minus their loss.
+EpochScore = tuple[float, float]
 
 
 class History:
@@ -35,8 +42,8 @@ class History:
     def as_dict(self) -> dict[str, Any]:
         """A point of the loss is the mean of the steps since the point before."""
         stride = math.ceil(len(self.losses) / MOST_LOSS_POINTS) or 1
-        stretches = (self.losses[i : i + stride] for i in range(0, len(self.losses), stride))
-        points = [[steps[-1][0], fmean(loss for _, loss in steps)] for steps in stretches]
+        groups = (self.losses[i : i + stride] for i in range(0, len(self.losses), stride))
+        points = [[steps[-1][0], fmean(loss for _, loss in steps)] for steps in groups]
         return {"loss": points, "dev_f1": self.dev_f1}
 
     # As a variable has these two methods, a checkpoint keeps the history like any other.
@@ -46,3 +53,72 @@ class History:
 
     def assign(self, stored: np.ndarray) -> None:
         self.losses, self.dev_f1 = json.loads(stored.item())
+
+
+class _Snapshot:
+    """A copy of a weight. With these two methods, a checkpoint keeps it like a variable."""
+
+    def __init__(self, weight: Any) -> None:
+        self._array = weight.numpy()
+
+    def numpy(self) -> np.ndarray:
+        return self._array
+
+    def assign(self, array: np.ndarray) -> None:
+        self._array = array
+
+
+class EpochMonitor:
+    """Keeps the weights of the best epoch. With `anneals`, it also lowers the rate on a plateau.
+
+    Its decisions follow from the history alone, so a resumed run makes the same ones.
+    """
+
+    def __init__(self, weights: Mapping[str, Any], schedule: Schedule, anneals: bool) -> None:
+        self._weights, self._schedule, self._anneals = weights, schedule, anneals
+        self._best = {name: _Snapshot(weight) for name, weight in weights.items()}
+        self._halvings = 0
+        self.best_epoch: int | None = None  # It stays None without development data.
+
+    def state(self) -> dict[str, Any]:
+        return {f"{name}.best": snapshot for name, snapshot in self._best.items()}
+
+    def rate(self, step: int) -> float:
+        if self._anneals:
+            return self._schedule.learning_rate / 2**self._halvings
+        return self._schedule.rate(step)
+
+    @property
+    def finished(self) -> bool:
+        return self._halvings > 0 and self.rate(0) < LOWEST_RATE
+
+    def update(self, step: int, history: History) -> None:
+        """Take in the epochs that have ended by this step. Doing so twice changes nothing."""
+        ends = self._schedule.epoch_ends[: bisect_right(self._schedule.epoch_ends, step)]
+        f1 = {entry["step"]: max(entry["f1"].values()) for entry in history.dev_f1}
+        scores = [
+            (f1.get(end, 0.0), -sum(loss for _, loss in history.losses[start:end]))
+            for start, end in pairwise([0, *ends])
+        ]
+        self._halvings = _count_plateaus(scores) if self._anneals else 0
+        if f1:
+            self.best_epoch = scores.index(max(scores)) + 1
+            if ends[self.best_epoch - 1] == step:
+                for name, weight in self._weights.items():
+                    self._best[name].assign(weight.numpy())
+
+    def restore_best(self, announce: bool) -> None:
+        if self.best_epoch:
+            for name, weight in self._weights.items():
+                weight.assign(self._best[name].numpy())
+            if announce:
+                notice(f"keeping epoch {self.best_epoch}, the best on the development data")
+
+
+def _count_plateaus(scores: Sequence[EpochScore]) -> int:
+    count = without_gain = 0
+    for epoch, score in enumerate(scores):
+        without_gain = without_gain + 1 if epoch and score <= max(scores[:epoch]) else 0
+        if without_gain > PATIENCE:
+            count, without_gain = count + 1, 0
+    return count

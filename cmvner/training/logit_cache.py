@@ -46,9 +46,9 @@ class LogitCache:
         folder: Path,
         checkpoint: Header,
         minutes: float,
-        tolerance: Callable[[], AbstractContextManager[None]] = nullcontext,
+        around_save: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> None:
-        self._folder, self._interval, self._tolerance = folder, 60 * minutes, tolerance
+        self._folder, self._interval, self._around_save = folder, 60 * minutes, around_save
         # The header's training time sets apart even two checkpoints of the same settings.
         self._checkpoint = json.dumps(asdict(checkpoint), sort_keys=True).encode()
         self._earlier: dict[str, Entry] = {}
@@ -106,7 +106,7 @@ class LogitCache:
         header = json.dumps({"format_version": FORMAT_VERSION, "seconds": seconds})
         arrays: dict[str, Any] = {key: entry.logits for key, entry in self._unsaved.items()}
         path = self._folder / FILE_NAME.format(secrets.token_hex(4))
-        with self._tolerance(), atomic_file(path, binary=True) as file:
+        with self._around_save(), atomic_file(path, binary=True) as file:
             np.savez(file, header=header, **arrays)
         self._keys_in[path] = set(self._unsaved)
         self._unsaved, self._unsaved_bytes, self._saved_at = {}, 0, time.monotonic()

@@ -10,15 +10,14 @@ from typing import Any
 
 from cmvner.errors import CommandError, InputError
 from cmvner.training.checkpoints import Checkpointing, Header
-from cmvner.training.history import History
+from cmvner.training.history import EpochMonitor, History
 from cmvner.training.schedule import Schedule
 from cmvner.training.stack import cause_of, tf
 from cmvner.training.step import TrainingStep
-from cmvner.training.supervisor import Supervisor
 from cmvner.util.console import notice
 from cmvner.util.progress import Progress
 
-Passes = list[list[Any]]  # a batch, as `TrainingStep.prepare` divides it
+PreparedBatch = list[list[Any]]  # the replicas' shares in each pass, from `TrainingStep.prepare`
 
 
 class TrainingLoop(ABC):
@@ -31,19 +30,19 @@ class TrainingLoop(ABC):
     def __init__(self, step: TrainingStep, checkpointing: Checkpointing | None) -> None:
         self.step, self._checkpointing = step, checkpointing
         self.devices = step.model.devices
-        self.number, self.seconds = 0, 0.0  # of the steps so far, over all sittings
+        self.number, self.seconds = 0, 0.0  # the steps so far and their time, over all restarts
         self.state: dict[str, Any] = step.state()  # what a checkpoint holds
-        self.optional_state: dict[str, Any] = {}  # and what it lacks in its first version
+        self.optional_state: dict[str, Any] = {}  # what an older checkpoint may lack
 
     @abstractmethod
-    def batches(self) -> Iterator[Passes]:
-        """Those after step `number`."""
+    def batches(self) -> Iterator[PreparedBatch]:
+        """The batches that follow step `number`."""
 
     @abstractmethod
     def rate(self, number: int) -> float: ...
 
     @abstractmethod
-    def review(self, loss: float | None, stopping: bool, progress: Progress) -> None:
+    def after_step(self, loss: float | None, stopping: bool, progress: Progress) -> None:
         """Called after each step, and without a loss before the first."""
 
     @property
@@ -62,14 +61,14 @@ class TrainingLoop(ABC):
                 held.enter_context(saving.signals.deferred())
             progress = Progress("training", self.total, self.unit, self.done, log_steps, is_chief)
             held.enter_context(progress)
-            self.review(None, False, progress)
+            self.after_step(None, False, progress)
             batches, saved_at = self.batches(), time.monotonic()
             while not self.finished:
                 before = self.done
                 loss, stop = self._take(next(batches))
                 for _ in range(before, self.done):
                     progress.advance(loss)
-                self.review(loss, stop, progress)
+                self.after_step(loss, stop, progress)
 
                 if not saving:
                     continue
@@ -82,7 +81,7 @@ class TrainingLoop(ABC):
                     self.devices.value_on_chief(self.number)
                     raise saving.signals.interruption(f" and saved after {self._position()}")
 
-    def _take(self, passes: Passes) -> tuple[float, bool]:
+    def _take(self, passes: PreparedBatch) -> tuple[float, bool]:
         """The step's loss, and whether any worker has been told to stop."""
         asked_to_stop = self._checkpointing.signals.received if self._checkpointing else None
         number, started = self.number + 1, time.monotonic()
@@ -98,7 +97,7 @@ class TrainingLoop(ABC):
     def _save(self, saving: Checkpointing, is_last_chance: bool) -> None:
         scaling = self.step.loss_scale, self.step.steps_at_scale
         header = Header(saving.identity, self.number, self.seconds, *scaling)
-        with nullcontext() if is_last_chance else saving.checkpoint.tolerance():
+        with nullcontext() if is_last_chance else saving.checkpoint.warn_if_optional():
             saving.checkpoint.save(header, self.state | self.optional_state)
 
     def _resume(self, saving: Checkpointing) -> None:
@@ -123,7 +122,7 @@ class TrainingLoop(ABC):
 
 
 class EpochLoop(TrainingLoop):
-    """Over `examples`, a named tuple of arrays whose rows the schedule counts."""
+    """Trains for epochs over `examples`, a named tuple of arrays with a row for each example."""
 
     def __init__(
         self,
@@ -132,23 +131,23 @@ class EpochLoop(TrainingLoop):
         examples: Any,
         schedule: Schedule,
         history: History,
-        supervisor: Supervisor | None,
+        monitor: EpochMonitor | None,
     ) -> None:
         super().__init__(step, checkpointing)
         self.total, self._examples, self._schedule = schedule.steps, examples, schedule
-        self._history, self._supervisor = history, supervisor
-        self.state |= supervisor.state() if supervisor else {}
+        self._history, self._monitor = history, monitor
+        self.state |= monitor.state() if monitor else {}
         self.optional_state = {"history": history}
 
     @property
     def finished(self) -> bool:
-        return super().finished or bool(self._supervisor and self._supervisor.finished)
+        return super().finished or bool(self._monitor and self._monitor.finished)
 
     def rate(self, number: int) -> float:
         return (self.step.optimizer.learning_rate or self._schedule.rate)(number)
 
-    def batches(self) -> Iterator[Passes]:
-        """Each is prepared while the step before it runs."""
+    def batches(self) -> Iterator[PreparedBatch]:
+        """Each batch is prepared while the step before it runs."""
         examples, rows = self._examples, enumerate(self._schedule.batches(self.step.seed), 1)
         prepared = (
             self.step.prepare(number, examples._make(array[own] for array in examples))
@@ -160,11 +159,11 @@ class EpochLoop(TrainingLoop):
                 coming = background.submit(next, prepared, None)
                 yield current
 
-    def review(self, loss: float | None, stopping: bool, progress: Progress) -> None:
+    def after_step(self, loss: float | None, stopping: bool, progress: Progress) -> None:
         if loss is not None:
             self._history.losses.append((self.number, loss))
         # A stop does not wait for an epoch's scores, so the resumed run begins with them.
         if loss is None or (self.number in self._schedule.epoch_ends and not stopping):
             self._history.score_epoch(self.number, self._schedule, self.devices.is_chief)
-            if self._supervisor:
-                self._supervisor.review(self.number, self._history)
+            if self._monitor:
+                self._monitor.update(self.number, self._history)

@@ -18,12 +18,13 @@ class Model(ABC):
     devices: Devices
     share_signature: Any  # the tensors that `loss` takes
     precision = "float32"
-    clipped_by_row: Collection[str] = ()  # embeddings whose norm is taken before rows are summed
-    global_clip_norm: float | None = None  # of all gradients as one; else each has its own limit
+    # The gradient norm of these embeddings is taken before the rows of repeated ids are summed.
+    clipped_by_row: Collection[str] = ()
+    # This limits the norm of all the gradients together. Without it, each is clipped by itself.
+    global_clip_norm: float | None = None
     xla = xla_is_required = show_progress = False
-    logit_cache: LogitCache | None = (
-        None  # where a prediction that may be stopped keeps its outputs
-    )
+    # A prediction that may be stopped keeps its outputs here.
+    logit_cache: LogitCache | None = None
 
     @abstractmethod
     def split_batch(self, batch: Any, parts: int, random: np.random.Generator) -> list[Any]:
@@ -51,7 +52,7 @@ class Model(ABC):
         return ((name, weight.numpy()) for name, weight in self.weights.items())
 
     def upgrade(self, read: Callable[[str], np.ndarray]) -> dict[str, np.ndarray]:
-        """Today's form of those arrays that a checkpoint of version 1 holds in another."""
+        """Convert the arrays that a checkpoint of format version 1 lays out differently."""
         return {}
 
     def on_shares(self, function: Callable[..., Any], *signatures: Any) -> Callable[..., Any]:

@@ -41,9 +41,9 @@ class TrainingStep:
         self.loss_scale, self.steps_at_scale = FIRST_LOSS_SCALE if self._scales_loss else 1.0, 0
 
         signatures = model.share_signature, tf.TensorSpec([], tf.float32)
-        self._gradients_of = model.on_shares(self._differentiate, *signatures)
+        self._gradients_of = model.on_shares(self._compute_gradients, *signatures)
         self._add = self._on_replicas(lambda *pair: tf.nest.map_structure(tf.add, *pair))
-        self._combine = self._on_replicas(self._sum_and_measure)
+        self._combine = self._on_replicas(self._all_reduce)
         self._update = self._on_replicas(self._apply)
 
     def state(self) -> dict[str, tf.Variable]:
@@ -102,7 +102,7 @@ class TrainingStep:
         run = self._devices.strategy.run
         return tf.function(lambda *args: run(function, args), autograph=False)
 
-    def _differentiate(self, share: Any, scale: tf.Tensor) -> Gradients:
+    def _compute_gradients(self, share: Any, scale: tf.Tensor) -> Gradients:
         weights = self.model.trainable
         with tf.GradientTape() as tape:
             loss = self.model.loss(share)
@@ -122,7 +122,7 @@ class TrainingStep:
             },
         )
 
-    def _sum_and_measure(
+    def _all_reduce(
         self, own: Gradients, scale: tf.Tensor, stop: tf.Tensor
     ) -> tuple[list[tf.Tensor], tf.Tensor, tf.Tensor]:
         """Sum over replicas, and find the factor that unscales and clips each tensor.

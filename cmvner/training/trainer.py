@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from cmvner.settings import Effect, Settings, flags_with
 from cmvner.training.checkpoints import Checkpoint, Checkpointing
-from cmvner.training.history import History
+from cmvner.training.history import EpochMonitor, History
 from cmvner.training.logit_cache import LogitCache
 from cmvner.training.schedule import Schedule
-from cmvner.training.supervisor import Supervisor
 from cmvner.util.console import duration, notice
 from cmvner.util.signals import StopSignals
 
@@ -80,7 +79,7 @@ class Trainer:
         }
 
     def start_devices(self) -> None:
-        """Those that the flags ask for."""
+        """Claim the devices that the flags ask for."""
         from cmvner.training.devices import start_devices
 
         flags = self._settings
@@ -106,7 +105,7 @@ class Trainer:
         examples: Any,
         schedule: Schedule,
         tagger: object = None,
-        supervisor: Supervisor | None = None,
+        monitor: EpochMonitor | None = None,
     ) -> None:
         """Train the model. `tagger` is what `dev_f1` scores after each epoch, if that is set."""
         from cmvner.training.loop import EpochLoop
@@ -115,7 +114,7 @@ class Trainer:
         saving = self.checkpointing(partial(model.identity, examples))
         self.history = History(partial(self.dev_f1, tagger) if self.dev_f1 else None)
         step = TrainingStep(model, self.seed, self._settings.accumulation_steps, optimizer)
-        loop = EpochLoop(step, saving, examples, schedule, self.history, supervisor)
+        loop = EpochLoop(step, saving, examples, schedule, self.history, monitor)
         with ExitStack() as held:
             # A finished checkpoint is only read, so any number of runs may share it.
             if saving and self.is_chief and saving.checkpoint.step() < schedule.steps:
@@ -125,13 +124,13 @@ class Trainer:
         epochs = schedule.epochs[: schedule.epoch_ends.index(loop.number) + 1]
         self.timings["training"] = loop.seconds
         self.counts = {"steps": loop.number, "windows_seen": sum(map(len, epochs))}
-        if supervisor:
-            supervisor.restore_best(self.is_chief)
-            self.counts["kept_epoch"] = supervisor.best_epoch or len(epochs)
-        self.adopt(model)
+        if monitor:
+            monitor.restore_best(self.is_chief)
+            self.counts["kept_epoch"] = monitor.best_epoch or len(epochs)
+        self.predict_with(model)
 
-    def adopt(self, model: Any) -> None:
-        """This is the model that will predict."""
+    def predict_with(self, model: Any) -> None:
+        """Name the model whose progress `predicting` shows, and whose logits it saves."""
         self._model = model
 
     def describe(self, schedule: Schedule, identity: Identity, unit: str = "windows") -> None:
@@ -165,20 +164,22 @@ class Trainer:
             # Workers compute a batch together, and one that recalled it would hang all.
             if checkpoint and header and not model.devices.spans_workers:
                 minutes = self._settings.checkpoint_minutes
-                cache = LogitCache(checkpoint.path.parent, header, minutes, checkpoint.tolerance)
+                cache = LogitCache(
+                    checkpoint.path.parent, header, minutes, checkpoint.warn_if_optional
+                )
                 model.logit_cache = cache
         with self.timed("prediction"), cache or nullcontext():
             yield
         self.timings["prediction"] += cache.seconds_recalled if cache else 0
 
-    def checkpointing(self, of_model: Identity) -> Checkpointing | None:
+    def checkpointing(self, model_identity: Identity) -> Checkpointing | None:
         """How training is checkpointed, if it is. Refuses a checkpoint of another run."""
         if self._checkpoint is None:
             return None
         identity = {
             f"--{flag}": getattr(self._settings, flag) for flag in flags_with(Effect.COURSE)
         }
-        identity |= {"--seed": self.seed, **of_model()}
+        identity |= {"--seed": self.seed, **model_identity()}
         if self._devices:
             identity["numbers of devices"] = self.devices.replicas
             identity["TensorFlow and Keras (another stack)"] = self.devices.stack

@@ -90,11 +90,11 @@ def _deadline(seconds: float, message: str) -> Iterator[None]:
     """End the process with status 1 if it takes longer.
 
     TensorFlow waits with Python's lock held, so no thread or signal handler of ours could run.
-    Another process therefore speaks, and faulthandler's native thread ends this one.
+    Another process therefore prints the message, and faulthandler's native thread ends this one.
     """
-    speak = "import select, sys; select.select([0], [], [], {})[0] or sys.exit(sys.argv[1])"
-    speaker = [sys.executable, "-c", speak.format(seconds), f"error: {message}"]
-    with subprocess.Popen(speaker, stdin=subprocess.PIPE), Path(os.devnull).open("w") as nowhere:
+    program = "import select, sys; select.select([0], [], [], {})[0] or sys.exit(sys.argv[1])"
+    reporter = [sys.executable, "-c", program.format(seconds), f"error: {message}"]
+    with subprocess.Popen(reporter, stdin=subprocess.PIPE), Path(os.devnull).open("w") as nowhere:
         faulthandler.dump_traceback_later(seconds + 3, file=nowhere, exit=True)
         try:
             yield

@@ -1,7 +1,7 @@
 """Command-line flags. Each command declares its own as the fields of a dataclass.
 
 @dataclass(frozen=True)
-class ServeFlags:
+class ExampleFlags:
     port: int = flag(8080, WHOLE, "where to listen")
 """
 

@@ -1,7 +1,9 @@
 """Locks between processes, which the system frees however their holder ends.
 
 Where a file system has no locks, work goes ahead without them. Marker files are no substitute,
-since the marker of a killed job would refuse the job that resumes it.
+since the marker of a job that was killed on another node would refuse the job that resumes it.
+`filelock` falls back to such markers by default, leaves its file behind, and has no shared `flock`
+with which `is_claimed` could ask without getting in the way of another asker.
 """
 
 import fcntl

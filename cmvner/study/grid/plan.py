@@ -13,8 +13,8 @@ from cmvner.errors import InputError
 from cmvner.recipes import find_recipe, recipe_name
 from cmvner.run.records import read_record
 from cmvner.study.grid.runs import GridRun, record_path
-from cmvner.taggers.kind import Kind
 from cmvner.taggers.kinds import KINDS
+from cmvner.taggers.tagger import Kind
 from cmvner.util.files import read_json, require_known_format, write_json
 
 FORMAT_VERSION = 2

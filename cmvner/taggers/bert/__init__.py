@@ -9,8 +9,7 @@ from cmvner.errors import InputError
 from cmvner.settings import BERT, GOOGLE_FLAGS, NETWORK, Settings
 from cmvner.taggers.bert.engine import OpenVinoClassifier
 from cmvner.taggers.bert.sources import ModelSource, open_model
-from cmvner.taggers.kind import Kind
-from cmvner.taggers.tagger import Tagger
+from cmvner.taggers.tagger import Kind, Tagger
 from cmvner.training.trainer import Trainer
 from cmvner.util.hub import DESCRIPTION_FILES
 from common import DEFAULT_VOTES, BertTagger, Task
@@ -40,7 +39,7 @@ class BertKind(Kind):
         from cmvner.taggers.bert.classifier import TokenClassifier  # It imports TensorFlow.
 
         model = TokenClassifier(source, task, trainer.claim_device(), settings)
-        trainer.adopt(model)
+        trainer.predict_with(model)
         return BertTagger(model, votes)
 
     def describe_saved(self, settings: Settings) -> Sequence[str]:

@@ -10,10 +10,10 @@ import numpy as np
 from cmvner.settings import Settings
 from cmvner.taggers.bert import batches
 from cmvner.taggers.bert.batches import CPU_BATCH_PIECES, GPU_BATCH_PIECES, Batch, round_up
+from cmvner.taggers.bert.config import PIECES, SEGMENTS
 from cmvner.taggers.bert.network import Encoder, TimeDistributedDense
 from cmvner.taggers.bert.predictor import Predictor
 from cmvner.taggers.bert.sources import ModelSource
-from cmvner.taggers.bert.used_rows import PIECE_TABLE
 from cmvner.training.devices import Devices, one_device
 from cmvner.training.model import Model
 from cmvner.training.schedule import Examples
@@ -39,7 +39,7 @@ class TokenClassifier(Model, Predictor):
         seeds=tf.TensorSpec([None, 2], tf.int32),
     )
     # The original takes these two norms over the gathered rows, before repeated ids are summed.
-    clipped_by_row = (PIECE_TABLE, "embeddings.token_type_embeddings.weight")
+    clipped_by_row = (PIECES, SEGMENTS)
 
     def __init__(
         self,
@@ -70,7 +70,7 @@ class TokenClassifier(Model, Predictor):
         self._used = encoder.embeddings.used
         for name, array in source.tensors(self.task, seed):
             tf_variable(self.weights[name]).assign(_as_tensor(array))
-            if self._used and name == PIECE_TABLE:
+            if self._used and name == PIECES:
                 self._used.load(array)
 
         self._logits = self.on_shares(self._forward, self.share_signature.rows)
@@ -82,16 +82,16 @@ class TokenClassifier(Model, Predictor):
     def trainable(self) -> dict[str, Any]:
         if self.encoder.frozen:
             return dict(self.head.named_weights())
-        return self.weights | ({PIECE_TABLE: self._used.table} if self._used else {})
+        return self.weights | ({PIECES: self._used.table} if self._used else {})
 
     def arrays(self) -> Iterator[tuple[str, np.ndarray]]:
         for name, array in super().arrays():
-            yield name, self._used.whole(array) if self._used and name == PIECE_TABLE else array
+            yield name, self._used.whole(array) if self._used and name == PIECES else array
 
     def upgrade(self, read: Callable[[str], np.ndarray]) -> dict[str, np.ndarray]:
         if not self._used:
             return {}
-        return self._used.from_whole_state(self.weights[PIECE_TABLE].numpy(), read)
+        return self._used.from_whole_state(self.weights[PIECES].numpy(), read)
 
     def drop_xla(self) -> None:
         super().drop_xla()

@@ -56,12 +56,12 @@ def _attention(heads: int, xla: bool, on_gpu: bool) -> tuple[Kernel, Kernel]:
         query, key, value = (by_head(flat, tf.shape(bias)[0]) for flat in inputs)
         scores = tf.matmul(query * query.shape[-1] ** -0.5, key, transpose_b=True)
         # [rows, heads, width, width]
-        weights = tf.cast(tf.nn.softmax(_exact(scores) + _exact(bias)), scores.dtype)
+        weights = tf.cast(tf.nn.softmax(_float32(scores) + _float32(bias)), scores.dtype)
         return joined(weights @ value), weights
 
     @tf.function(jit_compile=xla, autograph=False)
-    def through_softmax(weights: tf.Tensor, upstream: tf.Tensor, scale: float) -> tf.Tensor:
-        exact, upstream = _exact(weights), _exact(upstream)
+    def softmax_gradient(weights: tf.Tensor, upstream: tf.Tensor, scale: float) -> tf.Tensor:
+        exact, upstream = _float32(weights), _float32(upstream)
         centred = upstream - tf.reduce_sum(exact * upstream, -1, keepdims=True)
         return tf.cast(exact * centred * scale, weights.dtype)
 
@@ -69,11 +69,11 @@ def _attention(heads: int, xla: bool, on_gpu: bool) -> tuple[Kernel, Kernel]:
     @tf.function(jit_compile=xla and on_gpu, autograph=False)
     def backward(weights: tf.Tensor, *inputs: tf.Tensor) -> list[tf.Tensor]:
         upstream, query, key, value = (by_head(flat, tf.shape(weights)[0]) for flat in inputs)
-        of_weights = tf.matmul(upstream, value, transpose_b=True)
-        of_scores = through_softmax(weights, of_weights, query.shape[-1] ** -0.5)
+        d_weights = tf.matmul(upstream, value, transpose_b=True)
+        d_scores = softmax_gradient(weights, d_weights, query.shape[-1] ** -0.5)
         return [
-            joined(of_scores @ key),
-            joined(tf.matmul(of_scores, query, transpose_a=True)),
+            joined(d_scores @ key),
+            joined(tf.matmul(d_scores, query, transpose_a=True)),
             joined(tf.matmul(weights, upstream, transpose_a=True)),
         ]
 
@@ -91,12 +91,12 @@ def _attention(heads: int, xla: bool, on_gpu: bool) -> tuple[Kernel, Kernel]:
     return attend, attend_to_predict
 
 
-def _exact(tensor: tf.Tensor) -> tf.Tensor:
+def _float32(tensor: tf.Tensor) -> tf.Tensor:
     return tf.cast(tensor, tf.float32)
 
 
 def _activate(name: str, inner: tf.Tensor) -> tf.Tensor:
-    exact = _exact(inner)  # The cube in the tanh form overflows float16.
+    exact = _float32(inner)  # The cube in the tanh form overflows float16.
     result = tf.nn.relu(exact) if name == "relu" else tf.nn.gelu(exact, approximate=name != "gelu")
     return tf.cast(result, inner.dtype)
 
@@ -111,8 +111,8 @@ def _add_and_norm(
     gain: tf.Tensor,
 ) -> tf.Tensor:
     # In float32 always: a variance overflows float16, and epsilon vanishes in it.
-    dropped = _exact(update) * (_exact(kept) * gain)
-    summed = _exact(residual) + dropped
+    dropped = _float32(update) * (_float32(kept) * gain)
+    summed = _float32(residual) + dropped
     centred = summed - tf.reduce_mean(summed, -1, keepdims=True)
     variance = tf.reduce_mean(tf.square(centred), -1, keepdims=True)
     return tf.cast(centred * tf.math.rsqrt(variance + epsilon) * scale + shift, update.dtype)

@@ -20,15 +20,14 @@ from common import Task
 
 class Predictor(ABC):
     show_progress = False
-    logit_cache: LogitCache | None = (
-        None  # where a prediction that may be stopped keeps its outputs
-    )
+    # A prediction that may be stopped keeps its outputs here.
+    logit_cache: LogitCache | None = None
 
     def __init__(self, source: ModelSource, task: Task) -> None:
         self.task, self.trained_with = task, source.trained_with
         self.config, self.tokenizer, self.pad_id = source.config, source.tokenizer, source.pad_id
         # One batch already uses the whole device; the lock also keeps tracing to one thread.
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     @abstractmethod
     def arrays(self) -> Iterator[tuple[str, np.ndarray]]:
@@ -78,7 +77,7 @@ class Predictor(ABC):
                     progress.advance()
 
     def _logits_of(self, batch: Batch) -> np.ndarray:
-        with self._turn:
+        with self._lock:
             report_progress()
             logit_cache = self.logit_cache
             return logit_cache.logits(batch, self._compute) if logit_cache else self._compute(batch)

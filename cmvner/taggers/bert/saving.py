@@ -8,13 +8,13 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from cmvner.corpus.tokenizers import Tokenizer, import_transformers
-from cmvner.taggers.bert.architectures import renamed
 from cmvner.taggers.bert.config import (
     POSITIONS,
     SEGMENTS,
     EncoderConfig,
     RenumberedConfig,
     is_kernel,
+    renamed,
 )
 from cmvner.util.files import StrPath, atomic_folder
 from common import Task

@@ -14,8 +14,18 @@ import numpy as np
 from safetensors import safe_open
 
 from cmvner.errors import InputError
-from cmvner.taggers.bert.architectures import ARCHITECTURES, Architecture, Renames, renamed
-from cmvner.taggers.bert.config import PIECES, POSITIONS, SEGMENTS, TANH_GELU, Shapes, is_kernel
+from cmvner.taggers.bert.config import (
+    ARCHITECTURES,
+    PIECES,
+    POSITIONS,
+    SEGMENTS,
+    TANH_GELU,
+    Architecture,
+    Renames,
+    Shapes,
+    is_kernel,
+    renamed,
+)
 from cmvner.taggers.torch_file import dtype_named, read_torch_file
 from cmvner.util.files import sha256_of
 from cmvner.util.hub import shards_of

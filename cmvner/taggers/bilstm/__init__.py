@@ -23,10 +23,9 @@ from cmvner.taggers.bilstm.config import (
 )
 from cmvner.taggers.bilstm.inputs import EncodedText, SentenceSpans, passages_in
 from cmvner.taggers.bilstm.vocab import FIRST_ID, Bioes, Vocabulary
-from cmvner.taggers.kind import Kind
-from cmvner.taggers.tagger import Tagger, Text
+from cmvner.taggers.tagger import Kind, Tagger, Text
+from cmvner.training.history import EpochMonitor
 from cmvner.training.schedule import Schedule, ScheduleByLength
-from cmvner.training.supervisor import Supervisor
 from cmvner.training.trainer import Trainer
 from cmvner.util.console import notice
 
@@ -80,9 +79,9 @@ def train(settings: Settings, words: Text, tags: Text, trainer: Trainer) -> Tagg
             tagger.network, trainer.devices, text, label_ids, settings.dropout, identity
         )
         model.global_clip_norm = CLIP_NORM * (1 if as_flair else settings.batch_size)
-        supervisor = Supervisor(model.trainable, schedule, anneals=as_flair)
-        optimizer = (SGD if as_flair else AdamW)(model.trainable.values(), supervisor.rate)
-    trainer.fit(model, optimizer, sentences, schedule, tagger, supervisor)
+        monitor = EpochMonitor(model.trainable, schedule, anneals=as_flair)
+        optimizer = (SGD if as_flair else AdamW)(model.trainable.values(), monitor.rate)
+    trainer.fit(model, optimizer, sentences, schedule, tagger, monitor)
     return tagger
 
 

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from cmvner.settings import LEXICONS, Settings
-from cmvner.taggers.kind import Kind
 from cmvner.taggers.perceptron.lexicons import load_lexicons
 from cmvner.taggers.perceptron.tagger import PARTS, PerceptronTagger
 from cmvner.taggers.perceptron.training import DEFAULT_EPOCHS, train_perceptron
-from cmvner.taggers.tagger import Tagger, Text
+from cmvner.taggers.tagger import Kind, Tagger, Text
 from cmvner.training.trainer import Trainer
 from cmvner.util.console import notice
 

@@ -8,8 +8,8 @@ from string import ascii_lowercase, ascii_uppercase
 
 from cmvner.corpus.lines import open_lines
 from cmvner.errors import InputError
-from cmvner.taggers.coverage import report_coverage
 from cmvner.taggers.tagger import Text
+from cmvner.taggers.vector_files import report_coverage
 from cmvner.util.console import notice
 from cmvner.util.files import StrPath, require_file
 

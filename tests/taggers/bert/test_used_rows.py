@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cmvner.taggers.bert.classifier import TokenClassifier
-from cmvner.taggers.bert.used_rows import PIECE_TABLE
+from cmvner.taggers.bert.config import PIECES
 from cmvner.training.checkpoints import Checkpoint, Header
 from cmvner.training.schedule import Examples
 from cmvner.training.step import TrainingStep
@@ -34,7 +34,7 @@ def test_the_weights_and_predictions_are_those_of_the_whole_table(trained, tiny_
     expected = dict(whole.arrays())
     for name, array in narrow.arrays():
         np.testing.assert_allclose(array, expected[name], rtol=1e-6, err_msg=name)
-    unused, loaded = expected[PIECE_TABLE][30:], tiny_bert.weights.read(PIECE_TABLE)[30:]
+    unused, loaded = expected[PIECES][30:], tiny_bert.weights.read(PIECES)[30:]
     assert 0.99 < np.median(unused / loaded) < 0.9995
 
     mixed = np.arange(10, 42, dtype=np.int32).reshape(2, 16)
@@ -43,7 +43,7 @@ def test_the_weights_and_predictions_are_those_of_the_whole_table(trained, tiny_
 
 
 def test_the_state_holds_the_used_rows_and_one_more(trained):
-    shapes = {v.shape[0] for name, v in trained[1][1].state().items() if PIECE_TABLE in name}
+    shapes = {v.shape[0] for name, v in trained[1][1].state().items() if PIECES in name}
     assert shapes == {len({0, *TOKEN_IDS.flat}) + 1}
 
 

@@ -10,9 +10,8 @@ import numpy as np
 from cmvner.errors import import_extra
 from cmvner.settings import Settings
 from cmvner.taggers.bilstm.embeddings import Embedding
-from cmvner.taggers.coverage import report_coverage
 from cmvner.taggers.tagger import Text
-from cmvner.taggers.vector_files import FORMS, distinct_rows, read_vector_file
+from cmvner.taggers.vector_files import FORMS, distinct_rows, read_vector_file, report_coverage
 from cmvner.util.files import read_json, require_file, sha256_of
 
 

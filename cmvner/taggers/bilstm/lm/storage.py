@@ -8,10 +8,10 @@ import safetensors.numpy
 
 from cmvner.errors import InputError
 from cmvner.taggers.bilstm.lm import Alphabet, CharacterLM, composed
-from cmvner.taggers.coverage import report_coverage
 from cmvner.taggers.storage import CONFIG, DAMAGED_MODEL_CURE, require_checksum
 from cmvner.taggers.tagger import Text
 from cmvner.taggers.torch_file import read_torch_file
+from cmvner.taggers.vector_files import report_coverage
 from cmvner.util import files
 from cmvner.util.files import StrPath
 

@@ -14,7 +14,7 @@ from cmvner.taggers.bilstm.lm.network import LMNetwork
 from cmvner.taggers.bilstm.lm.text import PlainText, Streams
 from cmvner.training.checkpoints import Checkpointing
 from cmvner.training.devices import one_device
-from cmvner.training.loop import Passes, TrainingLoop
+from cmvner.training.loop import PreparedBatch, TrainingLoop
 from cmvner.training.model import Model
 from cmvner.training.stack import tf
 from cmvner.training.step import TrainingStep
@@ -131,7 +131,7 @@ class LanguageModelLoop(TrainingLoop):
     def characters(self) -> int:
         return self.number * self._config.batch_size * self._config.sequence_length
 
-    def batches(self) -> Iterator[Passes]:
+    def batches(self) -> Iterator[PreparedBatch]:
         """No batch is prepared ahead, since each takes the state in which the last step ended."""
         for number in count(self.number):
             window = self._streams.window(number, self._config.sequence_length)
@@ -142,7 +142,7 @@ class LanguageModelLoop(TrainingLoop):
         middle = self.seconds + self.seconds / number / 2 if self._config.minutes else number - 0.5
         return self._config.rate(middle / self.total)
 
-    def review(self, loss: float | None, stopping: bool, progress: Progress) -> None:
+    def after_step(self, loss: float | None, stopping: bool, progress: Progress) -> None:
         before, self._evaluations = self._evaluations, self.done * EVALUATIONS // self.total
         if loss is not None and not stopping and before < self._evaluations < EVALUATIONS:
             perplexity = self._model.perplexity(self._streams.held_out())

@@ -120,7 +120,7 @@ def _run(arguments: Sequence[str]) -> None:
     if not file.words:
         raise InputError(f"{file.name}: has no words to score; check the step that wrote it")
     # Like the Perl script, it has nothing to say of a plain file.
-    if {file.encoding, *file.notes} - {"ASCII", "UTF-8", "spaces", "tabs"}:
+    if {file.encoding, *file.notes} - {"UTF-8", "spaces", "tabs"}:
         notice(file.description)
     scores = _score(file, options.strict)
     if options.json:

@@ -69,6 +69,7 @@ setup(
         "regex",
         "chardet>=7.8",
         "ftfy>=6.1",
+        "xopen>=2",
         "tabulate>=0.9",
     ],
     extras_require=EXTRAS,

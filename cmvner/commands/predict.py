@@ -14,8 +14,7 @@ from itertools import chain, combinations
 from tqdm import tqdm
 
 from cmvner.commands.model_flags import ModelFlags
-from cmvner.corpus.collection.inputs import Inputs
-from cmvner.corpus.collection.reader import FORMS, InputOptions
+from cmvner.corpus.inputs import FORMS, InputOptions, Inputs
 from cmvner.corpus.lines import source_name
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.sentences import Sentence, fills_batch, passages_of

@@ -7,10 +7,10 @@ from itertools import islice
 from pathlib import Path
 
 from cmvner.corpus import field_names
+from cmvner.corpus.column_layout import SAMPLE_LINES
+from cmvner.corpus.column_roles import content_of, may_predict
 from cmvner.corpus.cuts import CutWords
 from cmvner.corpus.documents import DOCUMENT_MARKER
-from cmvner.corpus.formats.columns.layout import SAMPLE_LINES
-from cmvner.corpus.formats.columns.tag_column import content_of, may_predict
 from cmvner.corpus.json_values import is_json
 from cmvner.corpus.lines import open_lines
 from cmvner.corpus.prediction_alignment import split_alike
@@ -58,7 +58,7 @@ def _has_gold_and_predictions(path: StrPath, other: Predictions, encoding: str |
             layout, (gold, predicted, _) = layout_of(list(islice(lines, SAMPLE_LINES)), Dialect())
     except InputError:
         return False
-    if field_names.named(layout.header, field_names.PREDICTED):
+    if layout.named(field_names.PREDICTED):
         return True
     if gold is None or not content_of(layout.columns[predicted]):
         return False

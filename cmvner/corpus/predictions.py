@@ -13,15 +13,15 @@ from sys import intern
 from typing import IO, TypeVar
 
 from cmvner.corpus import field_names
+from cmvner.corpus.column_layout import Layout, detect_layout, detect_splitter, sample_rows
+from cmvner.corpus.column_roles import Column, ColumnRoles, Content, assign_roles, content_of
+from cmvner.corpus.columns import RowReader
 from cmvner.corpus.documents import starts_document
-from cmvner.corpus.formats.columns.layout import Layout, detect_layout, detect_splitter, sample_rows
-from cmvner.corpus.formats.columns.markup import METADATA
-from cmvner.corpus.formats.columns.roles import ColumnRoles, assign_roles
-from cmvner.corpus.formats.columns.rows import RowReader
-from cmvner.corpus.formats.columns.tag_column import Column, Content, content_of
-from cmvner.corpus.formats.table import NUMBER, CellSplitter, cell_at
 from cmvner.corpus.lines import LineError, open_lines, shown, wanted_lines
+from cmvner.corpus.markup import METADATA
 from cmvner.corpus.read_options import ReadOptions
+from cmvner.corpus.sentences import Reading
+from cmvner.corpus.table import NUMBER, CellSplitter, cell_at
 from cmvner.corpus.tags import is_bare_type, standard_tag
 from cmvner.errors import InputError
 from cmvner.util.files import StrPath
@@ -126,16 +126,16 @@ def parse_predictions(lines: Iterable[str], name: str, dialect: Dialect) -> Pred
         # Words repeat, within a file and across the files of a vote: keep each spelling once.
         return intern(word), intern(head), *[cell_at(cells, place) for place in places]
 
-    reader = RowReader(layout, _word_roles(layout, places), cache(dialect.tag_in))
+    reading = Reading(name, ReadOptions(), findings=layout.notes())
+    reader = RowReader(layout, _word_roles(layout, places), reading, cache(dialect.tag_in))
     rows: list[tuple[str, ...]] = []
-    numbered = enumerate(layout.without_titles(lines), 1)
-    for heading, sentence, numbers in reader.sentences(numbered, name, parse):
+    for heading, sentence, numbers in reader.sentences(lines, parse):
         if heading is not None:
             file.heading_starts[len(rows)] = heading
         file.sentence_starts.append(len(rows))
         file.line_numbers += numbers
         rows += sentence
-    file.notes = layout.notes() + reader.left_out()
+    file.notes = reading.notes()
     if not rows:
         return file
     file.words, file.heads, gold, predicted, confidences = map(list, zip(*rows, strict=True))
@@ -196,7 +196,7 @@ def layout_of(lines: list[str], dialect: Dialect) -> tuple[Layout, Places]:
     layout = detect_layout(lines, splitter, options, not any(map(dialect.tag_in, first_row[-2:])))
 
     def named(role: Sequence[str], default: int | None = None) -> int | None:
-        return next(iter(field_names.named(layout.header, role)), default)
+        return next(iter(layout.named(role)), default)
 
     columns, last = layout.columns, layout.width - 1
     is_numeric = last > 1 and _holds_confidences(columns[last], dialect)
@@ -215,11 +215,12 @@ def _word_roles(layout: Layout, places: Places) -> ColumnRoles:
     """The words and their numbering, found among the other columns as in a corpus."""
     others = [[""] * len(c) if i in places else c for i, c in enumerate(layout.columns)]
     options = ReadOptions(tag_column=str(places[1] + 1))
+    table = replace(layout, columns=others)
     try:
-        roles = assign_roles(replace(layout, columns=others), options, labelled=True)
+        roles = assign_roles(table, options, layout.has_blank_lines, labelled=True)
     except LineError:
         # Tags can be scored without their words.
-        sentence = field_names.named(layout.header, field_names.SENTENCE)
+        sentence = layout.named(field_names.SENTENCE)
         return ColumnRoles(word=0, tag=places[1], sentence=tuple(sentence))
     # As for the Perl script, a file's blank lines are its breaks, whatever its numbers suggest.
     if layout.has_blank_lines and not roles.is_sentence_named:

@@ -9,22 +9,22 @@ import hashlib
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import IO
 
+from cmvner.corpus import conllu
 from cmvner.corpus.annotations import brat, webanno
 from cmvner.corpus.annotations.exports import read_json_corpus
-from cmvner.corpus.formats import conllu
-from cmvner.corpus.formats.columns.layout import SAMPLE_LINES, has_columns
-from cmvner.corpus.formats.columns.reader import ColumnCorpusReader
-from cmvner.corpus.formats.parquet import is_parquet, read_parquet
+from cmvner.corpus.column_layout import SAMPLE_LINES, has_columns
+from cmvner.corpus.columns import read_columns
 from cmvner.corpus.json_values import is_json
-from cmvner.corpus.lines import LineError, open_lines, shown, source_name, take_lines, wanted_lines
+from cmvner.corpus.lines import open_lines, source_name, take_lines, wanted_lines
+from cmvner.corpus.parquet import is_parquet, read_parquet
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.sentences import Reading
+from cmvner.corpus.sentences import Reading, TaggedWords
 from cmvner.corpus.tags import TagReader, standard_tag
 from cmvner.errors import InputError
 from cmvner.util.files import StrPath, require_file, sha256_of
@@ -55,11 +55,9 @@ class Corpus:
 
 def read_corpus(path: StrPath, options: ReadOptions = _WORK_IT_OUT) -> Corpus:
     """Read a labelled file, a folder of BRAT's, or standard input for "-"."""
-    name = source_name(path)
-    tags = TagReader(name, options)
+    reading = Reading(source_name(path), options, TagReader(options))
     try:
-        with _opened(path, options, tags) as reading:
-            return _corpus_of(reading, name, tags)
+        return corpus_of(_read_path(path, reading), reading)
     except InputError:
         if Path(path).suffix == ".txt" and (beside := Path(path).with_suffix(".ann")).is_file():
             raise InputError(
@@ -73,8 +71,8 @@ def stream_sentences(
     path: StrPath, options: ReadOptions = _WORK_IT_OUT, describe: Describe | None = None
 ) -> Iterator[list[str]]:
     """The words of whatever `read_corpus` takes, with or without tags."""
-    with _opened(path, options, tags=None) as reading:
-        yield from _words_of(reading, describe)
+    reading = Reading(source_name(path), options)
+    return _words_of(_read_path(path, reading), reading, describe)
 
 
 def sentences_from_lines(
@@ -84,8 +82,8 @@ def sentences_from_lines(
     describe: Describe | None = None,
 ) -> Iterator[list[str]]:
     """The words of each sentence, in constant memory. Messages call the input `name`."""
-    with _reading_of(lines, name, options, tags=None) as reading:
-        yield from _words_of(reading, describe)
+    reading = Reading(name, options)
+    return _words_of(_read_lines(lines, reading), reading, describe)
 
 
 def looks_like_columns(first_lines: list[str]) -> bool:
@@ -112,98 +110,80 @@ def corpus_digest(path: StrPath) -> str:
     return hashlib.sha256(" ".join(digests).encode()).hexdigest()
 
 
-@contextmanager
-def _opened(path: StrPath, options: ReadOptions, tags: TagReader | None) -> Iterator[Reading]:
+def corpus_of(read: Iterable[TaggedWords], reading: Reading) -> Corpus:
+    sentences, notes = list(read), reading.notes()
+    if not (sentences and reading.tags):
+        left_out = "".join(f" ({note})" for note in notes if "left out: " in note)
+        raise InputError(f"{reading.name}: has no words{left_out}; check that it is the right file")
+    tags, scheme = reading.tags.to_iob2([sentence.tags for sentence in sentences])
+    notes += [scheme] + ["no sentence breaks"] * (len(sentences) == 1)
+    words = [sentence.words for sentence in sentences]
+    return Corpus(words, tags, f"{reading.name}: {', '.join(notes)}")
+
+
+def _words_of(
+    sentences: Iterator[TaggedWords], reading: Reading, describe: Describe | None
+) -> Iterator[list[str]]:
+    first, layout = list(islice(sentences, 1)), reading.notes()
+    if describe:
+        describe(layout)
+    yield from (sentence.words for sentence in chain(first, sentences))
+    if describe and (later := [note for note in reading.notes() if note not in layout]):
+        describe(later)
+
+
+def _read_path(path: StrPath, reading: Reading) -> Iterator[TaggedWords]:
     is_named = os.fspath(path) != "-"
     if is_named and brat.annotation_files(path):
-        yield brat.read_brat(path, options, tags)
+        yield from brat.read_brat(path, reading)
     elif is_named and Path(path).is_dir():
         raise InputError(f"{path}: is a folder without BRAT's .ann files; name a file in it")
     elif is_named and is_parquet(path):
-        yield read_parquet(path, options, tags)
+        yield from read_parquet(path, reading)
     else:
-        with open_lines(path, options.encoding) as lines:
-            lines.cuts_long_lines = lines.is_json_array
-            form = ["gzip"] * lines.compressed + [lines.encoding]
-            with _reading_of(lines, lines.name, options, tags) as reading:
-                yield Reading(reading.sentences, lambda: form + reading.notes())
+        with open_lines(path, reading.options.encoding) as lines:
+            reading.findings.append(lines.encoding)
+            yield from _read_lines(lines, reading)
 
 
-@contextmanager
-def _reading_of(
-    lines: Iterable[str], name: str, options: ReadOptions, tags: TagReader | None
-) -> Iterator[Reading]:
+def _read_lines(lines: Iterable[str], reading: Reading) -> Iterator[TaggedWords]:
     """Adds --skip_lines to a refusal, but only after trying that it cures the file's beginning."""
-    rest = wanted_lines(lines, options)
-    head = take_lines(rest, *(_LABELLED_HEAD if tags else _STREAMED_HEAD))
-
-    def is_readable(titles: int) -> bool:
-        sample = take_lines(iter(head), *_STREAMED_HEAD)[titles:]
-        tried = replace(options, skip_lines=(options.skip_lines or 0) + titles)
-        with suppress(InputError):
-            new_tags = TagReader(name, tried) if tags else None
-            reading = _begin(sample, (), name, tried, new_tags)
-            return bool(_corpus_of(reading, name, new_tags) if new_tags else [*reading.sentences])
-        return False
-
+    rest = wanted_lines(lines, reading.options.skip_lines)
+    head = take_lines(rest, *(_LABELLED_HEAD if reading.tags else _STREAMED_HEAD))
     try:
-        yield _begin(head, rest, name, options, tags)
+        yield from _read_by_form(head, rest, reading)
     except InputError as error:
-        titles = list(takewhile(_may_be_title, head[:_MAX_TITLE_LINES]))
-        if not (titles and (count := next(filter(is_readable, range(len(titles) + 1)), 0))):
+        sample = take_lines(iter(head), *_STREAMED_HEAD)
+        titles = len(list(takewhile(_may_be_title, head[:_MAX_TITLE_LINES])))
+        cures = (count for count in range(titles + 1) if _is_readable(sample[count:], reading))
+        if not (titles and (count := next(cures, 0))):
             raise
-        count += options.skip_lines or 0
+        count += reading.options.skip_lines or 0
         raise InputError(
             f"{error}; or, if the file begins with a title or header, give --skip_lines {count}"
         ) from None
 
 
-def _begin(
-    head: list[str], rest: Iterable[str], name: str, options: ReadOptions, tags: TagReader | None
-) -> Reading:
-    """Choose a reader by the head of the input, and set it to work on the whole."""
-    first_number = (options.skip_lines or 0) + 1
+def _read_by_form(head: list[str], rest: Iterable[str], reading: Reading) -> Iterator[TaggedWords]:
     if is_json(head):
-        return read_json_corpus(enumerate(chain(head, rest), first_number), name, options, tags)
+        return read_json_corpus(chain(head, rest), reading)
     if webanno.is_webanno(head):
-        return webanno.read_webanno(head, rest, name, options, tags)
-    notes = []
-    try:
-        if head and head[0].count("\t") == 2 and brat.TEXT_BOUND.fullmatch(head[0].strip()):
-            raise LineError("has BRAT's annotations; give it as NAME.ann, with NAME.txt beside it")
-        if key := conllu.misc_key(head, options.tag_column):
-            notes = [f"CoNLL-U with {shown(key)} in MISC"]
-            head = list(conllu.with_tags_for_misc(head, key))
-            rest = conllu.with_tags_for_misc(rest, key)
-            options = conllu.column_options(options)
-        reader = ColumnCorpusReader(head, name, options, tags)
-    except LineError as error:
-        raise InputError(f"{name}: {error}") from None
-    lines = chain(reader.layout.without_titles(head), rest)
-    sentences = reader.sentences(enumerate(lines, first_number))
-    return Reading(sentences, lambda: notes + reader.notes())
+        return webanno.read_webanno(head, rest, reading)
+    if head and head[0].count("\t") == 2 and brat.TEXT_BOUND.fullmatch(head[0].strip()):
+        raise InputError(
+            f"{reading.name}: has BRAT's annotations; give it as NAME.ann, with NAME.txt beside it"
+        )
+    if key := conllu.misc_key(head, reading):
+        return conllu.read_conllu(head, rest, key, reading)
+    return read_columns(head, rest, reading)
 
 
-def _corpus_of(reading: Reading, name: str, tag_reader: TagReader) -> Corpus:
-    sentences = list(reading.sentences)
-    if not sentences:
-        left_out = "".join(f" ({note})" for note in reading.notes() if "left out: " in note)
-        raise InputError(f"{name}: has no words{left_out}; check that it is the right file")
-    tags, scheme = tag_reader.to_iob2([sentence.tags for sentence in sentences])
-    notes = [*reading.notes(), scheme]
-    if len(sentences) == 1:
-        notes.append("no sentence breaks")
-    return Corpus([sentence.words for sentence in sentences], tags, f"{name}: {', '.join(notes)}")
-
-
-def _words_of(reading: Reading, describe: Describe | None) -> Iterator[list[str]]:
-    first = list(islice(reading.sentences, 1))
-    layout = reading.notes()
-    if describe:
-        describe(layout)
-    yield from (sentence.words for sentence in chain(first, reading.sentences))
-    if describe and (later := [note for note in reading.notes() if note not in layout]):
-        describe(later)
+def _is_readable(lines: list[str], failed: Reading) -> bool:
+    trial = Reading(failed.name, failed.options, failed.tags and TagReader(failed.options))
+    with suppress(InputError):
+        sentences = list(_read_by_form(lines, (), trial))
+        return bool(corpus_of(sentences, trial) if trial.tags else sentences)
+    return False
 
 
 def _may_be_title(line: str) -> bool:

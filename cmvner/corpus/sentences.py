@@ -2,12 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import NamedTuple
 
 from cmvner.corpus.documents import DOCUMENT_MARKER, starts_document
 from cmvner.corpus.lines import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS, LineError, shown
+from cmvner.corpus.read_options import ReadOptions
+from cmvner.corpus.tags import TagReader
 
 # A tagger holds a whole passage in memory. News articles and most chapters are shorter than
 # this, so they are tagged whole, exactly as in documentwise evaluation.
@@ -25,15 +28,25 @@ class TaggedWords(NamedTuple):
     tags: list[str]
 
 
-class Reading(NamedTuple):
-    """A file that is being read. The notes on it are complete when the sentences have run out."""
+@dataclass
+class Reading:
+    """An input that is being read: what every reader needs, and what it has to tell the user."""
 
-    sentences: Iterator[TaggedWords]
-    notes: Callable[[], list[str]]
+    name: str
+    options: ReadOptions
+    # Without it only the words are read, and tags may be missing or wrong.
+    tags: TagReader | None = None
+    # What was worked out about the input, and how much of it was left out or changed.
+    findings: list[str] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
 
+    @property
+    def first_number(self) -> int:
+        """That of the first line after --skip_lines."""
+        return (self.options.skip_lines or 0) + 1
 
-def count_notes(counts: Counter[str]) -> list[str]:
-    return [f"{what}: {count:,}" for what, count in counts.items() if count]
+    def notes(self) -> list[str]:
+        return self.findings + [f"{what}: {n:,}" for what, n in self.counts.items() if n]
 
 
 def marker_sentence() -> TaggedWords:

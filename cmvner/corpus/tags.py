@@ -118,12 +118,11 @@ def scheme_of(sentences: Sequence[Sequence[str]]) -> Scheme:
 class TagReader:
     """Checks one file's tags, each distinct spelling once, and at the end converts them."""
 
-    def __init__(self, name: str, options: ReadOptions) -> None:
+    def __init__(self, options: ReadOptions) -> None:
         self._known: dict[str, str] = {}
-        self._name = name
         self._scheme = options.tag_scheme
         self._labels = _read_label_list(options.label_list) if options.label_list else None
-        self._first_lines: dict[str, int] = {}
+        self._first_places: dict[str, str] = {}
         self._bare: set[str] = set()
         self._untyped_orphans = 0
         self._continues_types = False
@@ -134,7 +133,7 @@ class TagReader:
         """The file's own names for its numeric tags. --label_list goes before them."""
         self._labels = self._labels or labels or None
 
-    def read(self, text: str, line: int) -> str:
+    def read(self, text: str, place: str) -> str:
         if text not in self._known:
             label = self._label_for(text.strip())
             tag = standard_tag(label)
@@ -144,7 +143,7 @@ class TagReader:
                 self._bare.add(text)
                 tag = f"I-{label}"
             self._known[text] = tag
-            self._first_lines[text] = line
+            self._first_places[text] = place
         return self._known[text]
 
     def to_iob2(self, tags: list[list[str]]) -> tuple[list[list[str]], str]:
@@ -206,7 +205,7 @@ class TagReader:
         has_prefixes = any(t != "O" for text, t in self._known.items() if text not in self._bare)
         as_io = "" if has_prefixes else ", or give --tag_scheme io if they are types alone"
         for text, tag in self._known.items():
-            place = f"{self._name}:{self._first_lines[text]}: {shown(text)}"
+            place = f"{self._first_places[text]}: {shown(text)}"
             if text in self._bare and scheme != "io":
                 raise InputError(f"{place} is not a tag; {self._cure()}{as_io}")
             if tag[0] not in "OBI" and scheme in ("iob1", "iob2", "io"):

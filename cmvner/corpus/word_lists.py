@@ -1,89 +1,84 @@
 """Records of JSON or Parquet that have a sentence's words and tags as two lists."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from cmvner.corpus import field_names
 from cmvner.corpus.documents import starts_document
 from cmvner.corpus.json_values import Fields, Record
-from cmvner.corpus.lines import LineError, shown
-from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.sentences import TaggedWords, check_sentence_length, check_word, marker_sentence
-from cmvner.corpus.tags import TagReader
+from cmvner.corpus.lines import LineError, located, shown
+from cmvner.corpus.sentences import (
+    Reading,
+    TaggedWords,
+    check_sentence_length,
+    check_word,
+    marker_sentence,
+)
 from cmvner.corpus.text import SURROGATE
-from cmvner.errors import InputError
 
 EXAMPLE = '{"tokens": ["Ada", "sang"], "ner_tags": ["B-PER", "O"]}'
 
 
-class WordListReader:
+class _Keys(NamedTuple):
+    word: str
+    tag: str | None
+    document: str | None
+
+
+def read_word_lists(
+    records: Iterable[Record], reading: Reading, keep_empty: bool = False
+) -> Iterator[TaggedWords]:
     """The first record settles the keys, and every later one must have them."""
+    keys = document = None
+    for record, place in records:
+        with located(place):
+            if not isinstance(record, dict):
+                raise LineError(f"not a JSON object; write records like {EXAMPLE}")
+            keys = keys or _keys_of(record, reading)
+            sentence = _sentence(record, place, keys, reading)
+        if not (sentence.words or keep_empty):
+            reading.counts["records without words left out"] += 1
+            continue
+        if record.get(keys.document, document) != document:
+            document = record[keys.document]
+            if not starts_document(sentence.words):
+                yield marker_sentence()
+        yield sentence
 
-    def __init__(self, form: str, options: ReadOptions, tags: TagReader | None) -> None:
-        self._form, self._tags = form, tags
-        self._word_key, self._tag_key = options.word_column, options.tag_column
-        self._document_key: str | None = None
-        self._left_out: Counter[str] = Counter()
 
-    def sentences(
-        self, records: Iterable[Record], keep_empty: bool = False
-    ) -> Iterator[TaggedWords]:
-        document = None
-        for count, (record, line, place) in enumerate(records):
-            try:
-                if not isinstance(record, dict):
-                    raise LineError(f"not a JSON object; write records like {EXAMPLE}")
-                if not count:
-                    self._settle_keys(record)
-                sentence = self._sentence(record, line)
-            except LineError as error:
-                raise InputError(f"{place}: {error}") from None
-            if not (sentence.words or keep_empty):
-                self._left_out["records without words"] += 1
-                continue
-            if self._document_key and record.get(self._document_key, document) != document:
-                document = record[self._document_key]
-                if not starts_document(sentence.words):
-                    yield marker_sentence()
-            yield sentence
+def _keys_of(record: Fields, reading: Reading) -> _Keys:
+    lists, options = list_keys(record), reading.options
+    word, tag, document = options.word_column or only_key(lists, "word"), None, None
+    reading.findings.append(f'words in "{word}"')
+    if reading.tags:
+        tag = options.tag_column or only_key([key for key in lists if key != word], "tag")
+        reading.findings.append(f'tags in "{tag}"')
+    if found := field_names.among(record, field_names.DOCUMENT):
+        document = found[-1]
+        reading.findings.append(f'documents by "{document}"')
+    return _Keys(word, tag, document)
 
-    def notes(self) -> list[str]:
-        notes = [self._form, f'words in "{self._word_key}"']
-        if self._tags:
-            notes.append(f'tags in "{self._tag_key}"')
-        if self._document_key:
-            notes.append(f'documents by "{self._document_key}"')
-        return notes + [f"{what} left out: {count:,}" for what, count in self._left_out.items()]
 
-    def _settle_keys(self, record: Fields) -> None:
-        lists = list_keys(record)
-        self._word_key = self._word_key or only_key(lists, field_names.WORD, "word")
-        if self._tags:
-            others = [key for key in lists if key != self._word_key]
-            self._tag_key = self._tag_key or only_key(others, field_names.TAG, "tag")
-        for place in field_names.named(list(record), field_names.DOCUMENT):
-            self._document_key = list(record)[place]
-
-    def _sentence(self, record: Fields, number: int) -> TaggedWords:
-        words = _strings(record, self._word_key)
-        check_sentence_length(len(words))
-        tags = _strings(record, self._tag_key) if self._tags else ["O"] * len(words)
-        if len(tags) != len(words):
-            raise LineError(
-                f'"{self._word_key}" has {len(words)} items and "{self._tag_key}" has '
-                f"{len(tags)}; give each word one tag"
-            )
-        if self._tags:
-            tags = [self._tags.read(tag, number) for tag in tags]
-        elif SURROGATE.search("".join(words)):  # Half an emoji is tagged, as in raw text.
-            words = [SURROGATE.sub("\ufffd", word) for word in words]
-        sentence = TaggedWords(words, tags)
-        if not all(map(str.strip, words)):
-            sentence = _without_blanks(sentence)
-            self._left_out["blank words"] += len(words) - len(sentence.words)
-        for word in sentence.words:
-            check_word(word)
-        return sentence
+def _sentence(record: Fields, place: str, keys: _Keys, reading: Reading) -> TaggedWords:
+    words = _strings(record, keys.word)
+    check_sentence_length(len(words))
+    tags = _strings(record, keys.tag) if reading.tags else ["O"] * len(words)
+    if len(tags) != len(words):
+        raise LineError(
+            f'"{keys.word}" has {len(words)} items and "{keys.tag}" has {len(tags)}; '
+            "give each word one tag"
+        )
+    if reading.tags:
+        tags = [reading.tags.read(tag, place) for tag in tags]
+    elif SURROGATE.search("".join(words)):  # Half an emoji is tagged, as in raw text.
+        words = [SURROGATE.sub("\ufffd", word) for word in words]
+    sentence = TaggedWords(words, tags)
+    if not all(map(str.strip, words)):
+        sentence = _without_blanks(sentence)
+        reading.counts["blank words left out"] += len(words) - len(sentence.words)
+    for word in sentence.words:
+        check_word(word)
+    return sentence
 
 
 def _without_blanks(sentence: TaggedWords) -> TaggedWords:
@@ -101,9 +96,9 @@ def _without_blanks(sentence: TaggedWords) -> TaggedWords:
     return kept
 
 
-def only_key(keys: list[str], role: Sequence[str], what: str) -> str:
+def only_key(keys: list[str], what: str) -> str:
     """The one among the keys of lists that holds the words, or the tags."""
-    fitting = [keys[place] for place in field_names.named(keys, role)]
+    fitting = field_names.among(keys, field_names.WORD if what == "word" else field_names.TAG)
     if len(fitting) == 1:
         return fitting[0]
     if fitting:

@@ -7,7 +7,8 @@ from typing import Any
 
 from cmvner.corpus.annotations.exports import read_json_corpus
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.reading import Corpus
+from cmvner.corpus.reading import Corpus, corpus_of
+from cmvner.corpus.sentences import Reading
 from cmvner.corpus.tags import TagReader, standard_tag
 from cmvner.errors import InputError
 from cmvner.taggers.tagger import Text
@@ -26,14 +27,13 @@ def read_in_memory(given: Any, name: str, options: ReadOptions) -> tuple[Text, T
         sentences = _records(sentences, name)
         options = replace(options, word_column="tokens", tag_column="tags")
     lines = [json.dumps(dict(record), default=_as_list) for record in sentences]
-    tag_reader = TagReader(name, options)
-    reader = read_json_corpus(enumerate(lines, 1), name, options, tag_reader)
-    read = list(reader.sentences)
-    if not read:
+    reading = Reading(name, options, TagReader(options))
+    if not (read := list(read_json_corpus(lines, reading))):
         raise InputError(f"{name}: has no words; {_FORMS}")
-    tags, scheme = tag_reader.to_iob2([sentence.tags for sentence in read])
-    notice(f"{name}: {', '.join([*reader.notes()[1:], scheme])}")  # less the form's name
-    return [sentence.words for sentence in read], tags
+    del reading.findings[0]  # It names the form, which the program never saw.
+    corpus = corpus_of(read, reading)
+    notice(corpus.description)
+    return corpus.words, corpus.tags
 
 
 def _sentences(given: Any, name: str) -> list[Any]:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cmvner.corpus.formats.table import NUMBER, csv_tables, trimmed
 from cmvner.corpus.lines import open_lines
+from cmvner.corpus.table import NUMBER, csv_tables, trimmed
 from cmvner.errors import InputError
 from cmvner.recipes.slides import BEST_MEMBER, VOTE
 from cmvner.run.records import CSV_SETTINGS

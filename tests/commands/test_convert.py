@@ -41,7 +41,7 @@ def test_numeric_tags_are_read_with_a_label_list(cli, tmp_path, content):
 def test_one_line_says_what_was_worked_out(cli):
     path = INPUTS / "four-columns-iob1.txt"
     assert cli("convert", path).err == (
-        f"{path}: ASCII, spaces, words in column 1, tags in column 4 (not 3), "
+        f"{path}: UTF-8, spaces, words in column 1, tags in column 4 (not 3), "
         "IOB1 converted to IOB2\n"
     )
 

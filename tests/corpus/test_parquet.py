@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from cmvner.corpus.formats import parquet
+from cmvner.corpus import parquet
 from cmvner.corpus.lines import MAX_SENTENCE_WORDS
 from cmvner.corpus.reading import stream_sentences
 from cmvner.errors import InputError

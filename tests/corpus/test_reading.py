@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from cmvner.corpus.formats.columns.layout import SAMPLE_LINES
+from cmvner.corpus.column_layout import SAMPLE_LINES
 from cmvner.corpus.lines import MAX_ROW_CHARACTERS, MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
 from cmvner.errors import InputError
 

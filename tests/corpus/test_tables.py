@@ -7,8 +7,7 @@ import unicodedata
 
 import pytest
 
-from cmvner.corpus.collection.inputs import Inputs
-from cmvner.corpus.collection.reader import InputOptions
+from cmvner.corpus.inputs import InputOptions, Inputs
 from cmvner.corpus.predictions import Dialect, parse_predictions
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.errors import InputError

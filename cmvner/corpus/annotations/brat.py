@@ -2,7 +2,6 @@
 
 import codecs
 import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,9 +9,7 @@ from cmvner.corpus.annotations.offsets import BOM
 from cmvner.corpus.annotations.tagging import read_annotated
 from cmvner.corpus.annotations.texts import AnnotatedText, Mention
 from cmvner.corpus.lines import MAX_LINE_CHARACTERS, open_lines, shown
-from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.sentences import Reading
-from cmvner.corpus.tags import TagReader
+from cmvner.corpus.sentences import Reading, TaggedWords
 from cmvner.errors import InputError
 from cmvner.util.files import StrPath
 
@@ -36,15 +33,15 @@ def annotation_files(path: StrPath) -> list[Path]:
     return [path] if is_pair else []
 
 
-def read_brat(path: StrPath, options: ReadOptions, tags: TagReader | None) -> Reading:
+def read_brat(path: StrPath, reading: Reading) -> Iterator[TaggedWords]:
     files = annotation_files(path)
     folders = len({file.parent for file in files})
     form = f"BRAT, texts: {len(files):,}" + (f" in {folders} folders" if folders > 1 else "")
     texts = _visible_files(Path(path), "*.txt") if Path(path).is_dir() else []
     unpaired = sum(not text.with_suffix(".ann").exists() for text in texts)
-    counts = Counter({"texts without an .ann file left out": unpaired})
-    documents = (_document(file, options.encoding, counts) for file in files)
-    return read_annotated(form, documents, options, tags, counts)
+    reading.findings.append(form)
+    reading.counts["texts without an .ann file left out"] += unpaired
+    return read_annotated((_document(file, reading) for file in files), reading)
 
 
 def text_file(annotations: Path) -> Path:
@@ -53,8 +50,8 @@ def text_file(annotations: Path) -> Path:
     return text
 
 
-def _document(file: Path, encoding: str | None, counts: Counter[str]) -> AnnotatedText:
-    source = text_file(file)
+def _document(file: Path, reading: Reading) -> AnnotatedText:
+    source, encoding = text_file(file), reading.options.encoding
     text = "".join(_lines(source, encoding))
     with source.open("rb") as raw:  # BRAT counts the mark as a character.
         text = BOM * (raw.read(3) == codecs.BOM_UTF8) + text
@@ -64,7 +61,7 @@ def _document(file: Path, encoding: str | None, counts: Counter[str]) -> Annotat
         if fields := TEXT_BOUND.fullmatch(line):
             bound.append((fields, f"{file}:{number}"))
         elif _OTHER.match(line):
-            counts["relations, notes and other lines left out"] += 1
+            reading.counts["relations, notes and other lines left out"] += 1
             if event := _EVENT.match(line):
                 triggers.add((event["type"], event["trigger"]))
         elif line:
@@ -75,7 +72,7 @@ def _document(file: Path, encoding: str | None, counts: Counter[str]) -> Annotat
     mentions = []
     for fields, place in bound:
         if (fields["type"], fields["id"]) in triggers:
-            counts["triggers of events left out"] += 1
+            reading.counts["triggers of events left out"] += 1
             continue
         start, *inner, end = map(int, re.findall("[0-9]+", fields["spans"]))
         mentions.append(Mention(start, end, fields["type"], fields["quote"], tuple(inner), place))

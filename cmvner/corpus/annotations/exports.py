@@ -22,35 +22,34 @@ from cmvner.corpus.annotations.texts import (
     text_in,
 )
 from cmvner.corpus.json_values import Fields, Record, json_records
-from cmvner.corpus.lines import LineError, shown
+from cmvner.corpus.lines import LineError, located, shown
 from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.sentences import Reading
-from cmvner.corpus.tags import TagReader
-from cmvner.corpus.word_lists import EXAMPLE, WordListReader, is_string_list, list_keys
+from cmvner.corpus.sentences import Reading, TaggedWords
+from cmvner.corpus.word_lists import EXAMPLE, is_string_list, list_keys, read_word_lists
 from cmvner.errors import InputError
 
 _KEYS = ("label", "spans", "ents", "entities", "labels", "annotations")
 _TURNED_DOWN = ("reject", "ignore")
 
 
-def read_json_corpus(
-    lines: Iterable[tuple[int, str]], name: str, options: ReadOptions, tags: TagReader | None
-) -> Reading:
+def read_json_corpus(lines: Iterable[str], reading: Reading) -> Iterator[TaggedWords]:
     """The first record settles whether the file has lists of words, or texts with offsets."""
-    records: Iterator[Record] = (
-        Record(value, line, place)
-        for whole, line, place in json_records(lines, name)
+    records = (
+        Record(value, place)
+        for whole, place in json_records(lines, reading.name, reading.first_number)
         for value in _unwrapped(whole)
     )
     head = list(islice(records, 1))
-    if not (head and isinstance(head[0].value, dict) and _is_export(head[0].value, options)):
-        words = WordListReader("JSON Lines", options, tags)
-        return Reading(words.sentences(chain(head, records)), words.notes)
-    if _tool(head[0].value) == "Label Studio":
+    first = head[0].value if head else None
+    if not (isinstance(first, dict) and _is_export(first, reading.options)):
+        reading.findings.append("JSON Lines")
+        return read_word_lists(chain(head, records), reading)
+    reading.findings.append("JSON with offsets")
+    if _tool(first) == "Label Studio":
         head += islice(records, 999)
-    reader = _ExportReader(head, options, needs_entities=bool(tags))
-    texts = _merged(reader.texts(chain(head, records), name), reader.counts)
-    return read_annotated("JSON with offsets", texts, options, tags, reader.counts)
+    studio = LabelStudio((task for task, _ in head if isinstance(task, dict)), reading)
+    texts = _texts(chain(head, records), studio, reading)
+    return read_annotated(_merged(texts, reading.counts), reading)
 
 
 def _tool(record: Fields) -> str | None:
@@ -88,100 +87,94 @@ def _is_export(record: Fields, options: ReadOptions) -> bool:
     return has_text and (bool(tool) or (record.get("label") == [] and bool(filled)))
 
 
-class _ExportReader:
+def _texts(
+    records: Iterable[Record], studio: LabelStudio, reading: Reading
+) -> Iterator[AnnotatedText]:
     """Exports may have been joined, so each record has its own tool."""
+    flag, is_any_known = reading.options.tag_column, False
+    for record, place in records:
+        if not isinstance(record, dict):
+            raise InputError(f"{place}: not a JSON object; mend or remove it")
+        tool, lists, found = _tool(record), _span_groups(record) | record, None
+        keys = [flag] if flag else ["spans"] if tool == "Prodigy" else _KEYS
+        has_key = not lists.keys().isdisjoint(keys)
+        is_any_known |= tool == "Label Studio" or has_key
+        with located(place):
+            if tool == "Label Studio":
+                found = studio.read(record, place)
+            elif tool == "Prodigy":
+                found = _prodigy(record, place, reading)
+            elif has_key or not reading.tags:
+                found = _plain(lists, place, reading)
+            else:
+                reading.counts["records without annotations left out"] += 1
+        if found:
+            yield found
+    if reading.tags and not is_any_known:
+        known = ", ".join(map(shown, [flag] if flag else _KEYS))
+        raise InputError(
+            f"{reading.name}: its texts have no entities under {known}; if they have any, name "
+            'the key with --tag_column; or write records like {"text": "Ada sang", "label": '
+            f'[[0, 3, "PER"]]}} or {EXAMPLE}'
+        )
 
-    def __init__(self, head: list[Record], options: ReadOptions, needs_entities: bool) -> None:
-        self._options, self._needs_entities = options, needs_entities
-        self.counts: Counter[str] = Counter()
-        tasks = (record.value for record in head if isinstance(record.value, dict))
-        self._studio = LabelStudio(tasks, options, self.counts)
 
-    def texts(self, records: Iterable[Record], name: str) -> Iterator[AnnotatedText]:
-        flag, is_any_known = self._options.tag_column, False
-        for record, _, place in records:
-            try:
-                if not isinstance(record, dict):
-                    raise LineError("not a JSON object; mend or remove it")
-                tool, lists = _tool(record), _span_groups(record) | record
-                keys = [flag] if flag else ["spans"] if tool == "Prodigy" else _KEYS
-                has_key = not lists.keys().isdisjoint(keys)
-                is_any_known |= tool == "Label Studio" or has_key
-                if tool == "Label Studio":
-                    found = self._studio.read(record, place)
-                elif tool == "Prodigy":
-                    found = self._prodigy(record, place)
-                elif has_key or not self._needs_entities:
-                    found = self._plain(lists, place)
-                else:
-                    self.counts["records without annotations left out"] += 1
-                    continue
-            except LineError as error:
-                raise InputError(f"{place}: {error}") from None
-            if found:
-                yield found
-        if self._needs_entities and not is_any_known:
-            known = ", ".join(map(shown, [flag] if flag else _KEYS))
-            raise InputError(
-                f"{name}: its texts have no entities under {known}; if they have any, name the key "
-                'with --tag_column; or write records like {"text": "Ada sang", "label": '
-                f'[[0, 3, "PER"]]}} or {EXAMPLE}'
-            )
+def _plain(record: Fields, place: str, reading: Reading) -> AnnotatedText:
+    """doccano's and spaCy's records, and those that scripts write like them."""
+    key = _entities_key(record) or next((key for key in _KEYS if key in record), "label")
+    if isinstance(groups := record.get("spans"), dict):
+        key = "ents" if key == "spans" else key
+        if reading.options.tag_column == "spans":
+            record["spans"] = [span for name in groups for span in list_in(groups, name)]
+    mentions = _mentions(record, key, reading, is_sure="Comments" in record)
+    text = text_in(record, reading.options.word_column)
+    is_from_script = key in ("spans", "ents")  # It writes texts without entities on purpose.
+    is_finished = is_from_script and not reading.options.unlabelled
+    return AnnotatedText(text, mentions, place, not is_from_script, is_finished)
 
-    def _plain(self, record: Fields, place: str) -> AnnotatedText:
-        """doccano's and spaCy's records, and those that scripts write like them."""
-        key = _entities_key(record) or next((key for key in _KEYS if key in record), "label")
-        if isinstance(groups := record.get("spans"), dict):
-            key = "ents" if key == "spans" else key
-            if self._options.tag_column == "spans":
-                record["spans"] = [span for name in groups for span in list_in(groups, name)]
-        mentions = self._mentions(record, key, is_sure="Comments" in record)
-        text = text_in(record, self._options.word_column)
-        is_from_script = key in ("spans", "ents")  # It writes texts without entities on purpose.
-        is_finished = is_from_script and not self._options.unlabelled
-        return AnnotatedText(text, mentions, place, not is_from_script, is_finished)
 
-    def _prodigy(self, record: Fields, place: str) -> AnnotatedText | None:
-        if record["answer"] in _TURNED_DOWN:
-            self.counts["rejected or ignored records left out"] += 1
-            return None
-        is_review = record.get("_view_id") == "review"
-        view = record.get("view_id" if is_review else "_view_id")
-        if view in ("ner", "spans") and self._needs_entities:
-            raise LineError(
-                f'this is a binary task of Prodigy\'s ("_view_id" is "{view}"), which leaves the '
-                "text's other words unknown; complete such tasks with ner.silver-to-gold or "
-                "ner.manual and export that data set, or remove them"
-            )
-        # An accepted text without entities may lack "spans".
-        has_words = "spans" in record or "tokens" in record
-        is_class = "label" in record or "options" in record
-        if not (
-            view in ("ner_manual", "spans_manual", "ner", "spans")
-            or (view in ("blocks", "relations", None) and has_words)
-            or (view is None and not is_class)
-        ):
-            self.counts["tasks of other kinds left out"] += 1
-            return None
-        mentions = self._mentions(record, "spans", is_sure=bool(view))
-        text = text_in(record, self._options.word_column)
-        task = (str(record["_input_hash"]), text, "Prodigy") if "_input_hash" in record else None
-        return AnnotatedText(text, mentions, place, is_finished=True, task=task, rank=(is_review,))
+def _prodigy(record: Fields, place: str, reading: Reading) -> AnnotatedText | None:
+    if record["answer"] in _TURNED_DOWN:
+        reading.counts["rejected or ignored records left out"] += 1
+        return None
+    is_review = record.get("_view_id") == "review"
+    view = record.get("view_id" if is_review else "_view_id")
+    if view in ("ner", "spans") and reading.tags:
+        raise LineError(
+            f'this is a binary task of Prodigy\'s ("_view_id" is "{view}"), which leaves the '
+            "text's other words unknown; complete such tasks with ner.silver-to-gold or "
+            "ner.manual and export that data set, or remove them"
+        )
+    # An accepted text without entities may lack "spans".
+    has_words = "spans" in record or "tokens" in record
+    is_class = "label" in record or "options" in record
+    if not (
+        view in ("ner_manual", "spans_manual", "ner", "spans")
+        or (view in ("blocks", "relations", None) and has_words)
+        or (view is None and not is_class)
+    ):
+        reading.counts["tasks of other kinds left out"] += 1
+        return None
+    mentions = _mentions(record, "spans", reading, is_sure=bool(view))
+    text = text_in(record, reading.options.word_column)
+    task = (str(record["_input_hash"]), text, "Prodigy") if "_input_hash" in record else None
+    return AnnotatedText(text, mentions, place, is_finished=True, task=task, rank=(is_review,))
 
-    def _mentions(self, record: Fields, key: str, is_sure: bool) -> list[Mention]:
-        """Those under --tag_column, or else under `key`. Other lists of offsets are reported."""
-        items = list_in(record, self._options.tag_column or key)
-        for other in () if self._options.tag_column else record:
-            if other != key and _has_offsets(record[other]):
-                if not (items or is_sure):
-                    raise LineError(
-                        f"{shown(key)} has no entities, but {shown(other)} has; name the one to "
-                        "read with --tag_column"
-                    )
-                self.counts[f"lists in {shown(other)} left out (--tag_column reads them)"] += 1
-        kept = [i for i in items if not (isinstance(i, dict) and i.get("answer") in _TURNED_DOWN)]
-        self.counts["rejected entities left out"] += len(items) - len(kept)
-        return list(map(mention_in, kept))
+
+def _mentions(record: Fields, key: str, reading: Reading, is_sure: bool) -> list[Mention]:
+    """Those under --tag_column, or else under `key`. Other lists of offsets are reported."""
+    items = list_in(record, reading.options.tag_column or key)
+    for other in () if reading.options.tag_column else record:
+        if other != key and _has_offsets(record[other]):
+            if not (items or is_sure):
+                raise LineError(
+                    f"{shown(key)} has no entities, but {shown(other)} has; name the one to "
+                    "read with --tag_column"
+                )
+            reading.counts[f"lists in {shown(other)} left out (--tag_column reads them)"] += 1
+    kept = [i for i in items if not (isinstance(i, dict) and i.get("answer") in _TURNED_DOWN)]
+    reading.counts["rejected entities left out"] += len(items) - len(kept)
+    return list(map(mention_in, kept))
 
 
 def _merged(texts: Iterable[AnnotatedText], counts: Counter[str]) -> Iterator[AnnotatedText]:

@@ -18,7 +18,7 @@ from cmvner.corpus.annotations.texts import (
 )
 from cmvner.corpus.json_values import Fields
 from cmvner.corpus.lines import LineError, shown
-from cmvner.corpus.read_options import ReadOptions
+from cmvner.corpus.sentences import Reading
 
 # What JSON-MIN adds to a task's data.
 _BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
@@ -35,8 +35,8 @@ def has_regions(record: Fields) -> bool:
 class LabelStudio:
     """The export lacks the project's settings, so the first tasks show what was labelled."""
 
-    def __init__(self, head: Iterable[Fields], options: ReadOptions, counts: Counter[str]) -> None:
-        self._control, self._counts = options.tag_column, counts
+    def __init__(self, head: Iterable[Fields], reading: Reading) -> None:
+        self._control, self._counts = reading.options.tag_column, reading.counts
         fields: Counter[str] = Counter()
         self._is_html = False
         for task in head:
@@ -46,7 +46,7 @@ class LabelStudio:
                     fields[region["to_name"]] += isinstance(data.get(region["to_name"]), str)
                     self._is_html |= "startOffset" in region
         labelled = "text" if fields["text"] else max(+fields, key=fields.__getitem__, default=None)
-        self._field = options.word_column or labelled
+        self._field = reading.options.word_column or labelled
 
     def read(self, record: Fields, place: str) -> AnnotatedText | None:
         data, regions = _parts(record, self._counts)

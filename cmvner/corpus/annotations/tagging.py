@@ -11,18 +11,16 @@ from cmvner.corpus.annotations.texts import AnnotatedText
 from cmvner.corpus.cuts import CutWords
 from cmvner.corpus.documents import starts_document
 from cmvner.corpus.languages import DEFAULT_LANGUAGE
-from cmvner.corpus.lines import LineError, shown
-from cmvner.corpus.read_options import ReadOptions
+from cmvner.corpus.lines import located, shown
 from cmvner.corpus.sentences import (
     Reading,
     Sentence,
     TaggedWords,
     check_sentence_length,
     check_word,
-    count_notes,
     marker_sentence,
 )
-from cmvner.corpus.tags import TagReader, standard_tag, writable_type
+from cmvner.corpus.tags import standard_tag, writable_type
 from cmvner.corpus.text import sentences_of_text, visible
 from cmvner.errors import InputError
 
@@ -30,51 +28,36 @@ from cmvner.errors import InputError
 Extent = tuple[int, int, str]
 
 
-def read_annotated(
-    form: str,
-    texts: Iterable[AnnotatedText],
-    options: ReadOptions,
-    tags: TagReader | None,
-    counts: Counter[str],
-) -> Reading:
-    """Each text is a document, in `predict`'s words. `counts` has what was left out or changed."""
-    language = options.language or DEFAULT_LANGUAGE
-
-    def sentences() -> Iterator[TaggedWords]:
-        # Without tags the text is yet to be tagged, and so its entities must give no hints.
-        checked: Iterable[AnnotatedText] = (each._replace(mentions=()) for each in texts)
-        are_tags = False
-        if tags:
-            labelled = list(_labelled(texts, options.unlabelled, counts))
-            labels = {mention.type for each in labelled for mention in each.mentions}
-            are_tags = bool(options.tag_scheme) or _are_tags(labels)
-            checked = in_characters(labelled, options, counts)
-        for each in checked:
-            text = visible(each.text)
-            entities = list(_extents(each._replace(text=text), are_tags, counts))
-            counts["empty texts left out"] += not text.strip()
-            counts["texts without entities"] += bool(text.strip() and not entities)
-            split = sentences_of_text(text, f"{each.place}: text", language)
-            try:
-                for index, sentence in enumerate(tagged(split, entities, tags, counts)):
-                    if not (index or starts_document(sentence.words)):
-                        yield marker_sentence()
-                    yield sentence
-            except LineError as error:
-                raise InputError(f"{each.place}: {error}") from None
-
-    notes = [form, f"split as --language {language}"]
-    return Reading(sentences(), lambda: notes + count_notes(counts))
+def read_annotated(texts: Iterable[AnnotatedText], reading: Reading) -> Iterator[TaggedWords]:
+    """Each text is a document, in `predict`'s words."""
+    options, counts = reading.options, reading.counts
+    language, are_tags = options.language or DEFAULT_LANGUAGE, False
+    reading.findings.append(f"split as --language {language}")
+    if reading.tags:
+        labelled = list(_labelled(texts, options.unlabelled, counts))
+        labels = {mention.type for each in labelled for mention in each.mentions}
+        are_tags = bool(options.tag_scheme) or _are_tags(labels)
+        texts = in_characters(labelled, options, counts)
+    else:  # The text is yet to be tagged, and so its entities must give no hints.
+        texts = (each._replace(mentions=()) for each in texts)
+    for each in texts:
+        text = visible(each.text)
+        entities = list(_extents(each._replace(text=text), are_tags, counts))
+        counts["empty texts left out"] += not text.strip()
+        counts["texts without entities"] += bool(text.strip() and not entities)
+        split = sentences_of_text(text, f"{each.place}: text", language)
+        with located(each.place):
+            for index, sentence in enumerate(tagged(split, entities, reading)):
+                if not (index or starts_document(sentence.words)):
+                    yield marker_sentence()
+                yield sentence
 
 
 def tagged(
-    sentences: Iterable[Sentence],
-    entities: Iterable[Extent],
-    reader: TagReader | None,
-    counts: Counter[str],
+    sentences: Iterable[Sentence], entities: Iterable[Extent], reading: Reading
 ) -> Iterator[TaggedWords]:
     """Words are cut at the entities' edges, and sentences that an entity spans are joined."""
-    kept = _outermost(entities, counts)
+    kept = _outermost(entities, reading.counts)
     # Start, end, start, end…: a position is in an entity if an odd number are at or before it.
     edges = [edge for start, end, _ in kept for edge in (start, end)]
     words, before = CutWords(), 0
@@ -85,7 +68,7 @@ def tagged(
         elif words:
             yield TaggedWords(words, tags)
             words, tags = CutWords(), []
-        for start, word, is_joined in _words_cut_at(edges, sentence, counts):
+        for start, word, is_joined in _words_cut_at(edges, sentence, reading.counts):
             passed = bisect_right(edges, start)
             tag = kept[passed // 2][2] if passed % 2 else "O"
             if passed == before and tag != "O":
@@ -94,7 +77,7 @@ def tagged(
             if is_joined:
                 words.joined.add(len(words))
             words.append(word)
-            tags.append(reader.read(tag, 0) if reader else tag)
+            tags.append(reading.tags.read(tag, reading.name) if reading.tags else tag)
             before = passed
         check_sentence_length(len(words), "shorten the entity that spans it")
     if words:

@@ -1,28 +1,24 @@
 """WebAnno TSV 3, which INCEpTION writes too. Its header names each layer and its columns."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from typing import NamedTuple
 from unicodedata import normalize
 
 from cmvner.corpus.annotations.tagging import Extent, tagged
-from cmvner.corpus.formats.columns.layout import is_quoted
-from cmvner.corpus.formats.table import CellSplitter, trimmed
-from cmvner.corpus.lines import LineError, shown
-from cmvner.corpus.read_options import ReadOptions
+from cmvner.corpus.column_layout import is_quoted
+from cmvner.corpus.lines import LineError, located, shown
 from cmvner.corpus.sentences import (
     Reading,
     Sentence,
     TaggedWords,
     check_sentence_length,
     check_word,
-    count_notes,
     marker_sentence,
 )
-from cmvner.corpus.tags import TagReader, writable_type
-from cmvner.errors import InputError
+from cmvner.corpus.table import CellSplitter, trimmed
+from cmvner.corpus.tags import writable_type
 
 _FORMAT = "#FORMAT=WebAnno TSV 3"
 # The sentence, the token, perhaps a part of it, and the offsets, which count UTF-16 units.
@@ -44,47 +40,39 @@ def is_webanno(head: Sequence[str]) -> bool:
     return next((line for line in head if line.strip()), "").lstrip('" ').startswith(_FORMAT)
 
 
-def read_webanno(
-    head: list[str], rest: Iterable[str], name: str, options: ReadOptions, tags: TagReader | None
-) -> Reading:
-    splitter = CellSplitter("\t", is_quoted(head, "\t"))
-    notes, counts = {"WebAnno TSV": None}, Counter[str]()
+def read_webanno(head: list[str], rest: Iterable[str], reading: Reading) -> Iterator[TaggedWords]:
+    reading.findings.append("WebAnno TSV")
+    tokens = _tokens(chain(head, rest), CellSplitter("\t", is_quoted(head, "\t")), reading)
+    last = 1
+    for (document, number), group in groupby(tokens, key=lambda token: token.sentence):
+        if document != last:
+            yield marker_sentence()
+        last = document
+        sentence, entities = _sentence(group)
+        with located(f"{reading.name}: sentence {number}"):
+            yield from tagged([sentence], entities, reading)
 
-    def tokens() -> Iterator[_Token]:
-        features: list[str] = []
-        document, place, size, last = 0, None, 0, ""
-        for number, line in enumerate(chain(head, rest), (options.skip_lines or 0) + 1):
-            try:
-                cells = trimmed(splitter.split(line.strip("\ufeff\r\n"), lenient=True)) or ["#"]
-                if cells[0].startswith(_FORMAT):  # Files that were joined have several.
-                    features, document, place = [], document + 1, None
-                elif cells[0].startswith("#T_SP="):  # Span layers have the first columns.
-                    layer, *names = cells[0].removeprefix("#T_SP=").split("|")
-                    features += [f"{layer}|{each}" for each in names or [""]]
-                elif not cells[0].startswith("#"):
-                    if tags and place is None:
-                        place = _entity_feature(features, options.tag_column)
-                        notes[f"entities in {features[place].rpartition('.')[2]}"] = None
-                    token = _token(cells, document, number, features, place)
-                    size, last = size * (token.sentence[1] == last) + 1, token.sentence[1]
-                    check_sentence_length(size)
-                    yield token
-            except LineError as error:
-                raise InputError(f"{name}:{number}: {error}") from None
 
-    def sentences() -> Iterator[TaggedWords]:
-        last = 1
-        for (document, number), group in groupby(tokens(), key=lambda token: token.sentence):
-            if document != last:
-                yield marker_sentence()
-            last = document
-            sentence, entities = _sentence(group)
-            try:
-                yield from tagged([sentence], entities, tags, counts)
-            except LineError as error:
-                raise InputError(f"{name}: sentence {number}: {error}") from None
-
-    return Reading(sentences(), lambda: [*notes, *count_notes(counts)])
+def _tokens(lines: Iterable[str], splitter: CellSplitter, reading: Reading) -> Iterator[_Token]:
+    features: list[str] = []
+    document, place, size, last = 0, None, 0, ""
+    for number, line in enumerate(lines, reading.first_number):
+        cells = trimmed(splitter.split(line.strip("\ufeff\r\n"), lenient=True)) or ["#"]
+        if cells[0].startswith(_FORMAT):  # Files that were joined have several.
+            features, document, place = [], document + 1, None
+        elif cells[0].startswith("#T_SP="):  # Span layers have the first columns.
+            layer, *names = cells[0].removeprefix("#T_SP=").split("|")
+            features += [f"{layer}|{each}" for each in names or [""]]
+        elif not cells[0].startswith("#"):
+            with located(f"{reading.name}:{number}"):
+                if reading.tags and place is None:
+                    place = _entity_feature(features, reading.options.tag_column)
+                    note = f"entities in {features[place].rpartition('.')[2]}"
+                    reading.findings += [note] * (note not in reading.findings)
+                token = _token(cells, document, number, features, place)
+                size, last = size * (token.sentence[1] == last) + 1, token.sentence[1]
+                check_sentence_length(size)
+            yield token
 
 
 def _entity_feature(features: list[str], given: str | None) -> int:

@@ -96,7 +96,7 @@ def test_cluster_files_in_any_dress(lexicons_of, content):
 def test_each_file_has_its_encoding_named(lexicons_of, capsys):
     lexicons_of(word2vec=["a 1\n"], gazetteers=["Málaga\n".encode("cp1252")])
     clusters, names = capsys.readouterr().err.splitlines()
-    assert clusters.endswith("word2vec0: ASCII")
+    assert clusters.endswith("word2vec0: UTF-8")
     assert names.endswith("gazetteers0: Windows-1252; if letters look wrong, save it as UTF-8")
 
 

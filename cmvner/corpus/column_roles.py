@@ -1,23 +1,42 @@
 """Which column holds what: from the flags, else from the header, else from the cells."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 from itertools import groupby, pairwise
 
 from cmvner.corpus import field_names
-from cmvner.corpus.formats.columns.layout import Layout
-from cmvner.corpus.formats.columns.tag_column import Column, Content, choose_tag_column, content_of
-from cmvner.corpus.formats.table import place_of
 from cmvner.corpus.lines import LineError
 from cmvner.corpus.read_options import ReadOptions
+from cmvner.corpus.table import Table
+from cmvner.corpus.tags import Span, is_bare_type, spans_of, standard_tag
 
 # 12, the 3-4 and 8.1 of CoNLL-U, s12, "Sentence: 12", and a spreadsheet's 1.2E+01
 _IDENTIFIER = re.compile(r"(?:[^\W\d]+[-:# ]*)?\d+(?:[-._:][a-z]*\d+)*(?:E\+\d+)?")
-
 # Among the flags in HIPE's MISC column, of 2022 and of 2020.
 END_MARK = re.compile(r"(?:^|\|)(?:EndOfSentence|PySBDSegment)(?:$|\|)")
+# The phrase types of CoNLL-2000 and of CoNLL-2003 in English and German.
+_CHUNK_TYPES = {
+    *("NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"),
+    *("NC", "VC", "PC"),
+}
+# What people write for O. They are refused later, but must not hide the column until then.
+_PLACEHOLDERS = {"", "0", "_", "-"}
+
+Column = Sequence[str]
+
+
+class Content(IntEnum):
+    """What a column holds. The higher, the likelier it is to be the tags."""
+
+    OTHER = 0
+    CHUNKS = 1
+    ONLY_O = 2
+    BARE_TYPES = 3
+    ENTITIES = 4
 
 
 @dataclass(frozen=True)
@@ -42,29 +61,52 @@ class ColumnRoles:
     def numbering(self) -> set[int]:
         return {place for place in (self.index, self.document, *self.sentence) if place is not None}
 
-    def notes(self, layout: Layout) -> list[str]:
-        notes = [f"words in {layout.column_name(self.word)}"]
+    def notes(self, table: Table) -> list[str]:
+        notes = [f"words in {table.column_name(self.word)}"]
         if self.tag is not None:
             passed_over = " or ".join(str(place + 1) for place in self.other_tags)
-            notes.append(f"tags in {layout.column_name(self.tag)}")
+            notes.append(f"tags in {table.column_name(self.tag)}")
             notes[-1] += f" (not {passed_over})" if passed_over else ""
-        notes += [f"sentences by {layout.column_name(place)}" for place in self.sentence]
+        notes += [f"sentences by {table.column_name(place)}" for place in self.sentence]
         if self.end_mark is not None:
-            notes.append(f"sentences by the marks in {layout.column_name(self.end_mark)}")
+            notes.append(f"sentences by the marks in {table.column_name(self.end_mark)}")
         if self.document is not None:
-            notes.append(f"documents by {layout.column_name(self.document)}")
+            notes.append(f"documents by {table.column_name(self.document)}")
         return notes
 
 
-def assign_roles(layout: Layout, options: ReadOptions, *, labelled: bool) -> ColumnRoles:
-    columns, header = layout.columns, layout.header
+def content_of(column: Column) -> Content:
+    cells = Counter(column)
+    for placeholder in _PLACEHOLDERS:
+        del cells[placeholder]
+    tags: Counter[str] = Counter()
+    for cell, count in cells.items():
+        if tag := standard_tag(cell):
+            tags[tag] += count
+    outside = tags.pop("O", 0)
+    if tags and 2 * (tags.total() + outside) >= cells.total():
+        chunks = sum(count for tag, count in tags.items() if tag[2:] in _CHUNK_TYPES)
+        return Content.CHUNKS if 2 * chunks > tags.total() else Content.ENTITIES
+    if outside and 4 * outside >= cells.total():
+        return Content.BARE_TYPES if any(map(is_bare_type, cells)) else Content.ONLY_O
+    return Content.OTHER
+
+
+def may_predict(gold: Column, predicted: Column) -> bool:
+    """Whether the second column has enough of the first's entities to be a system's output."""
+    return 5 * len(_entities(gold) & _entities(predicted)) >= len(_entities(gold))
+
+
+def assign_roles(
+    table: Table, options: ReadOptions, has_blank_lines: bool, *, labelled: bool
+) -> ColumnRoles:
+    columns = table.columns
 
     def given(value: str | None, flag: str) -> int | None:
-        return None if value is None else place_of(value, flag, header, len(columns))
+        return None if value is None else table.place_of(value, flag)
 
     def named(role: Sequence[str], *taken: int | None) -> int | None:
-        places = field_names.named(header, role)
-        return next((i for i in places if i not in taken and any(columns[i])), None)
+        return next((i for i in table.named(role) if i not in taken and any(columns[i])), None)
 
     word = given(options.word_column, "--word_column")
     tag = given(options.tag_column, "--tag_column")
@@ -79,10 +121,10 @@ def assign_roles(layout: Layout, options: ReadOptions, *, labelled: bool) -> Col
 
     contents = _contents(columns, settled=(word, sentence, document))
     if tag is None and len(columns) > 1:
-        tag = _tag_place(columns, contents, header, word)
+        tag = _tag_place(table, contents, word)
     free = [i for i in range(len(columns)) if i not in (tag, sentence, document)]
     if word is None:
-        not_words = field_names.named(header, field_names.NOT_WORDS)
+        not_words = table.named(field_names.NOT_WORDS)
         word = _word_place(columns, contents, [i for i in free if i not in not_words], tag)
     if tag is None and labelled:
         # Numeric tags are there. If not, reading it leads to a message with the line and the cell.
@@ -93,7 +135,7 @@ def assign_roles(layout: Layout, options: ReadOptions, *, labelled: bool) -> Col
     after = [i for i in free if i > word and tag is not None]
     numbering = [i for i in before if _has_runs(columns[i]) and not _holds_words(columns[i])]
     numbering += [i for i in after if _counts_sentences(columns[i])]
-    if layout.has_blank_lines:
+    if has_blank_lines:
         # Sentences of one word make an index of the words repeat too, but only its 0 or 1.
         numbering = [i for i in numbering if _repeats_past_one(columns[i])]
         numbering = [i for i in numbering if not _numbers_morphemes(columns[i])]
@@ -118,18 +160,48 @@ def _contents(columns: Sequence[Column], settled: Sequence[int | None]) -> list[
     return contents
 
 
-def _tag_place(
-    columns: Sequence[Column], contents: Sequence[Content], header: Sequence[str], word: int | None
-) -> int | None:
-    by_name = [place for place in field_names.named(header, field_names.TAG) if place != word]
+def _tag_place(table: Table, contents: Sequence[Content], word: int | None) -> int | None:
+    """The column of entity tags, and not of chunks, nested entities or predictions."""
+    by_name = [place for place in table.named(field_names.TAG) if place != word]
     # "Tag" may also head the parts of speech, so the name alone is not enough.
     with_tags = [place for place in by_name if contents[place] > Content.CHUNKS]
     if len(with_tags) == 1:
         return with_tags[0]
-    by_content = choose_tag_column(columns, contents)
-    if by_name and (by_content is None or contents[by_content] == Content.CHUNKS):
-        return by_name[0]
-    return by_content
+    # Tags come first in a few corpora, but a first column of words like "O" is likelier.
+    places = range(1 if any(contents[1:]) else 0, len(contents))
+    best = max(contents[place] for place in places)
+    if best <= Content.CHUNKS and (by_name or contents[-1] != Content.CHUNKS):
+        return next(iter(by_name), None)
+    first, *others = (place for place in places if contents[place] == best)
+    for other in others:
+        if not _takes_precedence(table.columns[first], table.columns[other]):
+            raise LineError(
+                f"columns {first + 1} and {other + 1} both hold tags, and the second looks like "
+                "neither nested entities nor predictions for the first; choose with --tag_column"
+            )
+    return first
+
+
+def _takes_precedence(first: Column, second: Column) -> bool:
+    """Outer entities come before nested ones, and gold tags before predicted ones."""
+    ours, theirs = _entities(first), _entities(second)
+    our_words, their_words = (
+        {word for span in spans for word in range(span.start, span.stop)}
+        for spans in (ours, theirs)
+    )
+    if not theirs or may_predict(first, second):
+        return True
+    if our_words <= their_words:
+        return False
+    if {span.type for span in ours} & {span.type for span in theirs}:
+        return True
+    # Chunks of unfamiliar types would enclose the entities too, but they cover most words.
+    is_dense = len(first) >= 50 and 2 * len(our_words) > len(first)
+    return their_words < our_words and not is_dense
+
+
+def _entities(column: Column) -> set[Span]:
+    return set(spans_of([standard_tag(cell) or cell or "O" for cell in column]))
 
 
 def _word_place(

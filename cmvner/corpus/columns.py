@@ -1,19 +1,42 @@
-"""The sentences of a column file, for corpora and predictions alike.
+"""The sentences of a file with a word in each row, such as CoNLL's.
 
-It tells the rows of words from known markup, and finds where sentences and documents begin.
+`RowReader` serves corpora and prediction files alike. It tells the rows of words from known
+markup, and finds where sentences and documents begin.
 """
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from sys import intern
 from typing import TypeVar
 
+from cmvner.corpus import markup
+from cmvner.corpus.column_layout import (
+    Layout,
+    detect_layout,
+    detect_splitter,
+    has_columns,
+    sample_rows,
+)
+from cmvner.corpus.column_roles import END_MARK, ColumnRoles, assign_roles
 from cmvner.corpus.documents import DOCUMENT_MARKER
-from cmvner.corpus.formats.columns import markup
-from cmvner.corpus.formats.columns.layout import Layout
-from cmvner.corpus.formats.columns.roles import END_MARK, ColumnRoles
-from cmvner.corpus.formats.table import CellSplitter, cell_at, trimmed
-from cmvner.corpus.lines import MAX_ROW_CHARACTERS, LineError
+from cmvner.corpus.lines import (
+    MAX_COLUMNS,
+    MAX_ROW_CHARACTERS,
+    MAX_SENTENCE_WORDS,
+    LineError,
+    located,
+    shown,
+)
+from cmvner.corpus.sentences import (
+    MAX_PASSAGE_WORDS,
+    Reading,
+    TaggedWords,
+    check_sentence_length,
+    check_word,
+    marker_sentence,
+)
+from cmvner.corpus.table import CSV_SEPARATORS, CellSplitter, cell_at, trimmed, usual_width
 from cmvner.corpus.tags import standard_tag
 from cmvner.errors import InputError
 
@@ -22,14 +45,63 @@ T = TypeVar("T")
 _NOT_A_WORD_INDEX = re.compile(r"\d+[-.]\d+")
 # A space as the word leaves only these cells of a row that spaces divide.
 _BLANK_WORD = re.compile(r"[ \t]+(?:-X- _ )?O *")
+# WikiANN puts its Wikipedia's name before every word: en:Ada, zh-min-nan:Ada, simple:Ada.
+_LANGUAGE_PREFIX = re.compile(r"(?:[a-z]{2,3}(?:-[a-z]+){0,2}|simple):")
+
+
+def read_columns(head: list[str], rest: Iterable[str], reading: Reading) -> Iterator[TaggedWords]:
+    """The head of the input shows its layout."""
+    tags = reading.tags
+    with located(reading.name):
+        layout = _corpus_layout(head, reading)
+        roles = assign_roles(layout, reading.options, layout.has_blank_lines, labelled=bool(tags))
+    reading.findings += layout.notes() + roles.notes(layout)
+    if prefix := _language_prefix(layout.columns[roles.word]):
+        reading.findings.append(f"the language prefix {shown(prefix)} removed from each word")
+    cure = "put a blank line after each sentence"
+    if tags and len(layout.columns) > 2:
+        tags.has_other_columns = True
+        cure += ", or give --sentence_column if a column numbers them"
+    # With a cell missing, the others may have moved into the wrong columns.
+    may_be_short = bool(layout.header) or (tags is None and roles.word == 0)
+
+    def parse(word: str, cells: list[str], number: int) -> tuple[str, str] | None:
+        if word == DOCUMENT_MARKER:
+            return DOCUMENT_MARKER, "O"
+        tag = cell_at(cells, roles.tag)
+        if tags and not tag.strip():
+            separator = layout.splitter.separator
+            text = (separator if separator in CSV_SEPARATORS else " ").join(trimmed(cells))
+            raise LineError(f"{shown(text)} has no tag; give it one, such as O")
+        layout.check_width(cells, may_be_short)
+        tag = tags.read(tag, f"{reading.name}:{number}") if tags else tag
+        if not word and tag == "O":
+            return None
+        check_word(word)
+        word = _without_prefix(word) if prefix else word
+        return (intern(word), tag) if tags else (word, "")
+
+    # Words that are only to be tagged keep streaming, even without a blank line.
+    limit = MAX_SENTENCE_WORDS + 1 if tags else MAX_PASSAGE_WORDS
+    reader = RowReader(layout, roles, reading)
+    for heading, rows, numbers in reader.sentences(chain(head, rest), parse, limit, bool(tags)):
+        if len(rows) == limit:
+            with located(f"{reading.name}:{numbers[-1]}"):
+                check_sentence_length(limit, cure)
+        if heading is not None and rows[0][0] != DOCUMENT_MARKER:
+            yield marker_sentence()
+        yield TaggedWords(*map(list, zip(*rows, strict=True)))
 
 
 class RowReader:
     def __init__(
-        self, layout: Layout, roles: ColumnRoles, is_tag: Callable[[str], object] = standard_tag
+        self,
+        layout: Layout,
+        roles: ColumnRoles,
+        reading: Reading,
+        is_tag: Callable[[str], object] = standard_tag,
     ) -> None:
-        self._layout, self._roles, self._is_tag = layout, roles, is_tag
-        self._left_out: Counter[str] = Counter()
+        self._layout, self._roles, self._reading, self._is_tag = layout, roles, reading, is_tag
         self._last_values: dict[int, str] = {}
         self._last_index = -1
         self._last_heading = ""
@@ -37,13 +109,9 @@ class RowReader:
         self._heading: str | None = None
         self._follows_end_mark = self._is_mid_sentence = self._has_begun = False
 
-    def left_out(self) -> list[str]:
-        return [f"{kind} left out: {count:,}" for kind, count in self._left_out.items()]
-
     def sentences(
         self,
-        lines: Iterable[tuple[int, str]],
-        name: str,
+        lines: Iterable[str],
         parse: Callable[[str, list[str], int], T | None],
         max_words: int | None = None,
         remembers: bool = True,
@@ -59,8 +127,11 @@ class RowReader:
         heading: str | None = None
         rows: list[T] = []
         numbers: list[int] = []
-        for number, line in lines:
+        name, first = self._reading.name, self._reading.first_number
+        for number, line in enumerate(lines, first):
             if not rows or (row := seen.get(line)) is None:
+                if number - first in self._layout.titles:
+                    continue
                 try:
                     word, cells = self._read(line) or (None, [])
                     row = None if word is None else parse(word, cells, number)
@@ -72,7 +143,7 @@ class RowReader:
                     rows, numbers = [], []
                 if row is None:
                     if word is not None:
-                        self._left_out["blank words"] += 1
+                        self._reading.counts["blank words left out"] += 1
                     continue
                 if not rows:
                     heading, self._heading = self._heading, None
@@ -136,11 +207,11 @@ class RowReader:
             self._read_heading(text)
         elif markup.is_section_line(" ".join(content), width):
             self._is_mid_sentence = False
-            self._left_out["section lines"] += 1
+            self._reading.counts["section lines left out"] += 1
         elif markup.is_comment(text, width, self._is_mid_sentence) or (roles.word and is_remark):
-            self._left_out["comments"] += 1
+            self._reading.counts["comments left out"] += 1
         elif _NOT_A_WORD_INDEX.fullmatch(cell_at(cells, roles.index)):
-            self._left_out["contractions and omitted words"] += 1
+            self._reading.counts["contractions and omitted words left out"] += 1
         else:
             return False
         return True
@@ -191,3 +262,39 @@ class RowReader:
                 if len(cells) == self._layout.width and self._is_tagged_row(cells):
                     return cells
         return None
+
+
+def _corpus_layout(head: list[str], reading: Reading) -> Layout:
+    options = reading.options
+    splitter, sample = detect_splitter(head, options), sample_rows(head)
+    if splitter.separator is None:
+        is_prose = 2 * sum(" " in line.strip() for line in sample) > len(sample)
+    else:  # With no tags to check, a wrong guess would cut each line down to its first word.
+        is_known = reading.tags or options.separator or options.word_column
+        is_prose = not (is_known or splitter.separator == "\t" or has_columns(head))
+    if is_prose:
+        raise LineError(
+            "looks like running text, not a word on each line; if it has columns, give --separator"
+        )
+    rows = (splitter.split(line, lenient=True) for line in sample)
+    if usual_width(filter(trimmed, rows)) > MAX_COLUMNS:
+        raise LineError(f"has over {MAX_COLUMNS} columns; put each word on a line of its own")
+    # In a list of words, a first line "Word" is a header only if the file calls itself CSV.
+    is_csv = reading.name.lower().endswith((".csv", ".csv.gz"))
+    return detect_layout(head, splitter, options, bool(splitter.separator) or is_csv)
+
+
+def _language_prefix(words: Sequence[str]) -> str | None:
+    """The first word's, if all have one."""
+    prefixes = [found[0] for found in map(_LANGUAGE_PREFIX.match, words) if found]
+    is_shared = len(set(prefixes)) < len(set(words))
+    return prefixes[0] if len(prefixes) == len(words) and is_shared else None
+
+
+def _without_prefix(word: str) -> str:
+    if not (prefix := _LANGUAGE_PREFIX.match(word)):
+        raise LineError(
+            f"{shown(word)} lacks the language prefix of the words before it; add one, "
+            "or convert each of the joined files by itself"
+        )
+    return word[prefix.end() :] or word

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, islice
 
 from cmvner.corpus import field_names
-from cmvner.corpus.lines import LineError, shown
-from cmvner.corpus.read_options import ReadOptions
+from cmvner.corpus.columns import read_columns
+from cmvner.corpus.lines import shown
+from cmvner.corpus.sentences import Reading, TaggedWords
 from cmvner.corpus.tags import standard_tag
+from cmvner.errors import InputError
 
 _COLUMNS = 10
 # NorNE and DaNE write "name", spaCy "NE", Stanza "ner" and the Slovene treebank "NER".
@@ -16,23 +19,33 @@ _KEYS = ("name|namedentity|" + "|".join(field_names.TAG[:2]),)
 _ID = re.compile(r"(?P<first>[0-9]{1,9})(?:-(?P<last>[0-9]{1,9})|(?P<omitted>\.[0-9]+))?")
 
 
-def misc_key(head: Sequence[str], given: str | None) -> str | None:
+def misc_key(head: Sequence[str], reading: Reading) -> str | None:
     """The key of the tags, or None if the file is not CoNLL-U with tags under a key."""
     rows = (cells for cells in map(_cells, head) if cells)
     pairs = {pair for cells in rows for pair in _misc(cells).items()}
-    if given is not None:
+    if (given := reading.options.tag_column) is not None:
         return given if any(key == given for key, _ in pairs) else None
     with_tags = sorted({key for key, value in pairs if standard_tag(value)})
-    keys = [with_tags[place] for place in field_names.named(with_tags, _KEYS)]
+    keys = field_names.among(with_tags, _KEYS)
     if len(keys) > 1:
-        raise LineError(
-            f"both {shown(keys[0])} and {shown(keys[1])} hold tags in the MISC column; "
-            "choose with --tag_column"
+        raise InputError(
+            f"{reading.name}: both {shown(keys[0])} and {shown(keys[1])} hold tags in the MISC "
+            "column; choose with --tag_column"
         )
     return keys[0] if keys else None
 
 
-def with_tags_for_misc(lines: Iterable[str], key: str) -> Iterator[str]:
+def read_conllu(
+    head: list[str], rest: Iterable[str], key: str, reading: Reading
+) -> Iterator[TaggedWords]:
+    reading.findings.append(f"CoNLL-U with {shown(key)} in MISC")
+    words = reading.options.word_column or "2"
+    options = replace(reading.options, separator="tab", word_column=words, tag_column=str(_COLUMNS))
+    lines = _with_tags_for_misc(chain(head, rest), key)
+    return read_columns(list(islice(lines, len(head))), lines, replace(reading, options=options))
+
+
+def _with_tags_for_misc(lines: Iterable[str], key: str) -> Iterator[str]:
     """The same lines, with only the tag in the last column. A word without the key has O."""
     shared: list[str] = []  # The tags that a contraction has for its words.
     for line in lines:
@@ -49,12 +62,6 @@ def with_tags_for_misc(lines: Iterable[str], key: str) -> Iterator[str]:
             inherited = shared.pop(0) if shared else "O"
             tag = inherited if tag in (None, "_") else tag
         yield "\t".join([*cells[:-1], tag]) + "\n"
-
-
-def column_options(options: ReadOptions) -> ReadOptions:
-    """How to read the lines of `with_tags_for_misc`."""
-    words = options.word_column or "2"
-    return replace(options, separator="tab", word_column=words, tag_column=str(_COLUMNS))
 
 
 def _spread(tag: str, words: int) -> list[str]:

@@ -1,4 +1,7 @@
-"""From lines to rows of cells, for corpora, records, prediction files and results alike."""
+"""Tables of text, for corpora, records, prediction files and results alike.
+
+A `CellSplitter` turns lines into rows of cells. A `Table` has what a file's first rows show.
+"""
 
 import csv
 import re
@@ -7,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from cmvner.corpus import field_names
 from cmvner.corpus.lines import MAX_LINE_CHARACTERS, LineError, shown
 from cmvner.corpus.read_options import SEPARATORS
 from cmvner.errors import InputError
@@ -35,9 +39,10 @@ class CellSplitter:
     # Whether the spaces around a cell are no part of it.
     padded: bool = True
 
-    def __str__(self) -> str:
-        names = {separator: f"{name}s" for name, separator in SEPARATORS.items()}
-        return names.get(self.separator or "", "one column")
+    @property
+    def name(self) -> str:
+        """What messages call the separator."""
+        return next(name for name, each in SEPARATORS.items() if each == (self.separator or "\t"))
 
     def split(self, line: str, lenient: bool = False) -> list[str]:
         """The cells of a line without its end. If `lenient`, broken quotes are plain text."""
@@ -91,6 +96,42 @@ class CellSplitter:
         return [cell.strip(" ") or cell for cell in cells] if self.padded else cells
 
 
+@dataclass
+class Table:
+    """Columns and rows have places from 0."""
+
+    splitter: CellSplitter
+    titles: dict[int, list[str]]  # the rows above the table, by their places
+    header: list[str]
+    width: int  # of a usual row
+    columns: list[list[str]]  # the cells of the first rows, for working out which holds what
+
+    def named(self, role: Sequence[str]) -> list[int]:
+        return field_names.named(self.header, role)
+
+    def place_of(self, column: str, flag: str) -> int:
+        """The column that a flag names. A number is never a name, for a cell may hold it too."""
+        names, count = [name.casefold() for name in self.header], len(self.columns)
+        if COLUMN_NUMBER.fullmatch(column):
+            if 1 <= abs(number := int(column)) <= count:
+                return number - 1 if number > 0 else count + number
+        elif column.casefold() in names:
+            return names.index(column.casefold())
+        choices = f", or one of {', '.join(map(shown, self.header[:20]))}" if names else ""
+        raise LineError(f"has no column {column}; give {flag} a number from 1 to {count}{choices}")
+
+    def column_name(self, place: int) -> str:
+        name = cell_at(self.header, place)
+        return f"column {place + 1}" + (f" {shown(name)}" if name else "")
+
+    def notes(self) -> list[str]:
+        titles = (" ".join(trimmed(cells)) for cells in self.titles.values())
+        notes = [f"title {shown(title)} left out" for title in titles]
+        form = f"{self.splitter.name}s" if self.width > 1 else "one column"
+        has_quotes = self.splitter.quoted and self.splitter.separator not in CSV_SEPARATORS
+        return [form + " with quotes" * has_quotes, *notes, *["header row"] * bool(self.header)]
+
+
 def _broken(error: csv.Error) -> str:
     return (
         f'a quoted cell is broken ({error}); close it and write each " inside it as "", or give '
@@ -139,15 +180,3 @@ def csv_tables(
         return bool(width) and table[0].separator == "\t", width, sum(map(len, table[1]))
 
     return sorted(tables, key=likelihood, reverse=True)
-
-
-def place_of(column: str, flag: str, header: Sequence[str], width: int) -> int:
-    """The column that a flag names. A number is never a name, for a cell may hold it too."""
-    names = [name.casefold() for name in header]
-    if COLUMN_NUMBER.fullmatch(column):
-        if 1 <= abs(number := int(column)) <= width:
-            return number - 1 if number > 0 else width + number
-    elif column.casefold() in names:
-        return names.index(column.casefold())
-    choices = f", or one of {', '.join(map(shown, header[:20]))}" if header else ""
-    raise LineError(f"has no column {column}; give {flag} a number from 1 to {width}{choices}")

@@ -1,4 +1,4 @@
-"""Work out the shape of a column file from its first lines.
+"""The shape of a file with a word in each row: its markup, separator, titles and header.
 
 Above the words, anything uncertain counts as a row, not as a title or header: the reader then
 refuses it, where skipping could lose a word.
@@ -10,20 +10,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise, takewhile
 
-from cmvner.corpus import field_names
-from cmvner.corpus.formats.columns.markup import is_comment, is_marker, is_metadata, may_be_row
-from cmvner.corpus.formats.columns.tag_column import Content, content_of
-from cmvner.corpus.formats.table import (
+from cmvner.corpus import field_names, markup
+from cmvner.corpus.column_roles import Content, content_of
+from cmvner.corpus.lines import LineError
+from cmvner.corpus.read_options import SEPARATORS, ReadOptions
+from cmvner.corpus.table import (
     CSV_SEPARATORS,
     MAX_TITLE_LINES,
     CellSplitter,
+    Table,
     cell_at,
     regular_width,
     trimmed,
     usual_width,
 )
-from cmvner.corpus.lines import LineError, shown
-from cmvner.corpus.read_options import SEPARATORS, ReadOptions
 from cmvner.corpus.tags import standard_tag, writable_type
 
 SAMPLE_LINES = 1000
@@ -41,34 +41,13 @@ _LABEL_STUDIO = ["-X-", "_"]
 Rows = dict[int, list[str]]
 
 
-@dataclass(frozen=True)
-class Layout:
-    splitter: CellSplitter
-    # Title lines, by their place in the lines given.
-    titles: dict[int, str]
-    header: list[str]
-    # The cells of a usual row. It may have more, up to `max_width`, in columns mostly empty.
-    width: int
+@dataclass
+class Layout(Table):
+    # A row may have more cells than is usual, in columns that are mostly empty.
     max_width: int
-    # What the sample has, for working out which column holds what.
-    columns: list[list[str]]
     has_blank_lines: bool
     # Whether the rows of entities, and only they, may go on after the tag.
     has_long_entities: bool
-
-    def notes(self) -> list[str]:
-        is_unusual = self.splitter.quoted and self.splitter.separator not in CSV_SEPARATORS
-        titles = [f"title {shown(title)} left out" for title in self.titles.values()]
-        header = ["header row"] if self.header else []
-        return [str(self.splitter) + " with quotes" * is_unusual, *titles, *header]
-
-    def column_name(self, place: int) -> str:
-        name = cell_at(self.header, place)
-        return f"column {place + 1}" + (f" {shown(name)}" if name else "")
-
-    def without_titles(self, lines: Sequence[str]) -> list[str]:
-        """Blank lines take their places, so that the others keep their numbers."""
-        return ["" if place in self.titles else line for place, line in enumerate(lines)]
 
     def cells_of(self, line: str) -> list[str]:
         # Comments are free text, in which quotes need not be CSV's.
@@ -112,7 +91,7 @@ def detect_layout(
         header, title_places = trimmed(rows.pop(header_at)), [i for i in rows if i < header_at]
     elif may_have_header:
         title_places = _find_titles(rows, splitter.separator)
-    titles = {place: " ".join(trimmed(rows.pop(place))) for place in title_places}
+    titles = {place: rows.pop(place) for place in title_places}
 
     table = _without_comments([cells for cells in rows.values() if trimmed(cells) != header])
     # Entities may have links, or types of several words, so the rows tagged O show the width.
@@ -132,7 +111,7 @@ def detect_layout(
         columns = _columns(table, len(columns))
     max_width = max(len(columns), usual_width(table, with_empty_cells=True))
     has_gaps = any(later > place + 1 for place, later in pairwise(rows))
-    return Layout(splitter, titles, header, width, max_width, columns, has_gaps, has_long_entities)
+    return Layout(splitter, titles, header, width, columns, max_width, has_gaps, has_long_entities)
 
 
 def has_columns(first_lines: Sequence[str]) -> bool:
@@ -140,11 +119,11 @@ def has_columns(first_lines: Sequence[str]) -> bool:
     filled = [line for line in first_lines if line.strip()]
     places = {place: line.strip(" ") for place, line in _candidate_rows(first_lines)}
     if not (lines := list(places.values())):
-        return any(map(is_marker, filled))
+        return any(map(markup.is_marker, filled))
     if (separator := _detect_separator(lines)) is None:
         single = sum(bool(_ONE_WORD.fullmatch(line)) for line in lines)
         # A heading of Markdown above a list would be left out as a comment.
-        has_prose = any(is_comment(line, 1) and not is_metadata(line) for line in filled)
+        has_prose = any(map(markup.is_remark, filled))
         # A sentence has punctuation or a word in lower case, which a list of names lacks.
         is_list = all(line[0].isupper() for line in filled) and not "".join(filled).isupper()
         return len(filled) > 1 and single >= 0.75 * len(lines) and not (has_prose or is_list)
@@ -184,7 +163,7 @@ def is_quoted(lines: Iterable[str], separator: str | None) -> bool:
     for line in lines:
         if '"' not in line:
             has_bare_comma = has_bare_comma or "," in line
-        elif may_be_row(line):
+        elif markup.may_be_row(line):
             quoted = [c for c in cell.findall(line.strip(" \r\n")) if '"' in c and c != '""']
             if not all(map(_QUOTED_CELL.fullmatch, quoted)):
                 return False
@@ -194,7 +173,9 @@ def is_quoted(lines: Iterable[str], separator: str | None) -> bool:
 
 
 def _candidate_rows(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
-    return ((place, line.rstrip("\r\n")) for place, line in enumerate(lines) if may_be_row(line))
+    return (
+        (place, line.rstrip("\r\n")) for place, line in enumerate(lines) if markup.may_be_row(line)
+    )
 
 
 def _detect_separator(lines: Sequence[str]) -> str | None:
@@ -236,24 +217,26 @@ def _shortened(cells: list[str], width: int, splitter: CellSplitter) -> list[str
     if not 1 < width < len(cells):
         return cells
     if splitter.separator == " ":
-        # After other columns, a further cell is likelier to be a fault than a type's next word.
-        is_studio = cells[1:3] == _LABEL_STUDIO
-        if not (is_studio or standard_tag(cells[1])):
-            return cells
-        joined = cells[:2]
-        for cell in cells[2:]:
-            is_word = is_studio or _TYPE_WORD.fullmatch(cell)
-            if is_word and _PREFIX.match(joined[-1]) and cell != "O" and not _PREFIX.match(cell):
-                joined[-1] += f" {cell}"
-            else:
-                joined.append(cell)
-        return [
-            c[:2] + writable_type(c[2:]) if " " in c and _PREFIX.match(c) else c for c in joined
-        ]
+        return _with_types_joined(cells)
     # What ends with a tag is left whole: it may be two rows on one line, or a shifted row.
     filled = trimmed(cells)
     is_faulty = len(filled) <= 2 * width and standard_tag(filled[-1])
     return cells if is_faulty or standard_tag(cells[width - 1]) in (None, "O") else cells[:width]
+
+
+def _with_types_joined(cells: list[str]) -> list[str]:
+    # After other columns, a further cell is likelier to be a fault than a type's next word.
+    is_studio = cells[1:3] == _LABEL_STUDIO
+    if not (is_studio or standard_tag(cells[1])):
+        return cells
+    joined = cells[:2]
+    for cell in cells[2:]:
+        is_word = is_studio or _TYPE_WORD.fullmatch(cell)
+        if is_word and _PREFIX.match(joined[-1]) and cell != "O" and not _PREFIX.match(cell):
+            joined[-1] += f" {cell}"
+        else:
+            joined.append(cell)
+    return [c[:2] + writable_type(c[2:]) if " " in c and _PREFIX.match(c) else c for c in joined]
 
 
 def _columns(table: list[list[str]], width: int) -> list[list[str]]:

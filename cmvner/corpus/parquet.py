@@ -1,21 +1,18 @@
 """Parquet, as Hugging Face's data sets have it: a row has a sentence's words and tags as lists."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from cmvner.corpus import field_names
 from cmvner.corpus.json_values import Record
-from cmvner.corpus.lines import PARQUET_MAGIC, LineError, shown
-from cmvner.corpus.read_options import ReadOptions
-from cmvner.corpus.sentences import Reading, check_sentence_length
-from cmvner.corpus.tags import TagReader
-from cmvner.corpus.word_lists import WordListReader, only_key
+from cmvner.corpus.lines import PARQUET_MAGIC, LineError, located, shown
+from cmvner.corpus.sentences import Reading, TaggedWords, check_sentence_length
+from cmvner.corpus.word_lists import only_key, read_word_lists
 from cmvner.errors import InputError, import_extra
 from cmvner.util.files import StrPath
 
@@ -33,30 +30,29 @@ def is_parquet(path: StrPath) -> bool:
     return False
 
 
-def read_parquet(path: StrPath, options: ReadOptions, tags: TagReader | None) -> Reading:
+def read_parquet(path: StrPath, reading: Reading) -> Iterator[TaggedWords]:
     """In messages, the number after the file's name is the row's."""
-    name = os.fspath(path)
-    parquet = import_extra("pyarrow.parquet", "parquet")
-    with _reported(name), Path(path).open("rb") as file:
+    parquet, options = import_extra("pyarrow.parquet", "parquet"), reading.options
+    reading.findings.append("Parquet")
+    with _reported(reading.name), Path(path).open("rb") as file:
         metadata = parquet.read_metadata(file)
         schema = metadata.schema.to_arrow_schema()
         lists = [field.name for field in schema if _is_flat_list(field.type)]
-        options = replace(options, word_column=_list_key(lists, options.word_column, "word"))
-        keys = [options.word_column]
-        if tags:
-            lists.remove(options.word_column)
-            options = replace(options, tag_column=_list_key(lists, options.tag_column, "tag"))
-            keys.append(options.tag_column)
-            tags.use_labels(_label_names(metadata, options.tag_column))
-    plain = [field.name for field in schema if not field.type.num_fields]
-    keys += [plain[place] for place in field_names.named(plain, field_names.DOCUMENT)]
-    reader = WordListReader("Parquet", options, tags)
-    return Reading(reader.sentences(_records(name, metadata, keys)), reader.notes)
+        keys = [_list_key(lists, options.word_column, "word")]
+        if reading.tags:
+            lists.remove(keys[0])
+            keys.append(_list_key(lists, options.tag_column, "tag"))
+            reading.tags.use_labels(_label_names(metadata, keys[1]))
+        options = replace(options, word_column=keys[0], tag_column=keys[-1])
+        plain = [field.name for field in schema if not field.type.num_fields]
+        keys += field_names.among(plain, field_names.DOCUMENT)
+        records = _records(file, metadata, keys, reading.name)
+        yield from read_word_lists(records, replace(reading, options=options))
 
 
 def _list_key(lists: list[str], given: str | None, what: str) -> str:
     if given is None:
-        return only_key(lists, field_names.WORD if what == "word" else field_names.TAG, what)
+        return only_key(lists, what)
     if given not in lists:
         choices = ", ".join(map(shown, lists)) or "none"
         raise LineError(f"--{what}_column {given} is no column of lists; those are {choices}")
@@ -67,7 +63,7 @@ def _is_flat_list(kind: Any) -> bool:
     return kind.num_fields == 1 and hasattr(kind, "value_type") and not kind.value_type.num_fields
 
 
-def _label_names(metadata: Any, key: str | None) -> list[str]:
+def _label_names(metadata: Any, key: str) -> list[str]:
     """Those of the column's ClassLabel, which `datasets` wraps in a List, a Sequence or a list."""
     with suppress(KeyError, IndexError, TypeError, ValueError):
         feature = json.loads(metadata.metadata[b"huggingface"])["info"]["features"][key]
@@ -76,24 +72,20 @@ def _label_names(metadata: Any, key: str | None) -> list[str]:
     return []
 
 
-def _records(name: str, metadata: Any, keys: list[Any]) -> Iterator[Record]:
+def _records(file: IO[bytes], metadata: Any, keys: list[str], name: str) -> Iterator[Record]:
     parquet = import_extra("pyarrow.parquet", "parquet")
     paths = [metadata.schema.column(place).path for place in range(metadata.num_columns)]
     leaves = [place for place, path in enumerate(paths) if path.partition(".")[0] in keys]
+    # As a dictionary, a word takes its memory once, however often the file repeats it.
+    table = parquet.ParquetFile(file, read_dictionary=[paths[place] for place in leaves])
     rows = count(1)
-    with _reported(name), Path(name).open("rb") as file:
-        # As a dictionary, a word takes its memory once, however often the file repeats it.
-        table = parquet.ParquetFile(file, read_dictionary=[paths[place] for place in leaves])
-        for group in range(metadata.num_row_groups):
-            _check_size(metadata.row_group(group), leaves, group)
-            for batch in table.iter_batches(_BATCH_ROWS, [group], keys, use_threads=False):
-                columns = [_cells(batch.column(key)) for key in keys]
-                for _, row in zip(range(batch.num_rows), rows, strict=False):
-                    try:
-                        cells = dict(zip(keys, map(next, columns), strict=True))
-                    except LineError as error:
-                        raise InputError(f"{name}:{row}: {error}") from None
-                    yield Record(cells, row, f"{name}:{row}")
+    for group in range(metadata.num_row_groups):
+        _check_size(metadata.row_group(group), leaves, group)
+        for batch in table.iter_batches(_BATCH_ROWS, [group], keys, use_threads=False):
+            columns = [_cells(batch.column(key)) for key in keys]
+            for row in islice(rows, batch.num_rows):
+                with located(place := f"{name}:{row}"):
+                    yield Record(dict(zip(keys, map(next, columns), strict=True)), place)
 
 
 def _check_size(group: Any, leaves: list[int], number: int) -> None:
@@ -132,9 +124,8 @@ def _cells(column: Any) -> Iterator[Any]:
 def _reported(name: str) -> Iterator[None]:
     pyarrow = import_extra("pyarrow", "parquet")
     try:
-        yield
-    except LineError as error:
-        raise InputError(f"{name}: {error}") from None
+        with located(name):
+            yield
     except (pyarrow.ArrowException, OSError, UnicodeError, IndexError) as error:
         cause = shown(str(error))
         raise InputError(f"{name}: unreadable Parquet ({cause}); fetch the file again") from error

@@ -44,8 +44,10 @@ def is_comment(line: str, width: int, is_mid_sentence: bool = False) -> bool:
     return words > width + 1 or (bool(_REMARK.match(line)) and not could_be_row)
 
 
-def is_metadata(comment: str) -> bool:
-    return "=" in comment or bool(DOCUMENT_HEADING.match(comment) or re.match("#end ", comment))
+def is_remark(line: str) -> bool:
+    """Whether it is a comment in free text, as a heading of Markdown would be."""
+    is_metadata = "=" in line or DOCUMENT_HEADING.match(line) or line.startswith("#end ")
+    return is_comment(line, width=1) and not is_metadata
 
 
 def may_be_row(line: str) -> bool:

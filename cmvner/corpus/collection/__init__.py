@@ -1,1 +1,0 @@
-"""What `predict` tags: files and folders of raw text, split words, or records with ids."""

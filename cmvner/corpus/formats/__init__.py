@@ -1,1 +1,0 @@
-"""A reader for each form of corpus."""

@@ -1,1 +1,0 @@
-"""Files with a word on each line: CoNLL columns, TSV and CSV."""

@@ -16,9 +16,8 @@ from cmvner.errors import InputError
 from cmvner.util.files import StrPath
 
 # Raw text may hold a whole book on one line; a long novel has 3 million characters.
+# It is also the limit of a JSON record, and of a file of BRAT's.
 MAX_LINE_CHARACTERS = 10_000_000
-# JSON that is not JSON Lines is decoded whole, and an export may have all of it on one line.
-MAX_JSON_CHARACTERS = 500_000_000
 # A line of a column file: one word and its columns, or a comment.
 MAX_ROW_CHARACTERS = 100_000
 # The longest words of web text are addresses of a few hundred characters.
@@ -33,7 +32,8 @@ PARQUET_MAGIC = b"PAR1\x15"
 _JSON_ARRAY = re.compile(rb'(\xef\xbb\xbf)?\s*\[\s*[\[{]\s*"')
 # By chardet's names. Given more code pages to choose from, it misreads words such as "España".
 _CODE_PAGES = {"cp1252": "Windows-1252", "iso8859-1": "Latin-1"}
-_ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", *_CODE_PAGES)
+_NAMES = {"ascii": "UTF-8", **_CODE_PAGES}
+_ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", *_NAMES)
 
 
 class LineError(Exception):
@@ -134,8 +134,8 @@ class Lines:
             text = io.TextIOWrapper(stream, self.encoding, errors="surrogateescape", newline="")
         except LookupError as error:
             raise InputError(f"{encoding} is not a text encoding; check --encoding") from error
-        limit = MAX_JSON_CHARACTERS if _JSON_ARRAY.match(head) else MAX_LINE_CHARACTERS
-        self._lines = self._checked(text, limit)
+        # An annotation tool may write its whole export on one line, which then comes in pieces.
+        self._lines = self._checked(text, cuts_long_lines=bool(_JSON_ARRAY.match(head)))
 
     def __iter__(self) -> Iterator[str]:
         return self._lines
@@ -155,7 +155,8 @@ class Lines:
             cure = "a pipe's encoding is not worked out, so name it, as with --encoding cp1252"
         return InputError(f"{self.name}:{number}: this line is not {self.encoding}; {cure}")
 
-    def _checked(self, text: io.TextIOWrapper, limit: int) -> Iterator[str]:
+    def _checked(self, text: io.TextIOWrapper, cuts_long_lines: bool) -> Iterator[str]:
+        limit = MAX_LINE_CHARACTERS
         with _reported(self.name):
             for number, line in enumerate(iter(partial(text.readline, limit + 2), ""), 1):
                 if "\0" in line:
@@ -164,7 +165,7 @@ class Lines:
                         "spreadsheet as CSV or a PDF as text, unpack an archive, or name the "
                         "encoding with --encoding"
                     )
-                if len(line) > limit and len(line.rstrip("\r\n")) > limit:
+                if len(line) > limit and len(line.rstrip("\r\n")) > limit and not cuts_long_lines:
                     raise InputError(
                         f"{self.name}:{number}: the line is longer than the limit of "
                         f"{limit:,} characters; break it up"
@@ -231,11 +232,11 @@ def _encoding_of(head: bytes) -> str:
         max_bytes=HEAD_BYTES,
         include_encodings=_ENCODINGS,
         no_match_encoding="iso8859-1",
-        prefer_superset=True,
+        prefer_superset=False,
         compat_names=False,
     )
     encoding = found["encoding"] or "utf-8"
-    return _CODE_PAGES.get(encoding, encoding.upper())
+    return _NAMES.get(encoding, encoding.upper())
 
 
 def _is_garbled_utf8(line: str, code_page: str) -> bool:

@@ -9,7 +9,7 @@ import hashlib
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, islice, takewhile
 from pathlib import Path
@@ -57,7 +57,8 @@ def read_corpus(path: StrPath, options: ReadOptions = _WORK_IT_OUT) -> Corpus:
     """Read a labelled file, a folder of BRAT's, or standard input for "-"."""
     reading = Reading(source_name(path), options, TagReader(options))
     try:
-        return corpus_of(_read_path(path, reading), reading)
+        with _suggesting_skip_lines(reading):
+            return corpus_of(_read_path(path, reading), reading)
     except InputError:
         if Path(path).suffix == ".txt" and (beside := Path(path).with_suffix(".ann")).is_file():
             raise InputError(
@@ -124,10 +125,11 @@ def corpus_of(read: Iterable[TaggedWords], reading: Reading) -> Corpus:
 def _words_of(
     sentences: Iterator[TaggedWords], reading: Reading, describe: Describe | None
 ) -> Iterator[list[str]]:
-    first, layout = list(islice(sentences, 1)), reading.notes()
-    if describe:
-        describe(layout)
-    yield from (sentence.words for sentence in chain(first, sentences))
+    with _suggesting_skip_lines(reading):
+        first, layout = list(islice(sentences, 1)), reading.notes()
+        if describe:
+            describe(layout)
+        yield from (sentence.words for sentence in chain(first, sentences))
     if describe and (later := [note for note in reading.notes() if note not in layout]):
         describe(later)
 
@@ -147,14 +149,19 @@ def _read_path(path: StrPath, reading: Reading) -> Iterator[TaggedWords]:
 
 
 def _read_lines(lines: Iterable[str], reading: Reading) -> Iterator[TaggedWords]:
-    """Adds --skip_lines to a refusal, but only after trying that it cures the file's beginning."""
     rest = wanted_lines(lines, reading.options.skip_lines)
-    head = take_lines(rest, *(_LABELLED_HEAD if reading.tags else _STREAMED_HEAD))
+    reading.head = take_lines(rest, *(_LABELLED_HEAD if reading.tags else _STREAMED_HEAD))
+    yield from _read_by_form(reading.head, rest, reading)
+
+
+@contextmanager
+def _suggesting_skip_lines(reading: Reading) -> Iterator[None]:
+    """Adds --skip_lines to a refusal, but only after trying that it cures the file's beginning."""
     try:
-        yield from _read_by_form(head, rest, reading)
+        yield
     except InputError as error:
-        sample = take_lines(iter(head), *_STREAMED_HEAD)
-        titles = len(list(takewhile(_may_be_title, head[:_MAX_TITLE_LINES])))
+        sample = take_lines(iter(reading.head), *_STREAMED_HEAD)
+        titles = len(list(takewhile(_may_be_title, sample[:_MAX_TITLE_LINES])))
         cures = (count for count in range(titles + 1) if _is_readable(sample[count:], reading))
         if not (titles and (count := next(cures, 0))):
             raise

@@ -36,6 +36,7 @@ class Reading:
     options: ReadOptions
     # Without it only the words are read, and tags may be missing or wrong.
     tags: TagReader | None = None
+    head: list[str] = field(default_factory=list)  # the first lines, which show the form
     # What was worked out about the input, and how much of it was left out or changed.
     findings: list[str] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)

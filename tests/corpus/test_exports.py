@@ -252,10 +252,10 @@ def test_blank_words_are_left_out(read, blank, tags, expected):
 
 def test_a_record_is_given_before_the_next_line_is_read():
     def arriving():
-        yield from enumerate(["[\n", '{"id": 1e3},\n'], 1)
+        yield from ["[\n", '{"id": 1e3},\n']
         pytest.fail("read too far")
 
-    assert next(json_records(arriving(), "f")) == ({"id": "1e3"}, 2, "f:2: record 1")
+    assert next(json_records(arriving(), "f")) == ({"id": "1e3"}, "f:2: record 1")
 
 
 def test_predict_gives_every_list_of_words_with_its_id(tmp_path, capsys):

@@ -73,8 +73,8 @@ def test_lines_after_the_head_must_fit_its_encoding(read, monkeypatch):
     assert read(b"a" + "ö".encode() * 100) == ["a" + "ö" * 100]
     with pytest.raises(InputError, match="file:21: this line is not UTF-8"):
         read(filler + b"K\xf6ln")
-    for late in (b"K\xc3\xb6ln", b"\x81"):
-        with pytest.raises(InputError, match="file:22: this line is not Windows-1252"):
+    for late, cause in (b"K\xc3\xb6ln", "UTF-8, but line 1"), (b"\x81", "not Windows-1252"):
+        with pytest.raises(InputError, match=f"file:22: this line is {cause}"):
             read(b"K\xf6ln\n" + filler + late)
 
 
@@ -147,7 +147,7 @@ def test_standard_input_is_read_and_left_open(monkeypatch):
         (b"a", "klingon", "klingon is not a text encoding"),
         (b"a", "zlib", "zlib is not a text encoding"),
         (b"PK\x03\x04\x14\x00\x00\x00 a workbook", None, "file:1: has a zero byte"),
-        (gzip.compress(b"word\n" * 99)[:-9], None, "file: damaged gzip data"),
+        (gzip.compress(b"word\n" * 99)[:-9], None, "file: damaged gzip or other compressed data"),
         ("ab".encode("utf-16")[:-1], None, "file: cannot be decoded"),
     ],
 )

@@ -13,7 +13,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import IO, NamedTuple
 
-from cmvner.corpus.predictions import Dialect, Predictions, parse_predictions, read_predictions
+from cmvner.corpus.predictions import Dialect, PredictionFile, parse_predictions, read_predictions
 from cmvner.corpus.tags import scheme_of, spans_of
 from cmvner.errors import InputError
 from cmvner.scoring import Counts, Scores, latex_lines, score, strict_spans_of, text_lines
@@ -78,7 +78,7 @@ def report(
     print(*lines, sep="\n", file=out)
 
 
-def _score(file: Predictions, strict: bool) -> Scores:
+def _score(file: PredictionFile, strict: bool) -> Scores:
     gold, predicted = file.sentences(file.gold or []), file.sentences(file.predicted)
     if not strict:
         return score(gold, predicted)

@@ -17,12 +17,12 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cmvner.errors import CommandError, InputError
-from cmvner.settings import LENGTH, SHARE
 from cmvner.study.grid import slurm
-from cmvner.study.grid.arms import THESIS_SEEDS, THESIS_VALUES, Request, arms_of, merged
+from cmvner.study.grid.arms import arms_of, merged
+from cmvner.study.grid.design import Design
 from cmvner.study.grid.inputs import require_models_on_disk, require_same_inputs
 from cmvner.study.grid.plan import FINAL, PLAN_FILE, SEARCH, Grid, Submission, load_grid
 from cmvner.study.grid.price import Price
@@ -30,45 +30,16 @@ from cmvner.study.grid.runs import GridRun, State, abandon, execute
 from cmvner.study.paces import PACE_FILE
 from cmvner.util.console import notice, warn
 from cmvner.util.files import require_file, require_writable_folder
-from cmvner.util.flags import (
-    POSITIVE,
-    RATE,
-    REQUIRED,
-    WHOLE,
-    Parser,
-    flag,
-    instance_of,
-)
+from cmvner.util.flags import POSITIVE, REQUIRED, WHOLE, Parser, flag, instance_of
 
-_SWITCHES = ("nocontext", "shuffle_sentences", "freeze_encoder")
-
-
-_what = partial(flag, group="what to run")
 _how = partial(flag, group="how to run it")
 _where = partial(flag, group="where to run it (remembered until given again)")
 
 
-def _default(values: list[Any]) -> str:
-    return f"default: {' '.join(map(str, values))}"
-
-
 @dataclass(frozen=True, kw_only=True)
-class GridFlags:
+class GridFlags(Design):
     output_dir: str = flag(REQUIRED, "DIR", "the grid's folder")
-    recipe: Sequence[str] = _what((), "NAME", "recipes, models such as dutch, or all")
-    num_train_epochs: list[int] = _what((), POSITIVE, _default(THESIS_VALUES["num_train_epochs"]))
-    batch_size: list[int] = _what((), POSITIVE, _default(THESIS_VALUES["batch_size"]))
-    learning_rate: list[float] = _what((), RATE, _default(THESIS_VALUES["learning_rate"]))
-    seeds: list[int] = _what((), WHOLE, _default(THESIS_SEEDS), alias="--seed")
-    max_seq_length: Sequence[int] = _what((), LENGTH, "a search for each length")
-    train_share: Sequence[float] = _what((), SHARE, "and for each share of the data")
-    vary: Sequence[str] = _what((), _SWITCHES, "and both without and with each of these flags")
-    published: bool = _what(False, None, "no search: test the recipes' own values")
-    no_search: bool = _what(False, None, "test one value of each flag, with every seed")
-    no_train_dev: bool = _what(False, None, "no final runs with --train_on_dev")
-    sentence_in_context: bool = _what(False, None, "score start positions in the search")
-    windows_per_gpu: int | None = _what(None, POSITIVE, "accumulate larger batches")
-    output_file: str | None = _what(None, "NAME", argparse.SUPPRESS)  # It is refused.
+    output_file: str | None = flag(None, "NAME", argparse.SUPPRESS)  # It is refused.
 
     status: bool = _how(False, None, "list unfinished runs and the best values so far")
     dry_run: bool = _how(False, None, "only print the due commands and their price")
@@ -102,7 +73,10 @@ def main(arguments: Sequence[str]) -> int:
     given, flags = parser.parse_known_args(arguments)
     options = instance_of(GridFlags, vars(given))
     folder = Path(options.output_dir).absolute()
-    request = _request(options, flags)
+    if options.output_file:
+        raise InputError("a grid takes no --output_file: it names each run by its settings")
+    # Without a flag that describes a grid, the folder's own is meant.
+    is_described = bool(flags) or any(getattr(options, field.name) for field in fields(Design))
     if options.status:
         return _print_status(_stored(folder))
     if options.array_tasks:
@@ -114,7 +88,7 @@ def main(arguments: Sequence[str]) -> int:
             f"{folder}: its jobs are still in the queue; follow them with --status, "
             f"or end them with: scancel {' '.join(jobs)}"
         )
-    planned, abandoned = _planned(folder, request) if request else (_stored(folder), [])
+    planned, abandoned = _planned(folder, options, flags) if is_described else (_stored(folder), [])
     grid = replace(planned, submission=_submission(planned, options))
     require_same_inputs(grid)
     for arm in grid.arms:
@@ -133,45 +107,13 @@ def main(arguments: Sequence[str]) -> int:
     else:
         _require_local_run(grid)
     abandon(abandoned, options.overwrite)
-    if request or grid != planned:
+    if is_described or grid != planned:
         grid.save()
     if submitter:
         _submit(grid, submitter, options)
     else:
         _run_here(grid, options)
     return 0
-
-
-def _request(options: GridFlags, flags: list[str]) -> Request | None:
-    """None if no flag describes a grid, so that the folder's own is meant."""
-    if options.output_file:
-        raise InputError("a grid takes no --output_file: it names each run by its settings")
-    given = {name: getattr(options, name) for name in THESIS_VALUES if getattr(options, name)}
-    if options.published and (not options.recipe or given):
-        raise InputError(
-            "--published takes its hyperparameters from the recipes; give --recipe, and leave out "
-            "--num_train_epochs, --batch_size and --learning_rate"
-        )
-    if options.no_search and options.sentence_in_context:
-        raise InputError("--sentence_in_context is scored in the search; drop it or --no_search")
-    others = (options.recipe, options.seeds, options.sentence_in_context, options.windows_per_gpu)
-    varied = options.max_seq_length, options.train_share, options.vary
-    if not any((flags, given, *others, *varied, options.no_search, options.no_train_dev)):
-        return None
-    return Request(
-        recipes=options.recipe or [],
-        flags=flags,
-        values=given,
-        seeds=options.seeds or [],
-        search=not (options.published or options.no_search),
-        train_dev_runs=not options.no_train_dev,
-        sentence_in_context=options.sentence_in_context,
-        windows_per_gpu=options.windows_per_gpu,
-        may_download=not options.dry_run,
-        lengths=options.max_seq_length or (),
-        shares=options.train_share or (),
-        switches=options.vary or (),
-    )
 
 
 def _submission(grid: Grid, options: GridFlags) -> Submission | None:
@@ -213,14 +155,14 @@ def _stored(folder: Path) -> Grid:
     return load_grid(folder)
 
 
-def _planned(folder: Path, request: Request) -> tuple[Grid, list[GridRun]]:
+def _planned(folder: Path, options: GridFlags, flags: list[str]) -> tuple[Grid, list[GridRun]]:
     if (
         (folder / PLAN_FILE).exists()
-        and not request.recipes
-        and not any(word.startswith("--train_d") for word in request.flags)
+        and not options.recipe
+        and not any(word.startswith("--train_d") for word in flags)
     ):
         raise InputError(f"{folder}: to change its grid, repeat the whole command with the change")
-    arms = arms_of(request)
+    arms = arms_of(options, flags, may_download=not options.dry_run)
     require_writable_folder(folder, "--output_dir")
     if (folder / PLAN_FILE).exists():
         old = load_grid(folder)

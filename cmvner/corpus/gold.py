@@ -16,7 +16,7 @@ from cmvner.corpus.lines import open_lines
 from cmvner.corpus.prediction_alignment import split_alike
 from cmvner.corpus.predictions import (
     Dialect,
-    Predictions,
+    PredictionFile,
     layout_of,
     parse_predictions,
     read_predictions,
@@ -27,7 +27,9 @@ from cmvner.errors import InputError
 from cmvner.util.files import StrPath
 
 
-def read_pair(a: StrPath, b: StrPath, options: ReadOptions) -> tuple[Predictions, Predictions]:
+def read_pair(
+    a: StrPath, b: StrPath, options: ReadOptions
+) -> tuple[PredictionFile, PredictionFile]:
     """If `a` is a corpus, it is read as `convert` reads it, and its tags stand for a system's."""
     with open_lines(b, options.encoding) as source:
         lines = list(source)
@@ -51,7 +53,7 @@ def read_pair(a: StrPath, b: StrPath, options: ReadOptions) -> tuple[Predictions
     return _converted(a, second, options)
 
 
-def _has_gold_and_predictions(path: StrPath, other: Predictions, encoding: str | None) -> bool:
+def _has_gold_and_predictions(path: StrPath, other: PredictionFile, encoding: str | None) -> bool:
     """A corpus too may end with two columns of tags, if it has nested entities or chunks."""
     try:
         with open_lines(path, encoding) as lines:
@@ -66,8 +68,8 @@ def _has_gold_and_predictions(path: StrPath, other: Predictions, encoding: str |
 
 
 def _converted(
-    path: StrPath, other: Predictions, options: ReadOptions
-) -> tuple[Predictions, Predictions]:
+    path: StrPath, other: PredictionFile, options: ReadOptions
+) -> tuple[PredictionFile, PredictionFile]:
     corpus, text = read_corpus(path, options), io.StringIO()
     corpus.write(text)
     lines = text.getvalue().split("\n")

@@ -7,13 +7,13 @@ from dataclasses import replace
 from itertools import accumulate, chain, pairwise, zip_longest
 
 from cmvner.corpus.documents import starts_document
-from cmvner.corpus.predictions import Predictions
+from cmvner.corpus.predictions import PredictionFile
 from cmvner.corpus.tags import Span, scheme_of, spans_of, tags_of
 from cmvner.errors import InputError
 from cmvner.util.console import warn
 
 
-def align(files: Sequence[Predictions], as_written: bool = False) -> list[Predictions]:
+def align(files: Sequence[PredictionFile], as_written: bool = False) -> list[PredictionFile]:
     """The files with the gold tags and sentence breaks of the first that has gold tags.
 
     Predicted tags become valid IOB2, unless they are wanted `as_written`, which is sound only
@@ -53,7 +53,7 @@ def align(files: Sequence[Predictions], as_written: bool = False) -> list[Predic
     ]
 
 
-def split_alike(a: Predictions, b: Predictions) -> tuple[Predictions, Predictions]:
+def split_alike(a: PredictionFile, b: PredictionFile) -> tuple[PredictionFile, PredictionFile]:
     """Both files with their words cut wherever either has a cut, if they have the same text.
 
     Each part gets the whole word's tag, so a file misses an entity that ends inside its word.
@@ -65,7 +65,7 @@ def split_alike(a: Predictions, b: Predictions) -> tuple[Predictions, Prediction
     edges = sorted({*starts_a, *starts_b})
     parts = [letters[start:end] for start, end in pairwise(edges)]
 
-    def split(file: Predictions, starts: list[int]) -> Predictions:
+    def split(file: PredictionFile, starts: list[int]) -> PredictionFile:
         owners = [bisect_right(starts, edge) - 1 for edge in edges[:-1]]
         firsts = [bisect_right(edges, start) - 1 for start in starts]
 
@@ -88,7 +88,7 @@ def split_alike(a: Predictions, b: Predictions) -> tuple[Predictions, Prediction
     return split(a, starts_a), split(b, starts_b)
 
 
-def shared_document_starts(files: Sequence[Predictions]) -> list[int]:
+def shared_document_starts(files: Sequence[PredictionFile]) -> list[int]:
     """The number of each document's first sentence, in the aligned file that shows the most.
 
     Markers with no text after them, such as WikiGold's last, are no documents of their own.
@@ -102,12 +102,12 @@ def shared_document_starts(files: Sequence[Predictions]) -> list[int]:
     return [0, *starts[1:]]
 
 
-def written_alike(a: Predictions, b: Predictions) -> bool:
+def written_alike(a: PredictionFile, b: PredictionFile) -> bool:
     """Whether the same predicted tag means the same in both files."""
     return not _moved_breaks(a, b) and _scheme_of(a, a.predicted) == _scheme_of(b, b.predicted)
 
 
-def repaired(file: Predictions, tags: Sequence[str]) -> list[str]:
+def repaired(file: PredictionFile, tags: Sequence[str]) -> list[str]:
     """The valid IOB2 tags that have the same entities as this column of the file."""
     sentences = file.sentences(tags)
     return list(chain.from_iterable(tags_of(spans_of(each), len(each)) for each in sentences))
@@ -117,15 +117,15 @@ def _composed(column: list[str]) -> list[str]:
     return [text if text.isascii() else unicodedata.normalize("NFC", text) for text in column]
 
 
-def _scheme_of(file: Predictions, tags: Sequence[str]) -> str:
+def _scheme_of(file: PredictionFile, tags: Sequence[str]) -> str:
     return scheme_of(file.sentences(tags)).name
 
 
-def _moved_breaks(a: Predictions, b: Predictions) -> set[int]:
+def _moved_breaks(a: PredictionFile, b: PredictionFile) -> set[int]:
     return set(a.sentence_starts) ^ set(b.sentence_starts)
 
 
-def _require_same_words(files: Sequence[Predictions]) -> None:
+def _require_same_words(files: Sequence[PredictionFile]) -> None:
     first = files[0]
     if all(file.words == first.words for file in files):
         return
@@ -148,7 +148,7 @@ def _require_same_words(files: Sequence[Predictions]) -> None:
     )
 
 
-def _require_same_gold(reference: Predictions, file: Predictions) -> None:
+def _require_same_gold(reference: PredictionFile, file: PredictionFile) -> None:
     if not reference.gold or not file.gold or file.gold == reference.gold:
         return
     # A break that only one file has turns an I- into a B- there.

@@ -58,7 +58,7 @@ class Dialect:
 
 
 @dataclass
-class Predictions:
+class PredictionFile:
     """A file's columns, each with one entry for each word. Tags are in the file's own scheme."""
 
     name: str
@@ -101,7 +101,7 @@ class Predictions:
 
 def read_predictions(
     path: StrPath, dialect: Dialect | None = None, encoding: str | None = None
-) -> Predictions:
+) -> PredictionFile:
     """Read a file, or standard input for "-"."""
     with open_lines(path, encoding) as lines:
         predictions = parse_predictions(lines, lines.name, dialect or Dialect())
@@ -109,10 +109,10 @@ def read_predictions(
     return predictions
 
 
-def parse_predictions(lines: Iterable[str], name: str, dialect: Dialect) -> Predictions:
+def parse_predictions(lines: Iterable[str], name: str, dialect: Dialect) -> PredictionFile:
     lines = _in_corpus_form(list(wanted_lines(lines)), dialect)
     layout, places = layout_of(lines, dialect)
-    file = Predictions(name, " " if layout.splitter == CellSplitter(" ") else "\t")
+    file = PredictionFile(name, " " if layout.splitter == CellSplitter(" ") else "\t")
     others = [place for place in range(layout.width) if place not in places]
 
     def parse(word: str, cells: list[str], number: int) -> tuple[str, ...]:
@@ -150,7 +150,7 @@ def parse_predictions(lines: Iterable[str], name: str, dialect: Dialect) -> Pred
     return file
 
 
-def write_predictions(predictions: Predictions, file: IO[str]) -> None:
+def write_predictions(predictions: PredictionFile, file: IO[str]) -> None:
     columns = [predictions.heads]
     for tags in (predictions.gold, predictions.predicted):
         if tags is not None:
@@ -250,7 +250,7 @@ def _holds_gold(column: Column, predicted: Column, dialect: Dialect) -> bool:
     )
 
 
-def _parsed(file: Predictions, column: list[str], parse: Callable[[str], T]) -> list[T]:
+def _parsed(file: PredictionFile, column: list[str], parse: Callable[[str], T]) -> list[T]:
     values = {}
     for text in dict.fromkeys(column):
         try:

@@ -37,7 +37,7 @@ class Corpora:
     ) -> None:
         """Both mappings go by the settings' file names. `in_memory` has yet to be checked."""
         self._settings, self._files, self._in_memory = settings, settings.data_files, in_memory
-        self._texts = {
+        self._texts: dict[str, TaggedText] = {
             part: texts.get(name) or read_in_memory(in_memory[name], name, settings.reading)
             for part, name in self._files.items()
         }

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from cmvner.corpus.predictions import Predictions
+from cmvner.corpus.predictions import PredictionFile
 from cmvner.corpus.tags import Span, spans_of
 from cmvner.errors import InputError
 from cmvner.util.console import latex_text
@@ -99,11 +99,11 @@ def score(
     return Scores(expected.total(), found.total(), correct.total(), by_type, words, correct_words)
 
 
-def score_file(file: Predictions) -> Scores:
+def score_file(file: PredictionFile) -> Scores:
     return score(gold_sentences(file), file.sentences(file.predicted))
 
 
-def gold_sentences(file: Predictions) -> list[Sequence[str]]:
+def gold_sentences(file: PredictionFile) -> list[Sequence[str]]:
     if file.gold is None:
         raise InputError(
             f"{file.name}: has no gold tags; give a file whose lines end with the gold and the "

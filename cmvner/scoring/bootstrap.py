@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from cmvner.corpus.documents import DOCUMENT_MARKER
 from cmvner.corpus.prediction_alignment import shared_document_starts
-from cmvner.corpus.predictions import Predictions
+from cmvner.corpus.predictions import PredictionFile
 from cmvner.corpus.tags import spans_of
 from cmvner.errors import InputError
 from cmvner.scoring import gold_sentences
@@ -85,11 +85,11 @@ class Gain(NamedTuple):
         )
 
 
-def gain_of(files: Sequence[Predictions], runs_of_a: int, how: Resampling) -> Gain:
+def gain_of(files: Sequence[PredictionFile], runs_of_a: int, how: Resampling) -> Gain:
     """The files must be aligned, and A's come before B's."""
     gold = [set(spans_of(tags)) for tags in gold_sentences(files[0])]
 
-    def counts_of(file: Predictions) -> list[tuple[int, int]]:
+    def counts_of(file: PredictionFile) -> list[tuple[int, int]]:
         pairs = zip(gold, map(spans_of, file.sentences(file.predicted)), strict=True)
         return [(len(truth.intersection(found)), len(truth) + len(found)) for truth, found in pairs]
 

@@ -5,7 +5,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from cmvner.corpus.prediction_alignment import align, written_alike
-from cmvner.corpus.predictions import Predictions
+from cmvner.corpus.predictions import PredictionFile
 from cmvner.scoring import Average, Counts, Scores, score, score_file, text_lines
 from cmvner.scoring.bootstrap import Gain, Resampling, gain_of
 from cmvner.scoring.error_analysis import words_around
@@ -17,7 +17,7 @@ _CONTEXT_WORDS = 4
 class Comparison:
     """One file of each system. Without gold tags there is no gain, and B is scored against A."""
 
-    def __init__(self, a: Predictions, b: Predictions, resampling: Resampling) -> None:
+    def __init__(self, a: PredictionFile, b: PredictionFile, resampling: Resampling) -> None:
         # If this is false, the labels are converted to IOB2 before they are compared.
         self.as_written = written_alike(a, b)
         self.a, self.b = a, b = align([a, b], self.as_written)

@@ -7,7 +7,7 @@ from math import fsum
 from typing import NamedTuple
 
 from cmvner.corpus.prediction_alignment import repaired
-from cmvner.corpus.predictions import Predictions
+from cmvner.corpus.predictions import PredictionFile
 from cmvner.errors import InputError
 from cmvner.scoring import score_file
 from cmvner.util.console import format_table, percent
@@ -17,13 +17,13 @@ BACKOFFS = ("none", "trust", "probability")
 
 
 class Ensemble(NamedTuple):
-    predictions: Predictions
+    predictions: PredictionFile
     backed_off: int
     repaired: int
 
 
 def vote(
-    systems: Sequence[Predictions], min_agreement: int, backoff: str, trusted: int = 0
+    systems: Sequence[PredictionFile], min_agreement: int, backoff: str, trusted: int = 0
 ) -> Ensemble:
     """Combine aligned systems into valid IOB2, in the form of the first of them.
 
@@ -54,7 +54,7 @@ def vote(
     return Ensemble(result, backed_off, sum(a != b for a, b in zip(labels, valid, strict=True)))
 
 
-def score_table(systems: Sequence[Predictions]) -> str:
+def score_table(systems: Sequence[PredictionFile]) -> str:
     rows = [["system", "precision", "recall", "micro F1", "macro F1"]]
     for system in systems:
         if system.gold is None:
@@ -72,20 +72,20 @@ def _agreed_label(votes: Sequence[str], min_agreement: int) -> str | None:
     return label if count >= min_agreement and not is_tie else None
 
 
-def _most_probable(systems: Sequence[Predictions], word: int, votes: Sequence[str]) -> str:
+def _most_probable(systems: Sequence[PredictionFile], word: int, votes: Sequence[str]) -> str:
     """The highest summed confidence. Ties go to more votes, then to O, then by the alphabet."""
     sums = {label: _summed_confidence(systems, word, label) for label in set(votes)}
     return min(sums, key=lambda label: (-sums[label], -votes.count(label), label != "O", label))
 
 
-def _summed_confidence(systems: Sequence[Predictions], word: int, label: str) -> float:
+def _summed_confidence(systems: Sequence[PredictionFile], word: int, label: str) -> float:
     # An exact sum, so that the order of the systems cannot decide a close vote.
     return fsum(
         s.confidences[word] for s in systems if s.confidences and s.predicted[word] == label
     )
 
 
-def _fault_in_confidences(system: Predictions) -> str | None:
+def _fault_in_confidences(system: PredictionFile) -> str | None:
     if system.confidences is None:
         return (
             f"{system.name}: has no last column of confidences, which --backoff probability "

@@ -12,7 +12,7 @@ from unicodedata import normalize
 
 from cmvner.corpus.cuts import Affixes
 from cmvner.corpus.prediction_alignment import align, shared_document_starts
-from cmvner.corpus.predictions import Predictions
+from cmvner.corpus.predictions import PredictionFile
 from cmvner.corpus.reading import Corpus
 from cmvner.corpus.tags import Span, spans_of
 from cmvner.scoring import gold_sentences, score_file
@@ -60,7 +60,7 @@ def _overlapping(span: Span, entities: Sequence[Span]) -> Sequence[Span]:
 
 
 class JudgedSystem(NamedTuple):
-    file: Predictions
+    file: PredictionFile
     entities: list[Span]
     verdicts: dict[Span, Verdict]
 
@@ -74,7 +74,7 @@ class ErrorAnalysis:
     Spans count words from the start of the file.
     """
 
-    def __init__(self, files: Sequence[Predictions], training: Corpus | None = None) -> None:
+    def __init__(self, files: Sequence[PredictionFile], training: Corpus | None = None) -> None:
         files = align(files)
         self.text = files[0]
         self.gold = self._entities(gold_sentences(self.text))
@@ -208,7 +208,7 @@ class ErrorAnalysis:
 
 
 def words_around(
-    file: Predictions, start: int, stop: int, most: int
+    file: PredictionFile, start: int, stop: int, most: int
 ) -> tuple[list[str], list[str]]:
     """The words before `start` and those from `stop` on, within their sentence."""
     starts = file.sentence_starts

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cmvner.corpus.prediction_alignment import align
-from cmvner.corpus.predictions import Predictions, read_predictions, write_predictions
+from cmvner.corpus.predictions import PredictionFile, read_predictions, write_predictions
 from cmvner.errors import InputError
 from cmvner.recipes.slides import BEST_MEMBER, VOTE, VOTE_RECIPES
 from cmvner.run.outputs import FOLDERS, Outputs
@@ -68,7 +68,7 @@ def vote_by_recipe(name: str, output_dir: str, overwrite: bool) -> None:
     for folder in FOLDERS:
         require_writable_folder(Path(output_dir, folder), "--output_dir")
 
-    systems: dict[str, list[Predictions]] = {}
+    systems: dict[str, list[PredictionFile]] = {}
     scores: dict[str, dict[str, Any]] = {}
     for part in _PARTS:
         voters = align([member.predictions(part) for member in members])
@@ -112,7 +112,7 @@ class _Member:
             )
         return {f"{self.name} {flag}": value for flag, value in changed.items()}
 
-    def predictions(self, part: str) -> Predictions:
+    def predictions(self, part: str) -> PredictionFile:
         """They must give the recorded counts of every type, or they are of another run."""
         file = read_predictions(self._files[part])
         recorded = read_record(self.record)["scores"].get(part, {}).get(self._method)
@@ -122,7 +122,7 @@ class _Member:
 
 
 def _write(
-    where: Settings, systems: Mapping[str, list[Predictions]], record: dict[str, Any]
+    where: Settings, systems: Mapping[str, list[PredictionFile]], record: dict[str, Any]
 ) -> None:
     output_dir, name = where.output_dir, where.output_file
     with outputs_claimed(where), Outputs(output_dir, name, where.overwrite) as outputs:

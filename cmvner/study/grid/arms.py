@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from itertools import chain, product
 from pathlib import Path
 from typing import Any
@@ -14,19 +14,12 @@ from cmvner.run.command_line import in_effect, parse_settings
 from cmvner.run.preflight import require_corpus
 from cmvner.run.records import DATA_FLAGS
 from cmvner.settings import Effect, Settings, flags_with, with_precision
+from cmvner.study.grid.design import THESIS_SEEDS, THESIS_VALUES, Design
 from cmvner.study.grid.plan import Arm, Grid, Point, point_flags
 from cmvner.study.grid.runs import GridRun, State
 from cmvner.taggers.bert.sources import local_model, open_pretrained
 from cmvner.taggers.kinds import KINDS
 from cmvner.util.hub import is_hub_name
-
-# The thesis's Table 5.7, in the order of Point's fields, and its five repetitions.
-THESIS_VALUES: dict[str, list[Any]] = {
-    "num_train_epochs": [1, 2, 3, 4],
-    "batch_size": [2, 4, 8, 16],
-    "learning_rate": [2e-5, 3e-5, 5e-5],
-}
-THESIS_SEEDS = [1, 2, 3, 4, 5]
 
 # The grid gives these to each run itself, or they make no sense in a search.
 _REFUSED_FLAGS = {
@@ -39,35 +32,18 @@ _REFUSED_FLAGS = {
 _DEVICE_SETTINGS = flags_with(Effect.DEVICES)
 
 
-@dataclass(frozen=True)
-class Request:
-    recipes: Sequence[str]
-    flags: list[str]  # of the main command
-    values: dict[str, list[Any]]  # those that take the place of the thesis's
-    seeds: list[int]
-    search: bool
-    train_dev_runs: bool
-    sentence_in_context: bool
-    windows_per_gpu: int | None
-    may_download: bool
-    # Each combination of these is an arm of its own, with a search of its own.
-    lengths: Sequence[int] = ()
-    shares: Sequence[float] = ()
-    switches: Sequence[str] = ()  # to run both without and with
-
-
-def arms_of(request: Request) -> list[Arm]:
-    """Every run's flags are checked here, and not hours later in a queue."""
+def arms_of(design: Design, flags: list[str], may_download: bool) -> list[Arm]:
+    """`flags` are the main command's. Each run's are checked now, not hours later in a queue."""
     groups: dict[tuple[str, bool], list[Recipe]] = {}
-    for recipe in _recipes(request.recipes):
+    for recipe in _recipes(design.recipe):
         groups.setdefault((recipe.model, recipe.method == "Single"), []).append(recipe)
     alternatives = [
-        [["--max_seq_length", str(length)] for length in request.lengths] or [[]],
-        [["--train_share", str(share)] for share in request.shares] or [[]],
-        *([[], [f"--{switch}"]] for switch in request.switches),
+        [["--max_seq_length", str(length)] for length in design.max_seq_length] or [[]],
+        [["--train_share", str(share)] for share in design.train_share] or [[]],
+        *([[], [f"--{switch}"]] for switch in design.vary),
     ]
     arms = [
-        _arm(replace(request, flags=[*request.flags, *chain(*more)]), recipes)
+        _arm(design, [*flags, *chain(*more)], recipes, may_download)
         for recipes in groups.values() or [[]]
         for more in product(*alternatives)
     ]
@@ -102,43 +78,43 @@ def _recipes(names: Sequence[str]) -> list[Recipe]:
     return [recipe for recipe in plain if recipe.name in wanted]
 
 
-def _arm(request: Request, recipes: list[Recipe]) -> Arm:
-    flags = [*(("--recipe", recipes[0].name) if recipes else ()), *request.flags]
+def _arm(design: Design, given: list[str], recipes: list[Recipe], may_download: bool) -> Arm:
+    flags = [*(("--recipe", recipes[0].name) if recipes else ()), *given]
     settings = parse_settings(flags, needs_outcome=False)
     for flag, reason in _REFUSED_FLAGS.items():
         if getattr(settings, flag):
             raise InputError(f"a grid takes no --{flag}: {reason}")
     if not settings.test_data:
         raise InputError("a grid needs --test_data, on which it scores its final runs")
-    data = _data_digests(settings, request.search)
-    _check_model(settings, recipes, request.may_download)
+    data = _data_digests(settings, design.search)
+    _check_model(settings, recipes, may_download)
 
     kind = KINDS[settings.tagger]
     variant, titles = kind.variant(effective := in_effect(settings))
-    variant += _marks(effective, names_length=len(set(request.lengths)) > 1)
+    variant += _marks(effective, names_length=len(set(design.max_seq_length)) > 1)
     methods = {title: name for name, title in titles.items()}
     # Emptying --dev_data saves predicting the same file twice.
     dev_data = settings.dev_data if settings.dev_each_epoch else ""
     search_flags = ["--test_data", settings.dev_data or "", f"--dev_data={dev_data}"]
-    if request.sentence_in_context and "CMV" in methods:
+    if design.sentence_in_context and "CMV" in methods:
         search_flags.append("--sentence_in_context")
-    windows = request.windows_per_gpu or (recipes[0].setup.windows_per_gpu if recipes else None)
+    windows = design.windows_per_gpu or (recipes[0].setup.windows_per_gpu if recipes else None)
     if settings.accumulation_steps > 1 or not kind.takes("accumulation_steps"):
         windows = None
-    values = _values(request, settings)
+    values = _values(design, settings)
     arm = Arm(
         name=f"{recipes[0].model.lower()}-{variant}" if recipes else variant,
         methods=_recipe_methods(methods, recipes) if recipes else dict.fromkeys(methods.values()),
-        values=values if request.search else [],
-        seeds=sorted(set(request.seeds or THESIS_SEEDS)),
-        flags=request.flags,
+        values=values if design.search else [],
+        seeds=sorted(set(design.seeds or THESIS_SEEDS)),
+        flags=given,
         search_flags=search_flags,
         windows_per_step=windows and windows * max(1, settings.num_gpus),
         working_dir=str(Path.cwd()),
         settings=_as_stored(settings),
         data=data,
-        fixed={} if request.search else _fixed(request, settings),
-        train_dev_runs=request.train_dev_runs and bool(settings.dev_data),
+        fixed={} if design.search else _fixed(design, settings),
+        train_dev_runs=bool(settings.dev_data) and not design.no_train_dev,
     )
     for point in arm.points or map(arm.fixed_point, arm.methods):
         parse_settings([*flags, *point_flags(point, arm.windows_per_step)])
@@ -166,28 +142,28 @@ def _check_model(settings: Settings, recipes: list[Recipe], may_download: bool) 
             source.check(load_tensorflow=False)
 
 
-def _values(request: Request, settings: Settings) -> list[list[Any]]:
-    values = {**THESIS_VALUES, **KINDS[settings.tagger].search_values(settings), **request.values}
+def _values(design: Design, settings: Settings) -> list[list[Any]]:
+    values = {**THESIS_VALUES, **KINDS[settings.tagger].search_values(settings), **design.values}
     for name in THESIS_VALUES:
         if not KINDS[settings.tagger].takes(name):
-            if name in request.values:
+            if name in design.values:
                 raise InputError(f"--{name} has no effect on --tagger {settings.tagger}; drop it")
             values[name] = [getattr(settings, name)]
     return [sorted(set(given)) for given in values.values()]
 
 
-def _fixed(request: Request, settings: Settings) -> dict[str, Any]:
+def _fixed(design: Design, settings: Settings) -> dict[str, Any]:
     """A value that is not given is each recipe's own, or else the main command's default."""
     fixed = {}
     for name, flag in zip(Point._fields, THESIS_VALUES, strict=True):
-        if len(set(request.values.get(flag, ()))) > 1:
+        if len(set(design.values.get(flag, ()))) > 1:
             raise InputError(
                 f"--no_search takes one value of --{flag}, as the test data must not choose among "
                 "several; give one, or search with --dev_data"
             )
-        if flag in request.values:
-            fixed[name] = request.values[flag][0]
-        elif not request.recipes:
+        if flag in design.values:
+            fixed[name] = design.values[flag][0]
+        elif not design.recipe:
             fixed[name] = getattr(settings, flag)
     return fixed
 

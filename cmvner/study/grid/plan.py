@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from cmvner.errors import InputError
 from cmvner.recipes import find_recipe, recipe_name
-from cmvner.run.records import read_record
-from cmvner.study.grid.runs import GridRun, record_path
+from cmvner.run.records import read_record, record_path
+from cmvner.study.grid.runs import GridRun
 from cmvner.taggers.kinds import KINDS
 from cmvner.taggers.tagger import Kind
 from cmvner.util.files import read_json, require_known_format, write_json

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from cmvner.errors import REQUEUE_STATUS, CommandError, Interrupted
+from cmvner.run.records import record_path
 from cmvner.util.console import notice
 from cmvner.util.files import SET_ASIDE, atomic_file
 from cmvner.util.locks import claim, is_claimed
@@ -28,10 +29,6 @@ class State(Enum):
     RUNNING = "running"
     FAILED = "failed"
     MISSING = "missing"  # not begun, or stopped on the way
-
-
-def record_path(stage_folder: Path, name: str) -> Path:
-    return stage_folder / "results" / f"results-{name}.json"
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ EXTRAS = {
 }
 EXTRAS["test"] = [
     "pytest>=8",
+    "pytest-xdist",
     "hypothesis>=6.100",
     "seqeval",
     "nervaluate>=1.2; python_version >= '3.11'",
@@ -69,7 +70,6 @@ setup(
         "regex",
         "chardet>=7.8",
         "ftfy>=6.1",
-        "xopen>=2",
         "tabulate>=0.9",
     ],
     extras_require=EXTRAS,

@@ -22,4 +22,5 @@ if [ -z "$selection" ] && [ -z "${NER_TORCH_PYTHON+set}" ]; then
     scripts/make-venv.sh .venv-torch --requirement benchmarks/peers/pytorch.txt
     export NER_TORCH_PYTHON=$PWD/.venv-torch/bin/python
 fi
-exec "$venv/bin/python" -m pytest -m "$selection" "$@"
+# Each process loads TensorFlow, so a login node's many cores must not each get one.
+exec "$venv/bin/python" -m pytest --numprocesses logical --maxprocesses 4 -m "$selection" "$@"

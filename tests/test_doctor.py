@@ -25,6 +25,7 @@ def failures(outcome):
     return [line + lines[i + 1] for i, line in enumerate(lines) if line.startswith("FAILED")]
 
 
+@pytest.mark.slow
 def test_a_sound_machine_without_a_gpu(cli, tmp_path):
     status, out, _ = cli("doctor")
     assert status == 0, out
@@ -83,6 +84,7 @@ def test_a_ptxas_that_is_too_new_for_the_gpu(tmp_path, monkeypatch, release, cap
     assert bool(finding.cure) == fails
 
 
+@pytest.mark.slow
 def test_a_models_pace_is_kept_beside_earlier_ones(cli, no_trials, small_corpus, monkeypatch):
     monkeypatch.setattr(doctor, "SECONDS", 0)
     flags = "doctor", *TINY_BERT_FLAGS, "--max_seq_length", 32, "--batch_size", 4

@@ -37,6 +37,7 @@ def source(tmp_path):
 
 
 @pytest.mark.parametrize("form", ["wheel", "git"])
+@pytest.mark.slow
 def test_the_installed_command(form, source, small_corpus, tmp_path):
     # A fresh environment that borrows this one's libraries, since TensorFlow takes minutes.
     environment, work = tmp_path / "environment", tmp_path / "work"

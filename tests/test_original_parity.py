@@ -102,6 +102,7 @@ def test_label_order(tiny_bert):
     json.loads((REFERENCE / "window-digests.json").read_text()),
     ids=lambda case: f"{case['file']}-{case['mode']}",
 )
+@pytest.mark.slow
 def test_windows_of_real_corpora(case):
     words, tags = common.read_conll(corpus_path(case["file"]))
     tokenizer = common.load_tokenizer("google-bert/bert-base-multilingual-cased")

@@ -1,14 +1,15 @@
 """From a path or standard input to lines of text, and the limits that all readers share."""
 
+import gzip
 import io
 import os
 import re
 import stat
 import sys
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from importlib.util import find_spec
 from itertools import chain, islice
 from typing import Any
 
@@ -27,6 +28,7 @@ MAX_SENTENCE_WORDS = 100_000
 MAX_COLUMNS = 100
 # chardet gets so many bytes. They hold most corpora whole, and a larger input still streams.
 HEAD_BYTES = 1 << 24
+GZIP_MAGIC = b"\x1f\x8b"
 # The name of the format, and the first byte of the header that follows it.
 PARQUET_MAGIC = b"PAR1\x15"
 _JSON_ARRAY = re.compile(rb'(\xef\xbb\xbf)?\s*\[\s*[\[{]\s*"')
@@ -204,10 +206,9 @@ class _Borrowed(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if not self.live:
             return self._stream.readinto(buffer)
-        arrived = self._stream.read1(len(buffer))
-        buffer[: len(arrived)] = arrived
-        self.line_ends += arrived.count(b"\n")
-        return len(arrived)
+        count = self._stream.readinto1(buffer)
+        self.line_ends += bytes(buffer[:count]).count(b"\n")
+        return count
 
 
 def _is_regular(stream: Any) -> bool:
@@ -216,12 +217,10 @@ def _is_regular(stream: Any) -> bool:
     return False
 
 
-def _unpacked(stream: Any) -> Any:
-    if not find_spec("xopen"):  # conlleval.py also runs with nothing installed.
-        return stream
-    from xopen import xopen
-
-    return xopen(stream, "rb", threads=0)
+def _unpacked(stream: io.BufferedReader) -> Any:
+    # Not xopen: conlleval.py runs with nothing installed, and xopen's gzip reader loses the lines
+    # that a pipe gave before its fault.
+    return gzip.open(stream) if stream.peek().startswith(GZIP_MAGIC) else stream
 
 
 def _encoding_of(head: bytes) -> str:
@@ -252,13 +251,9 @@ def _is_garbled_utf8(line: str, code_page: str) -> bool:
 def _reported(name: str) -> Iterator[None]:
     try:
         yield
-    except (InputError, MemoryError):
-        raise
     except UnicodeError as error:
         raise InputError(f"{name}: cannot be decoded ({error}); check --encoding") from error
-    except Exception as error:  # Each of xopen's backends has exceptions of its own.
-        if isinstance(error, OSError) and error.errno:
-            raise InputError(f"{name}: {error.strerror}; check the path") from error
-        raise InputError(
-            f"{name}: damaged gzip or other compressed data ({error}); fetch the file again"
-        ) from error
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise InputError(f"{name}: damaged gzip data ({error}); fetch the file again") from error
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror or error}; check the path") from error

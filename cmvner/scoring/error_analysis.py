@@ -25,23 +25,23 @@ _CONTEXT_WORDS = 5
 Summary = dict[str, Any]
 
 
-class Verdict(NamedTuple):
+class EntityVerdict(NamedTuple):
     # One of OUTCOMES, or None where only the other system has a spurious entity.
     kind: str | None
     # The predictions that overlap the entity.
     predicted: Sequence[Span]
 
 
-def judge(gold: Sequence[Span], predicted: Sequence[Span]) -> dict[Span, Verdict]:
+def judge(gold: Sequence[Span], predicted: Sequence[Span]) -> dict[Span, EntityVerdict]:
     """A verdict on each gold entity and on each spurious prediction, in the order of the text."""
     verdicts = {entity: _verdict(entity, _overlapping(entity, predicted)) for entity in gold}
     for span in predicted:
         if not _overlapping(span, gold):
-            verdicts[span] = Verdict("spurious", [span])
+            verdicts[span] = EntityVerdict("spurious", [span])
     return dict(sorted(verdicts.items(), key=lambda item: item[0].start))
 
 
-def _verdict(entity: Span, predicted: Sequence[Span]) -> Verdict:
+def _verdict(entity: Span, predicted: Sequence[Span]) -> EntityVerdict:
     if not predicted:
         kind = "missed"
     elif (predicted[0].start, predicted[0].stop) == (entity.start, entity.stop):
@@ -50,7 +50,7 @@ def _verdict(entity: Span, predicted: Sequence[Span]) -> Verdict:
         kind = "wrong_boundary"
     else:
         kind = "wrong_both"
-    return Verdict(kind, predicted)
+    return EntityVerdict(kind, predicted)
 
 
 def _overlapping(span: Span, entities: Sequence[Span]) -> Sequence[Span]:
@@ -62,10 +62,10 @@ def _overlapping(span: Span, entities: Sequence[Span]) -> Sequence[Span]:
 class JudgedSystem(NamedTuple):
     file: PredictionFile
     entities: list[Span]
-    verdicts: dict[Span, Verdict]
+    verdicts: dict[Span, EntityVerdict]
 
-    def verdict_on(self, span: Span) -> Verdict:
-        return self.verdicts.get(span) or Verdict(None, _overlapping(span, self.entities))
+    def verdict_on(self, span: Span) -> EntityVerdict:
+        return self.verdicts.get(span) or EntityVerdict(None, _overlapping(span, self.entities))
 
 
 class ErrorAnalysis:
@@ -88,7 +88,7 @@ class ErrorAnalysis:
         judged = dict.fromkeys(span for system in self.systems for span in system.verdicts)
         self.judged = sorted(judged, key=lambda span: span.start)
 
-    def verdicts_on(self, span: Span) -> list[Verdict]:
+    def verdicts_on(self, span: Span) -> list[EntityVerdict]:
         return [system.verdict_on(span) for system in self.systems]
 
     def change_at(self, span: Span) -> str | None:
@@ -202,7 +202,7 @@ class ErrorAnalysis:
             **({"against": others[0]} if others else {}),
         }
 
-    def _described(self, verdict: Verdict) -> Summary:
+    def _described(self, verdict: EntityVerdict) -> Summary:
         kind, spans = verdict
         return {"kind": kind, "predicted": [{"type": s.type, "text": self._name(s)} for s in spans]}
 

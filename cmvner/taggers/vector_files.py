@@ -21,7 +21,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cmvner.corpus.documents import DOCUMENT_MARKER
-from cmvner.corpus.lines import Lines, MixedEncodingError, is_undecoded, open_lines, shown
+from cmvner.corpus.lines import (
+    GZIP_MAGIC,
+    Lines,
+    MixedEncodingError,
+    is_undecoded,
+    open_lines,
+    shown,
+)
 from cmvner.errors import InputError, import_extra
 from cmvner.taggers.tagger import Text
 from cmvner.util.console import notice, warn
@@ -30,7 +37,6 @@ Vectors = dict[str, np.ndarray]  # by word
 _NUMBER = re.compile(r"[-+.]*\d[-+.\deE]*")
 # word2vec cuts a long word at a number of bytes, which may fall inside a character of UTF-8.
 _CUT_WORD = re.compile("[^\udc80-\udcff]*[\udcc2-\udcf4][\udc80-\udcbf]{0,2}")
-_GZIP_MAGIC = b"\x1f\x8b"
 _FASTTEXT_MAGIC = struct.pack("<i", 793712314)
 _FASTTEXT_SIZES = struct.Struct("<8xi28xi20xi")  # In its header: the width, buckets and words.
 _HEADER = re.compile(rb"(\d+) (\d+)\s*\n")
@@ -159,7 +165,7 @@ def _parse_vector(line: str, dimensions: int, place: str, cure: str) -> tuple[st
 def _read_binary(path: str, cure: str) -> VectorFile | None:
     try:
         with Path(path).open("rb") as file:
-            compressed = file.peek().startswith(_GZIP_MAGIC)
+            compressed = file.peek().startswith(GZIP_MAGIC)
             head = (gzip.GzipFile(fileobj=file) if compressed else file).read(_HEAD_BYTES)
         header = _HEADER.match(head)
         if head.startswith(_FASTTEXT_MAGIC):

@@ -94,6 +94,7 @@ def test_the_original_s_own_model_comes_out_as_it_wrote_it(export, tmp_path):
         assert graphs[0][ends] == graphs[1][ends]
 
 
+@pytest.mark.slow
 def test_a_hub_model_s_arithmetic_and_padding_survive(export, tmp_path):
     model = saved(tmp_path, 3, {"nocontext": True}, hidden_act="gelu", layer_norm_eps=1e-3)
     status, _, err = export(model)

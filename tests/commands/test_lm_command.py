@@ -33,6 +33,7 @@ def lm(cli, text, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_it_learns_and_a_stopped_run_resumes_to_the_same_model(lm, text, tmp_path, monkeypatch):
     flags = "--characters", 16_000, "--layers", 2
     whole = lm(*flags, folder="whole")

@@ -212,13 +212,18 @@ def converse(monkeypatch, capsys, parts, *flags):
     parts, heard, tagger = iter(parts), [], CountsBatches()
 
     class SlowPipe(io.RawIOBase):
+        def readable(self):
+            return True
+
         def readinto(self, buffer):
             heard.append(capsys.readouterr().out)
             part = next(parts, "").encode()
             buffer[: len(part)] = part
             return len(part)
 
-    monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=SlowPipe(), isatty=lambda: False))
+    monkeypatch.setattr(
+        sys, "stdin", SimpleNamespace(buffer=io.BufferedReader(SlowPipe()), isatty=lambda: False)
+    )
     run_with(lambda: tagger, predict, ["--ner_model_dir", MODEL, *flags])
     return tagger.batches, heard[1:]
 
@@ -285,6 +290,7 @@ def test_columns_keep_the_documents(run, tmp_path, unit, between):
     assert len(document_ranges(read_corpus(tmp_path / "tagged").words)) == 2
 
 
+@pytest.mark.slow
 def test_ten_times_the_input_takes_little_more_memory(monkeypatch, tmp_path):
     monkeypatch.setattr("cmvner.corpus.sentences.MAX_PASSAGE_WORDS", 500)
     monkeypatch.setattr("cmvner.corpus.sentences.BATCH_WORDS", 100)

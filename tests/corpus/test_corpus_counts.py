@@ -43,6 +43,7 @@ def test_a_match_needs_both_tokens_and_entities():
 
 
 @pytest.mark.parametrize(("name", "tokens", "entities"), PUBLISHED_SIZES)
+@pytest.mark.slow
 def test_real_corpora_have_their_known_sizes(name, tokens, entities):
     counts = counts_of(name)
     assert (counts.tokens, counts.entities) == (tokens, entities)

@@ -65,6 +65,7 @@ def test_it_does_what_the_command_does(small_corpus, tmp_path, cli):
     assert ner.train(use_ner_model=True, ner_model_dir="a/model", test_data=TEST)[1] == result[1]
 
 
+@pytest.mark.slow
 def test_a_network_twice_and_from_a_thread(tmp_path):
     bert = REFERENCE / "tiny-bert"
     flags = {"bert_model": bert, "max_seq_length": 16, "batch_size": 2, "num_train_epochs": 2}

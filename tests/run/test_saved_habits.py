@@ -61,6 +61,7 @@ def test_a_saved_model_is_tested_on_its_own_windows(tmp_path, saved, flags, kind
 @pytest.mark.parametrize(
     ("flags", "method"), [(["--documentwise"], "D-CMV"), (["--predict_position", 9], "CMV")]
 )
+@pytest.mark.slow
 def test_testing_and_tagging_repeat_the_training_runs_answers(cli, tmp_path, flags, method):
     words, tags = (side[1:25] for side in common.read_conll(TEST))
     kept = [pair for pair in zip(words, tags, strict=True) if "-DOCSTART-" not in pair[0]]

@@ -26,6 +26,7 @@ def job(tmp_path, monkeypatch):
         signal.signal(number, handler)
 
 
+@pytest.mark.slow
 def test_a_stopped_job_resumes_and_then_clears_its_checkpoint(cli, small_corpus, monkeypatch):
     def at_the_limit(step, number, *more, take=TrainingStep.take):
         if number == 3:

@@ -111,6 +111,7 @@ def test_an_unknown_name_is_refused(cli):
     assert "s-mbert" in err
 
 
+@pytest.mark.slow
 def test_the_real_corpora_have_their_checksums_and_the_counts_of_the_thesis(cli, tmp_path):
     status, out, _ = cli("fetch", "data", "--data_dir", tmp_path, "--source", corpus_path("."))
     assert status == 0

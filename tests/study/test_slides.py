@@ -139,6 +139,7 @@ def test_another_model_or_corpus_gets_no_published_figure(record, report, flags,
 
 
 @pytest.mark.usefixtures("finished_members")
+@pytest.mark.slow
 def test_the_vote_is_recorded_and_set_beside_its_best_member(cli, folder, report):
     assert cli("vote", "--recipe", "spanish-ensemble").status == 0
     best = 100 * 2 * (ENTITIES - 50) / (2 * ENTITIES - 50)
@@ -184,6 +185,7 @@ def test_copies_of_one_file_are_no_ensemble(cli, folder):
 
 
 @pytest.mark.usefixtures("finished_members")
+@pytest.mark.slow
 def test_a_members_other_settings_are_named_and_the_earlier_vote_kept(cli, folder, report):
     for _ in range(2):
         assert cli("vote", "--recipe", "spanish-ensemble").status == 0

@@ -69,6 +69,7 @@ def test_the_basque_bert_was_trained_by_its_recipe_and_scored_once_saved(tmp_pat
     }
 
 
+@pytest.mark.slow
 def test_the_report_sets_each_run_beside_its_published_figure(cli, tmp_path):
     assert cli("report", FOLDER, "--output_dir", tmp_path).status == 0
     lines = (tmp_path / "slides.md").read_text("utf-8").splitlines()
@@ -77,6 +78,7 @@ def test_the_report_sets_each_run_beside_its_published_figure(cli, tmp_path):
         assert percent(f1_of(name, "test")) in line
 
 
+@pytest.mark.slow
 def test_the_vote_follows_from_its_members_tags(cli, runs):
     assert cli("vote", "--recipe", "spanish-ensemble", "--output_dir", runs).status == 0
     for part in SPANISH:
@@ -86,6 +88,7 @@ def test_the_vote_follows_from_its_members_tags(cli, runs):
     assert record["scores"] == record_of("spanish-ensemble")["scores"]
 
 
+@pytest.mark.slow
 def test_the_rule_is_the_best_on_development_data(runs):
     files = (prediction_path(runs, name, "dev", of) for name, of in ENSEMBLE.members.items())
     members = align(list(map(read_predictions, files)))
@@ -98,6 +101,7 @@ def test_the_rule_is_the_best_on_development_data(runs):
     assert f1[ENSEMBLE.min_agreement, ENSEMBLE.backoff] == max(f1.values())
 
 
+@pytest.mark.slow
 def test_the_vote_s_gain_and_its_interval_follow_from_the_tags(cli, runs, tmp_path):
     assert cli("vote", "--recipe", "spanish-ensemble", "--output_dir", runs).status == 0
     best = max(ENSEMBLE.members.items(), key=lambda item: f1_of(item[0], "test", item[1]))

@@ -17,6 +17,7 @@ FAST = ["--learning_rate", "5e-3", "--documentwise"]
 @pytest.mark.parametrize(
     "kind", ["bert", "crf", "float16", "packed", "roberta", "perceptron", "bilstm"]
 )
+@pytest.mark.slow
 def test_train_save_load_predict(kind, cli, tmp_path, request):
     flags = {
         "bert": [*TINY_BERT_FLAGS, *BERT, *FAST],

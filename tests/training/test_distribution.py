@@ -54,12 +54,14 @@ def assert_same_outcome(folder, expected_folder):
         assert name.startswith("model") or (folder / name).read_bytes() == content
 
 
+@pytest.mark.slow
 def test_accumulation(flags, one_device, cli, tmp_path):
     assert cli(*flags(tmp_path, "--accumulation_steps", 8)).status == 0
     assert_same_outcome(tmp_path, one_device)
 
 
 @pytest.mark.parametrize("more", [[], ["--accumulation_steps", 3, "--xla"]], ids=["plain", "xla"])
+@pytest.mark.slow
 def test_two_logical_devices(flags, one_device, tmp_path, more):
     finished = run_ner(*flags(tmp_path, "--cpu_replicas", 2, *more))
     assert finished.returncode == 0, finished.stderr
@@ -85,6 +87,7 @@ def worker(flags, tmp_path):
     return command
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_left_alone_gives_up(worker):
     script = f"ip link set lo up; {worker(1, '--join_seconds', 2)}"
     finished = subprocess.run([*OWN_NETWORK, script], capture_output=True, text=True)
@@ -93,6 +96,7 @@ def test_a_worker_that_is_left_alone_gives_up(worker):
     assert "(localhost:23450) did not all join in 2 seconds" in finished.stderr
 
 
+@pytest.mark.slow
 def test_two_workers(worker, one_device, tmp_path):
     script = f"ip link set lo up; {worker(1)} & {worker(0)} && wait $!"
     finished = subprocess.run([*OWN_NETWORK, script], capture_output=True, text=True)
@@ -163,6 +167,7 @@ def test_a_broken_tf_config(flags, cli, tmp_path, monkeypatch):
     assert "TF_CONFIG does not describe a cluster" in outcome.err
 
 
+@pytest.mark.slow
 def test_an_overflow_in_float16_takes_the_batch_again(tiny_bert):
     random = np.random.default_rng(0)
     batch = Examples(
@@ -186,6 +191,7 @@ def test_an_overflow_in_float16_takes_the_batch_again(tiny_bert):
 
 
 @pytest.mark.parametrize("replicas", [1, 3])
+@pytest.mark.slow
 def test_tiny_odd_corpora_train_and_get_a_tag_for_every_word(replicas):
     command = [sys.executable, ROOT / "tests/training/odd_corpora.py", str(replicas), "0"]
     variables = os.environ | {"PYTHONPATH": f"{ROOT}:{ROOT / 'tests'}"}

@@ -70,6 +70,7 @@ def uncompilable(monkeypatch):
     monkeypatch.setattr("cmvner.taggers.bert.classifier.XLA_WORTHWHILE_WEIGHTS", 0)
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_without_an_xla_that_fails(uncompilable, cli, small_corpus, tmp_path):
     outcome = cli(*tiny_run(small_corpus, tmp_path / "chosen", "--dropout", 0))
     assert outcome.status == 0, outcome.err
@@ -126,6 +127,7 @@ def test_documents_of_any_size_are_predicted_in_three_shapes():
     assert heights == {1, 4, 16}
 
 
+@pytest.mark.slow
 def test_a_gpus_shapes_change_no_result(tiny_bert):
     token_ids = np.random.default_rng(0).integers(5, 400, (5, 16), np.int32)
     token_ids[np.arange(16) >= np.array([[2], [16], [7], [3], [9]])] = 0

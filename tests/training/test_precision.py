@@ -22,6 +22,7 @@ def test_mixed_precision_is_float16():
 
 
 @pytest.mark.parametrize("xla", ["--xla", "--no-xla"])
+@pytest.mark.slow
 def test_bfloat16_follows_the_losses_of_float32(xla, cli, small_corpus, tmp_path):
     def losses(precision):
         outcome = cli(*tiny_run(small_corpus, tmp_path, xla, "--precision", precision))
@@ -68,6 +69,7 @@ def test_on_a_cpu_tf32_is_float32(cli):
 
 
 @pytest.mark.parametrize(("flags", "warned"), [("avx2 avx512f", True), ("amx_bf16", False)])
+@pytest.mark.slow
 def test_emulation_is_announced(flags, warned, cli, tmp_path, monkeypatch):
     (tmp_path / "cpuinfo").write_text(f"flags\t: fpu {flags}\n")
     monkeypatch.setattr(hardware, "CPU_INFO", tmp_path / "cpuinfo")

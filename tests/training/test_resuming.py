@@ -71,6 +71,7 @@ def history_in(folder):
     return read_record(folder / "results/results-output.json")["history"]
 
 
+@pytest.mark.slow
 def test_each_epochs_scores_survive_a_stop_and_change_no_weight(
     flags, unbroken, cli, small_corpus, tmp_path, monkeypatch
 ):
@@ -105,6 +106,7 @@ def test_a_long_history_is_thinned_to_means():
     assert (len(points), points[0], points[-1]) == (834, [3, 2.0], [2500, 2500.0])
 
 
+@pytest.mark.slow
 def test_signals_save_and_those_of_slurm_ask_for_a_requeue(flags, unbroken, cli, tmp_path):
     for number, name, status in [
         (signal.SIGTERM, "SIGTERM", 75),
@@ -147,6 +149,7 @@ def test_a_signal_while_loading_is_no_damaged_model(flags, cli, tmp_path, monkey
     assert "stopped by SIGUSR1" in outcome.err
 
 
+@pytest.mark.slow
 def test_kills_at_random_moments_and_during_a_save(flags, unbroken, cli, tmp_path):
     chance = random.Random(0)
     for _ in range(2):
@@ -171,6 +174,7 @@ def test_kills_at_random_moments_and_during_a_save(flags, unbroken, cli, tmp_pat
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")  # noqa: PTH110
+@pytest.mark.slow
 def test_a_full_disk(flags, unbroken, cli, tmp_path, monkeypatch):
     save = Checkpoint.save
 
@@ -190,6 +194,7 @@ def test_a_full_disk(flags, unbroken, cli, tmp_path, monkeypatch):
     assert_resumes_to(unbroken, cli, arguments[:at] + arguments[at + 2 :], tmp_path)
 
 
+@pytest.mark.slow
 def test_slow_steps_are_saved_by_the_clock(flags, cli, tmp_path, monkeypatch):
     saved = []
     monkeypatch.setattr(Checkpoint, "save", lambda _, header, state: saved.append(header.step))

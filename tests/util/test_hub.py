@@ -56,6 +56,7 @@ def test_a_cached_model_does_not_wait_for_the_hub(find):
 
 
 @pytest.mark.parametrize("name", ["maker/other", "maker/model"])
+@pytest.mark.slow
 def test_any_other_fails(find, name):
     err = find(name, seconds=0.5).stderr
     assert err.startswith(f"downloading {name} from 127.0.0.1 into ")

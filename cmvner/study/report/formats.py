@@ -58,14 +58,14 @@ _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])")
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     name: str  # of its files
     title: str
     rows: pd.DataFrame
     notes: Sequence[str] = ()
 
 
-def write_table(table: Table, folder: Path) -> None:
+def write_table(table: ReportTable, folder: Path) -> None:
     for suffix, text in ((".md", markdown(table)), (".tex", latex(table))):
         with atomic_file(folder / (table.name + suffix)) as file:
             file.write(text)
@@ -80,12 +80,12 @@ def write_csv(rows: pd.DataFrame, path: Path) -> None:
         printed.to_csv(file, index=False, lineterminator="\n")
 
 
-def markdown(table: Table) -> str:
+def markdown(table: ReportTable) -> str:
     body = _for_readers(table.rows, "pipe", _markdown_text)
     return "\n\n".join([f"## {table.title}", *body, *map(_markdown_text, table.notes)]) + "\n"
 
 
-def latex(table: Table) -> str:
+def latex(table: ReportTable) -> str:
     """A bare tabular, which needs no package, for the reader's own float and caption."""
     comments = [f"% {_one_line(line)}" for line in (table.title, *table.notes)]
     return "\n".join([*comments, *_for_readers(table.rows, "latex_raw", _latex_cell)]) + "\n"

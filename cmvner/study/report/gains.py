@@ -9,7 +9,7 @@ from cmvner.corpus.prediction_alignment import align
 from cmvner.corpus.predictions import read_predictions
 from cmvner.errors import InputError
 from cmvner.scoring.bootstrap import CONFIDENCE_LEVEL, Interval, Resampling, gain_of, t_interval
-from cmvner.study.report.formats import Table
+from cmvner.study.report.formats import ReportTable
 from cmvner.study.report.frame import HYPERPARAMETERS
 from cmvner.study.report.names import DEV
 from cmvner.study.report.tables import reported_settings
@@ -30,7 +30,7 @@ _COLUMNS = [
 
 def gains_table(
     frame: pd.DataFrame, summary: pd.DataFrame, runs: Sequence[ScoredRun], unit: str
-) -> Table:
+) -> ReportTable:
     keys = [*_SAME_DATA, "windows", *HYPERPARAMETERS]
     repetitions = frame.sort_values("run").groupby([*keys, "method"])
     table = []
@@ -55,7 +55,7 @@ def gains_table(
             }
         )
     rows = pd.DataFrame(table, columns=_COLUMNS)
-    return Table("gains", "The gain of CMV over Single and First", rows, _notes(rows))
+    return ReportTable("gains", "The gain of CMV over Single and First", rows, _notes(rows))
 
 
 def _notes(rows: pd.DataFrame) -> list[str]:

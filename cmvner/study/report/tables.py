@@ -9,7 +9,7 @@ import pandas as pd
 
 from cmvner.recipes import slides
 from cmvner.recipes.published import published_rows
-from cmvner.study.report.formats import Table
+from cmvner.study.report.formats import ReportTable
 from cmvner.study.report.frame import HYPERPARAMETERS, MEASURES, extended_label
 from cmvner.study.report.names import DEV, TEST
 from cmvner.study.scored_runs import ScoredRun, sources_among
@@ -47,7 +47,7 @@ def best_on_dev(summary: pd.DataFrame) -> pd.DataFrame:
     return order.drop_duplicates(ROW).drop(columns="order")
 
 
-def score_tables(frame: pd.DataFrame, summary: pd.DataFrame) -> list[Table]:
+def score_tables(frame: pd.DataFrame, summary: pd.DataFrame) -> list[ReportTable]:
     """Their titles have the thesis's numbers only if some run has its model and corpus."""
     _warn_of_uneven_search(summary)
     tables = [_best_settings(summary), _first_against_cmv(frame), _final_scores(summary)]
@@ -67,7 +67,7 @@ def _warn_of_uneven_search(summary: pd.DataFrame) -> None:
         warn(f"{row.model}: the settings compared have from {row.min} to {row.max} runs each")
 
 
-def _best_settings(summary: pd.DataFrame) -> Table:
+def _best_settings(summary: pd.DataFrame) -> ReportTable:
     table = _with_published(_thesis_methods(best_on_dev(summary)))
     table["published_f1"] = table["published_dev_f1"]
     table["f1_gap"] = _gap(table, "f1")
@@ -75,10 +75,10 @@ def _best_settings(summary: pd.DataFrame) -> Table:
     published = [f"published_{name}" for name in HYPERPARAMETERS]
     table = _in_thesis_order(table)[["model", "method", *HYPERPARAMETERS, *columns, *published]]
     notes = [NO_DEV_SCORES if table.empty else _legend(table)]
-    return Table("table-6.1", "The best settings on development data", table, notes)
+    return ReportTable("table-6.1", "The best settings on development data", table, notes)
 
 
-def _first_against_cmv(frame: pd.DataFrame) -> Table:
+def _first_against_cmv(frame: pd.DataFrame) -> ReportTable:
     dev = _thesis_methods(frame[frame["split"] == DEV])
     setting = ["epochs", "learning_rate", "batch_size"]  # in the thesis's order
     keys = ["model", "published", "variant", *setting]
@@ -100,7 +100,7 @@ def _first_against_cmv(frame: pd.DataFrame) -> Table:
         f"{model}: First beats CMV in {of_model.sum()} of {len(of_model)} settings."
         for model, of_model in wins.groupby(table["model"])
     ]
-    return Table(
+    return ReportTable(
         "table-6.2",
         "Settings in which First beats CMV on development data",
         table[wins].drop(columns=["published", "variant"]),
@@ -108,7 +108,7 @@ def _first_against_cmv(frame: pd.DataFrame) -> Table:
     )
 
 
-def _final_scores(summary: pd.DataFrame) -> Table:
+def _final_scores(summary: pd.DataFrame) -> ReportTable:
     test = summary[summary["split"] == TEST]
     keys = [*ROW, *HYPERPARAMETERS]
     plain = test[~test["train_dev"]]
@@ -128,7 +128,7 @@ def _final_scores(summary: pd.DataFrame) -> Table:
     notes = ["No test scores." if table.empty else _legend(table)]
     if table.duplicated(["model", "method"]).any():
         notes.append("Where development data chose none of the settings tested, all are listed.")
-    return Table("table-6.3", "Results on test data", table, notes)
+    return ReportTable("table-6.3", "Results on test data", table, notes)
 
 
 def _legend(rows: pd.DataFrame) -> str:
@@ -201,7 +201,7 @@ def _in_thesis_order(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(method=table["name"] + table["variant"])
 
 
-def slides_table(frame: pd.DataFrame, runs: Sequence[ScoredRun]) -> Table | None:
+def slides_table(frame: pd.DataFrame, runs: Sequence[ScoredRun]) -> ReportTable | None:
     """The runs of the slides' recipes, if there are any, each beside its published figure."""
     rows = [
         row
@@ -221,7 +221,7 @@ def slides_table(frame: pd.DataFrame, runs: Sequence[ScoredRun]) -> Table | None
     )
     table = table[["recipe", "runs", "dev_f1", "f1", "f1_sd", "published_as", "published_f1"]]
     table = table.assign(f1_gap=_gap(table, "f1"))
-    return Table("slides", "The slides' systems on test data", table, [LEGEND])
+    return ReportTable("slides", "The slides' systems on test data", table, [LEGEND])
 
 
 def _slide_row(run: ScoredRun, scores: pd.DataFrame) -> dict[str, Any] | None:

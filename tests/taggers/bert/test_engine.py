@@ -44,6 +44,7 @@ def test_it_gives_tensorflows_answers(model, sentences, tiny_roberta):
 
 
 @pytest.mark.parametrize("engine", ["tensorflow", "openvino"])
+@pytest.mark.slow
 def test_bfloat16_keeps_nearly_every_tag(engine, reference_tagger):
     sentences = common.read_conll(TEST)[0]
     ours = words_of(ner.load(MODEL, 0, precision="bfloat16", engine=engine), sentences)

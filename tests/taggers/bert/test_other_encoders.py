@@ -100,6 +100,7 @@ def test_a_saved_folder_has_the_tensors_and_settings_of_transformers(name, tmp_p
 
 
 @pytest.mark.parametrize("name", ["distilbert", "electra-small"])
+@pytest.mark.slow
 def test_a_trained_model_predicts_the_same_once_saved(name, cli, small_corpus, tmp_path):
     flags = "--test_data", small_corpus, "--max_seq_length", 32, "--nocontext"
     flags += "--ner_model_dir", tmp_path / "model"

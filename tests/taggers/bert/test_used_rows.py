@@ -29,6 +29,7 @@ def trained(tiny_bert):
     return pairs
 
 
+@pytest.mark.slow
 def test_the_weights_and_predictions_are_those_of_the_whole_table(trained, tiny_bert):
     (whole, _), (narrow, _) = trained
     expected = dict(whole.arrays())

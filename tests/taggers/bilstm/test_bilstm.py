@@ -101,6 +101,7 @@ def test_the_shares_of_a_batch_add_up_to_it_even_with_dropout(stored, small_corp
     assert loss(4, seed=0) == pytest.approx(loss(1, seed=0), rel=1e-5) != loss(1, seed=1)
 
 
+@pytest.mark.slow
 def test_the_folder_needs_none_of_its_sources_and_each_text_is_embedded_once(
     flags, cli, tmp_path, monkeypatch
 ):
@@ -121,6 +122,7 @@ def test_the_folder_needs_none_of_its_sources_and_each_text_is_embedded_once(
     assert cli("report", tmp_path / "results", "--output_dir", tmp_path / "report").status == 0
 
 
+@pytest.mark.slow
 def test_annealing_and_the_best_epoch_survive_a_stop(flags, cli, tmp_path, monkeypatch):
     """The second epoch is the best. Four without gain halve the rate, and four more end the run."""
     weights, rates, steps, take = [], [], [], TrainingStep.take

@@ -54,6 +54,7 @@ def test_pools_are_flairs_and_no_document_affects_another(pooling, tmp_path):
         assert_close(found, np.vstack([expected[words:]] * 2))
 
 
+@pytest.mark.slow
 def test_a_saved_tagger_needs_no_file_of_an_lm(cli, small_corpus, tmp_path):
     ours = shutil.copytree(FORMATS / "lm-1", tmp_path / "lms" / "ours")
     flairs = shutil.copy(FLAIR / "forward-legacy.pt", ours.parent)

@@ -206,9 +206,11 @@ class _Borrowed(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if not self.live:
             return self._stream.readinto(buffer)
-        count = self._stream.readinto1(buffer)
-        self.line_ends += bytes(buffer[:count]).count(b"\n")
-        return count
+        # Not `readinto1`, which waits for more although it has bytes in its buffer.
+        arrived = self._stream.read1(len(buffer))
+        buffer[: len(arrived)] = arrived
+        self.line_ends += arrived.count(b"\n")
+        return len(arrived)
 
 
 def _is_regular(stream: Any) -> bool:

@@ -147,7 +147,7 @@ def test_standard_input_is_read_and_left_open(monkeypatch):
         (b"a", "klingon", "klingon is not a text encoding"),
         (b"a", "zlib", "zlib is not a text encoding"),
         (b"PK\x03\x04\x14\x00\x00\x00 a workbook", None, "file:1: has a zero byte"),
-        (gzip.compress(b"word\n" * 99)[:-9], None, "file: damaged gzip data"),
+        (gzip.compress(b"word\n" * 99, mtime=0)[:-9], None, "file: damaged gzip data"),
         ("ab".encode("utf-16")[:-1], None, "file: cannot be decoded"),
     ],
 )

@@ -131,6 +131,7 @@ class Settings:
     )
     precision: str = _devices("float32", PRECISIONS, "of hidden states, not of weights", _METHOD)
     xla: bool | None = _devices(None, None, "compile with XLA; by default, where it pays")
+    as_on_gpu: bool = _devices(False, None, "rehearse a GPU's way of compiling on the CPU")
     trust_network: bool = _devices(False, None, "allow several workers, which open a port each")
     join_seconds: int = _devices(300, POSITIVE, "how long to wait for the other workers")
 

@@ -11,6 +11,8 @@ import numpy as np
 
 Tensor = Any  # Decoding needs no TensorFlow, and the perceptron does without it.
 
+# Beyond this, a matrix for each position takes too much memory.
+_MOST_LABELS_IN_PAIRS = 64
 # Chains are decoded together until they hold this many scores, which is 8 MB.
 BATCH_SCORES = 1 << 20
 # Up to these sizes, trying every move is quicker than a shortcut.
@@ -23,10 +25,13 @@ _LEADERS, _FAVOURITES = 4, 2
 _FLOOR, _WELL_ABOVE_FLOOR = -300.0, -250.0
 
 
-def log_likelihood(logits: Tensor, label_ids: Tensor, mask: Tensor, transitions: Tensor) -> Tensor:
+def log_likelihood(
+    logits: Tensor, label_ids: Tensor, mask: Tensor, transitions: Tensor, in_pairs: bool = False
+) -> Tensor:
     """The log-likelihood of each labelling, [windows], from `logits` [windows, length, labels].
 
-    `mask` [windows, length] is 1 up to each window's end, and 0 after it.
+    `mask` [windows, length] is 1 up to each window's end, and 0 after it. `in_pairs` suits a GPU,
+    and needs a static length.
     """
     from cmvner.training.stack import tf
 
@@ -34,6 +39,8 @@ def log_likelihood(logits: Tensor, label_ids: Tensor, mask: Tensor, transitions:
     gold_score = tf.reduce_sum(labels * logits, [1, 2]) + tf.einsum(
         "wti,ij,wtj->w", labels[:, :-1], transitions, labels[:, 1:]
     )
+    if in_pairs and logits.shape[-1] <= _MOST_LABELS_IN_PAIRS:
+        return gold_score - _log_partition_in_pairs(logits, mask, transitions)
     return gold_score - _log_partition(logits, mask, transitions)
 
 
@@ -54,6 +61,31 @@ def _log_partition(logits: Tensor, mask: Tensor, transitions: Tensor) -> Tensor:
     forward = tf.concat([emitted[:1], tf.scan(advance, emitted[1:], emitted[0])], 0)
     gains = tf.math.log(tf.reduce_sum(forward, 2)) + peaks[..., 0]
     return tf.cast(tf.reduce_sum(gains * tf.cast(tf.transpose(mask), tf.float64), 0), tf.float32)
+
+
+def _log_partition_in_pairs(logits: Tensor, mask: Tensor, transitions: Tensor) -> Tensor:
+    """The same from a matrix of odds for each position, multiplied in pairs until one is left.
+
+    A GPU is slow over 512 small steps in a row, and this takes 9 large ones.
+    """
+    from cmvner.training.stack import tf
+
+    _, length, labels = logits.shape
+    padding = (0, (1 << length.bit_length()) - length)
+    logits = tf.cast(tf.pad(logits, [(0, 0), padding, (0, 0)]), tf.float64)
+    present = tf.pad(mask, [(0, 0), padding])[..., None, None] > 0
+    is_first = tf.equal(tf.range(logits.shape[1]), 0)[:, None, None]
+    moves = tf.where(is_first, tf.zeros([], tf.float64), tf.cast(transitions, tf.float64))
+    scores = logits[:, :, None] + moves  # [windows, length, previous label, label]
+    peaks = tf.stop_gradient(tf.reduce_max(scores, [2, 3], keepdims=True))
+    odds = tf.where(present, tf.exp(scores - peaks), tf.eye(labels, dtype=tf.float64))
+    total = tf.reduce_sum(peaks * tf.cast(present, tf.float64), [1, 2, 3])
+    while odds.shape[1] > 1:
+        pairs = tf.reshape(odds, [-1, odds.shape[1] // 2, 2, labels, labels])
+        odds = tf.matmul(*tf.unstack(pairs, axis=2))
+        peaks = tf.stop_gradient(tf.reduce_max(odds, [2, 3], keepdims=True))
+        odds, total = odds / peaks, total + tf.reduce_sum(tf.math.log(peaks), [1, 2, 3])
+    return tf.cast(total + tf.math.log(tf.reduce_sum(odds[:, 0, 0], 1)), tf.float32)
 
 
 def best_paths(logits: Sequence[np.ndarray], transitions: np.ndarray) -> list[np.ndarray]:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,7 @@ FILE_NAME = "checkpoint-logits-{}.npz"
 # A GPU computes gigabytes of logits between two timed saves, and they wait in memory.
 MOST_UNSAVED_BYTES = 128 << 20
 
-Batch = TypeVar("Batch", bound=Sequence[np.ndarray])
+Batch = Sequence[np.ndarray]
 
 
 class Entry(NamedTuple):
@@ -78,21 +78,23 @@ class LogitCache:
             self._save()
             notice(f"saved the prediction so far in {self._folder}")
 
-    def logits(self, batch: Batch, compute: Callable[[Batch], np.ndarray]) -> np.ndarray:
-        """What `compute` gave for this batch before the run was stopped, or else gives now."""
+    def recall(self, batch: Batch) -> np.ndarray | None:
+        """The logits that this batch got before the run was stopped."""
         key = self._key(batch)
         self._used.add(key)
-        if entry := self._earlier.pop(key, None):
-            self.seconds_recalled += entry.seconds
-            return entry.logits
-        started = time.monotonic()
-        logits = compute(batch)
-        now = time.monotonic()
-        self._unsaved[key] = Entry(logits, now - started)
+        if not (entry := self._earlier.pop(key, None)):
+            return None
+        self.seconds_recalled += entry.seconds
+        return entry.logits
+
+    def keep(self, batch: Batch, logits: np.ndarray, seconds: float) -> None:
+        key = self._key(batch)
+        self._used.add(key)
+        self._unsaved[key] = Entry(logits, seconds)
         self._unsaved_bytes += logits.nbytes
-        if now - self._saved_at >= self._interval or self._unsaved_bytes > MOST_UNSAVED_BYTES:
+        is_due = time.monotonic() - self._saved_at >= self._interval
+        if is_due or self._unsaved_bytes > MOST_UNSAVED_BYTES:
             self._save()
-        return logits
 
     def _key(self, batch: Batch) -> str:
         digest = hashlib.sha256(self._checkpoint)

@@ -22,7 +22,7 @@ class Model(ABC):
     clipped_by_row: Collection[str] = ()
     # This limits the norm of all the gradients together. Without it, each is clipped by itself.
     global_clip_norm: float | None = None
-    xla = xla_is_required = show_progress = False
+    xla = xla_is_required = as_on_gpu = show_progress = False
     # A prediction that may be stopped keeps its outputs here.
     logit_cache: LogitCache | None = None
 
@@ -44,6 +44,16 @@ class Model(ABC):
     @property
     def trainable(self) -> dict[str, Any]:
         return self.weights
+
+    @property
+    def group_sizes(self) -> list[int]:
+        """Of the runs of `trainable` that are updated together. Alike groups share a program."""
+        return [len(self.trainable)]
+
+    @property
+    def compiles_all(self) -> bool:
+        """Whether XLA also takes what a CPU does faster without it, to spare a GPU's host."""
+        return self.xla and self.as_on_gpu
 
     def drop_xla(self) -> None:
         self.xla = False

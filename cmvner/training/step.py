@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cmvner.errors import CommandError
+from cmvner.training.compiling import compiled, in_groups
 from cmvner.training.model import Model
 from cmvner.training.optimizers import SGD, AdamW
 from cmvner.training.stack import tf, tf_variable
@@ -42,9 +43,9 @@ class TrainingStep:
 
         signatures = model.share_signature, tf.TensorSpec([], tf.float32)
         self._gradients_of = model.on_shares(self._compute_gradients, *signatures)
-        self._add = self._on_replicas(lambda *pair: tf.nest.map_structure(tf.add, *pair))
-        self._combine = self._on_replicas(self._all_reduce)
-        self._update = self._on_replicas(self._apply)
+        self._add = tf.function(self._on_replicas(self._sum), autograph=False)
+        self._descend = tf.function(self._clip_and_update, autograph=False)
+        self._compiled_norms = compiled(_squared_norms)
 
     def state(self) -> dict[str, tf.Variable]:
         """Every variable that a step changes, by name."""
@@ -68,12 +69,12 @@ class TrainingStep:
         stop: Callable[[], bool] | None = None,
     ) -> tuple[float, bool]:
         """Update the weights. Returns the loss, and whether `stop()` was true on any worker."""
+        self.optimizer.prepare(step, rate)
         while True:
             scale = tf.constant(self.loss_scale)
             summed = reduce(self._add, (self._gradients_of(shares, scale) for shares in passes))
-            stopping = tf.constant(float(bool(stop and stop())))
-            gradients, factors, figures = self._combine(summed, scale, stopping)
-            loss, norm, stops = self._devices.first(figures).numpy().tolist()
+            figures = self._descend(summed, scale, tf.constant(float(bool(stop and stop()))))
+            loss, norm, stops = figures.numpy().tolist()  # The step's one wait for the device.
             if math.isfinite(loss) and math.isfinite(norm):
                 break
             if not math.isfinite(loss) or self.loss_scale == 1:
@@ -84,31 +85,23 @@ class TrainingStep:
                 )
             # float16 overflowed. Keras would skip the batch; we take it again at half the scale.
             self.loss_scale, self.steps_at_scale = self.loss_scale / 2, 0
-            del summed, gradients
+            del summed
 
-        self.optimizer.prepare(step, rate, self._devices.first(factors))
-        self._update(gradients)
         self.steps_at_scale += 1
         if self._scales_loss and self.steps_at_scale == STEPS_UNTIL_SCALE_DOUBLES:
             self.loss_scale, self.steps_at_scale = self.loss_scale * 2, 0
         return loss, stops > 0
 
-    def _apply(self, tensors: list[tf.Tensor]) -> None:
-        # This is traced after the first gradients, which have shown whether XLA works.
-        fused = self.model.xla and self._devices.replicas == 1
-        self.optimizer.apply(tensors, fused)
-
     def _on_replicas(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        run = self._devices.strategy.run
-        return tf.function(lambda *args: run(function, args), autograph=False)
+        return lambda *arguments: self._devices.strategy.run(function, arguments)
 
-    def _compute_gradients(self, share: Any, scale: tf.Tensor) -> Gradients:
+    def _compute_gradients(self, share: Any, scale: tf.Tensor) -> tf.Tensor:
         weights = self.model.trainable
         with tf.GradientTape() as tape:
             loss = self.model.loss(share)
             scaled_loss = loss * scale
         gradients = tape.gradient(scaled_loss, {n: tf_variable(w) for n, w in weights.items()})
-        return Gradients(
+        computed = Gradients(
             loss,
             # Dense, because the moments of all rows decay at each step.
             [
@@ -121,26 +114,67 @@ class TrainingStep:
                 if name in weights
             },
         )
+        self._layout = tf.nest.map_structure(tf.TensorSpec.from_tensor, computed)
+        return _packed(computed)
+
+    def _sum(self, *packed: tf.Tensor) -> tf.Tensor:
+        return _packed(tf.nest.map_structure(tf.add, *map(self._unpacked, packed)))
+
+    def _unpacked(self, packed: tf.Tensor) -> Gradients:
+        specs = tf.nest.flatten(self._layout)
+        tensors = tf.raw_ops.OptionalGetValue(
+            optional=packed,
+            output_types=[spec.dtype for spec in specs],
+            output_shapes=[spec.shape for spec in specs],
+        )
+        return tf.nest.pack_sequence_as(self._layout, tensors)
+
+    def _clip_and_update(self, summed: Any, scale: tf.Tensor, stop: tf.Tensor) -> tf.Tensor:
+        """Gives the loss, the gradient's norm and the workers that were told to stop.
+
+        This is traced after the first gradients, which have shown whether XLA works.
+        """
+        gradients, factors, figures = self._on_replicas(self._all_reduce)(summed, scale, stop)
+        apply = partial(self._on_replicas(self.optimizer.apply), gradients, factors)
+        if self.model.xla and isinstance(self.optimizer, AdamW):
+            apply_compiled = self._on_replicas(self.optimizer.apply_compiled)
+            apply_compiled(gradients, factors, self.model.group_sizes)
+        elif self._scales_loss:
+            tf.cond(self._devices.first(factors)[0] > 0, apply, lambda: None)
+        else:
+            apply()
+        return self._devices.first(figures)
 
     def _all_reduce(
-        self, own: Gradients, scale: tf.Tensor, stop: tf.Tensor
+        self, packed: tf.Tensor, scale: tf.Tensor, stop: tf.Tensor
     ) -> tuple[list[tf.Tensor], tf.Tensor, tf.Tensor]:
         """Sum over replicas, and find the factor that unscales and clips each tensor.
 
         Clipping before the sum, as Keras 3 does, would make results depend on the replica count.
+        After an overflow, the factors are 0.
         """
-        total, stops = own, stop
+        model, total, stops = self.model, self._unpacked(packed), stop
         if self._devices.replicas > 1:
             # All-reduce goes by each tensor's device, which a function's inputs do not state.
-            addends = tf.nest.map_structure(tf.identity, (own, stop))
+            addends = total, tf.identity(stop)
             total, stops = tf.distribute.get_replica_context().all_reduce("SUM", addends)
-        by_row = total.squared_row_norms
-        squared_norms = [
-            by_row[name] if name in by_row else 2 * tf.nn.l2_loss(tensor)
-            for name, tensor in zip(self.model.trainable, total.tensors, strict=True)
-        ]
-        norms = tf.sqrt(tf.stack(squared_norms)) / scale
+        by_row = {name: tf.sqrt(squared) for name, squared in total.squared_row_norms.items()}
+        measured = map(by_row.get, model.trainable, total.tensors)
+        squared_norms = self._compiled_norms if model.compiles_all else _squared_norms
+        squares = [squared_norms(group) for group in in_groups(measured, model.group_sizes)]
+        norms = tf.sqrt(tf.concat(squares, 0)) / scale
+        norm = tf.norm(norms)
         factors = CLIP_NORM / tf.maximum(norms, CLIP_NORM) / scale
-        if limit := self.model.global_clip_norm:
-            factors = tf.ones_like(norms) * limit / tf.maximum(tf.norm(norms), limit) / scale
-        return total.tensors, factors, tf.stack([total.loss, tf.norm(norms), stops])
+        if limit := model.global_clip_norm:
+            factors = tf.ones_like(norms) * limit / tf.maximum(norm, limit) / scale
+        factors = tf.where(tf.math.is_finite(norm + total.loss), factors, 0.0)
+        return total.tensors, factors, tf.stack([total.loss, norm, stops])
+
+
+def _packed(gradients: Gradients) -> tf.Tensor:
+    """One tensor that refers to them all. Python takes milliseconds to hand over hundreds."""
+    return tf.raw_ops.OptionalFromValue(components=tf.nest.flatten(gradients))
+
+
+def _squared_norms(tensors: list[tf.Tensor]) -> tf.Tensor:
+    return 2 * tf.stack([tf.nn.l2_loss(tensor) for tensor in tensors])

@@ -144,8 +144,14 @@ class Share(NamedTuple):
 
 
 def share_of_batch(
-    batch: Examples, part: np.ndarray, seeds: np.ndarray, pad_id: int, arrange: Arrange
+    batch: Examples,
+    part: np.ndarray,
+    seeds: np.ndarray,
+    pad_id: int,
+    arrange: Arrange,
+    length: int | None = None,
 ) -> Share:
+    """Without a `length`, the labels end with the longest window."""
     # The original divides by the whole padded batch. With a smaller divisor, Adam's epsilon
     # and the clipping would act differently.
     divisor = np.float32(batch.token_ids.size)
@@ -158,7 +164,7 @@ def share_of_batch(
     windows = without_padding(token_ids, pad_id)
     lengths = np.array([len(window) for window in windows])
     rows = lay_out(windows, *arrange(lengths.tolist()), pad_id)
-    length = lengths.max()  # Positions past a window's end weigh nothing.
+    length = length or lengths.max()  # Positions past a window's end weigh nothing.
     places = rows.starts[:, None] + np.minimum(np.arange(length), lengths[:, None] - 1)
-    labelled = label_ids[:, :length], weights[:, :length]
-    return Share(rows[:3], places.astype(np.int32), *labelled, divisor, seeds)
+    labelled = (np.pad(array, [(0, 0), (0, length)])[:, :length] for array in (label_ids, weights))
+    return Share(rows[:3], places, *labelled, divisor, seeds)

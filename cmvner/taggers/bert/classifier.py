@@ -1,8 +1,10 @@
 """BERT under a time-distributed dense head, on its devices: its loss and its predictions."""
 
+import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -32,11 +34,11 @@ INTEGERS = tf.TensorSpec([None, None], tf.int32)
 class TokenClassifier(Model, Predictor):
     share_signature = batches.Share(
         rows=(INTEGERS,) * 3,
-        places=INTEGERS,
+        places=tf.TensorSpec([None, None], tf.int64),
         label_ids=INTEGERS,
         weights=tf.TensorSpec([None, None], tf.float32),
         divisor=tf.TensorSpec([], tf.float32),
-        seeds=tf.TensorSpec([None, 2], tf.int32),
+        seeds=tf.TensorSpec([None, 2], tf.int64),
     )
     # The original takes these two norms over the gathered rows, before repeated ids are summed.
     clipped_by_row = (PIECES, SEGMENTS)
@@ -61,9 +63,10 @@ class TokenClassifier(Model, Predictor):
             self.head = head = TimeDistributedDense(encoder.width, task)
         self.precision, xla = encoder.precision, settings.xla
         block_weights = 12 * self.config.hidden_size**2 * self.config.num_hidden_layers
-        worthwhile = self.devices.on_gpu or block_weights > XLA_WORTHWHILE_WEIGHTS
+        self.as_on_gpu = self.devices.on_gpu or settings.as_on_gpu
+        worthwhile = self.as_on_gpu or block_weights > XLA_WORTHWHILE_WEIGHTS
         self.xla, self.xla_is_required = worthwhile if xla is None else xla, bool(xla)
-        encoder.kernels.define(self.xla, self.devices.on_gpu)
+        self._define()
 
         source.check()
         self.weights = dict([*encoder.named_weights(), *head.named_weights()])
@@ -93,23 +96,29 @@ class TokenClassifier(Model, Predictor):
             return {}
         return self._used.from_whole_state(self.weights[PIECES].numpy(), read)
 
+    @property
+    def group_sizes(self) -> list[int]:
+        """The embeddings, each block and the head."""
+        groups = groupby(self.trainable, lambda name: re.findall(r"\.layer\.\d+", name))
+        return [len(list(names)) for _, names in groups]
+
     def drop_xla(self) -> None:
         super().drop_xla()
-        self.encoder.kernels.define(xla=False)
+        self._define()
 
-    @property
-    def few_shapes(self) -> bool:
-        """XLA compiles each shape anew, which on a GPU takes as long as dozens of steps."""
-        return self.xla and self.devices.on_gpu
+    def _define(self) -> None:
+        self.encoder.define(self.xla, self.compiles_all)
+        self.head.define(self.compiles_all)
 
     def split_batch(
         self, batch: Examples, parts: int, random: np.random.Generator
     ) -> list[batches.Share]:
         seeds = random.integers(2**31, size=(parts, 1 + 2 * self.config.num_hidden_layers, 2))
         members = np.array_split(np.arange(len(batch.token_ids)), parts)
+        length = self.task.max_seq_length if self.compiles_all else None
         return [
-            batches.share_of_batch(batch, part, own_seeds, self.pad_id, self._arrange)
-            for part, own_seeds in zip(members, seeds.astype(np.int32), strict=True)
+            batches.share_of_batch(batch, part, own_seeds, self.pad_id, self._arrange, length)
+            for part, own_seeds in zip(members, seeds, strict=True)
         ]
 
     def loss(self, share: batches.Share) -> tf.Tensor:
@@ -120,7 +129,7 @@ class TokenClassifier(Model, Predictor):
         return self.head(self.encoder(rows))
 
     def _arrange(self, lengths: Sequence[int]) -> tuple[batches.Rows, int]:
-        if self.few_shapes:
+        if self.compiles_all:  # Each new shape takes as long to compile as hundreds of steps.
             longest = round_up(self.task.max_seq_length, XLA_WIDTH_MULTIPLE)
             return batches.standard_rows(lengths, longest)
         return batches.cheapest_rows(lengths, XLA_WIDTH_MULTIPLE if self.xla else 1)
@@ -129,14 +138,14 @@ class TokenClassifier(Model, Predictor):
         return self.weights["crf.transitions"].numpy()
 
     def _batches(self, windows: list[np.ndarray], width: int) -> Iterator[tuple[list[int], Batch]]:
-        layout = self.devices.replicas, self.pad_id, self.few_shapes
-        pieces = GPU_BATCH_PIECES if self.devices.on_gpu else CPU_BATCH_PIECES
+        layout = self.devices.replicas, self.pad_id, self.compiles_all
+        pieces = GPU_BATCH_PIECES if self.as_on_gpu else CPU_BATCH_PIECES
         return batches.prediction_batches(windows, width, pieces, *layout)
 
-    def _compute(self, batch: Batch) -> np.ndarray:
+    def _compute(self, batch: Batch) -> tf.Tensor:
         parts = (np.split(array, self.devices.replicas) for array in batch[:3])
         logits = self._logits(list(zip(*parts, strict=True)))
-        return self.devices.strategy.gather(logits, axis=0).numpy()
+        return self.devices.strategy.gather(logits, axis=0)
 
 
 class FeatureReader(TokenClassifier):
@@ -157,10 +166,8 @@ class FeatureReader(TokenClassifier):
 
     def features(self, windows: list[np.ndarray]) -> Iterator[tuple[int, np.ndarray]]:
         """Each window's number, and the mean of its last layers, [pieces, hidden]."""
-        for members, batch in self._batches(windows, self.task.max_seq_length):
-            hidden = self._logits_of(batch)
-            for member, start in zip(members, batch.starts, strict=True):
-                yield member, hidden[start : start + len(windows[member])]
+        for members, outputs in self._outputs(windows, self.task.max_seq_length):
+            yield from zip(members, outputs, strict=True)
 
 
 def _as_tensor(array: np.ndarray) -> tf.Tensor:

@@ -195,7 +195,7 @@ class RenumberedConfig(EncoderConfig):
 
 def encoder_shapes(config: EncoderConfig) -> Shapes:
     """Every tensor of the encoder, under its name in transformers. Kernels are [inputs, units]."""
-    width, hidden, inner = config.embedding_width, config.hidden_size, config.intermediate_size
+    width, hidden = config.embedding_width, config.hidden_size
     shapes: Shapes = {
         PIECES: (config.vocab_size, width),
         SEGMENTS: (config.type_vocab_size, width),
@@ -206,7 +206,15 @@ def encoder_shapes(config: EncoderConfig) -> Shapes:
     if config.projects_embeddings:
         shapes["embeddings_project.weight"] = (width, hidden)
         shapes["embeddings_project.bias"] = (hidden,)
-    block = {
+    for index in range(config.num_hidden_layers):
+        for name, shape in block_shapes(config).items():
+            shapes[f"encoder.layer.{index}.{name}"] = shape
+    return shapes
+
+
+def block_shapes(config: EncoderConfig) -> Shapes:
+    hidden, inner = config.hidden_size, config.intermediate_size
+    layers = {
         "attention.self.query": (hidden, hidden),
         "attention.self.key": (hidden, hidden),
         "attention.self.value": (hidden, hidden),
@@ -216,10 +224,9 @@ def encoder_shapes(config: EncoderConfig) -> Shapes:
         "output.dense": (inner, hidden),
         "output.LayerNorm": (hidden,),
     }
-    for index in range(config.num_hidden_layers):
-        for name, shape in block.items():
-            shapes[f"encoder.layer.{index}.{name}.weight"] = shape
-            shapes[f"encoder.layer.{index}.{name}.bias"] = shape[-1:]
+    shapes: Shapes = {}
+    for name, shape in layers.items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[-1:]}
     return shapes
 
 

@@ -5,23 +5,26 @@ Weights start at zero, because every one of them is then loaded.
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from cmvner.settings import Settings
-from cmvner.taggers.bert.config import MASKED, PIECES, EncoderConfig
+from cmvner.taggers.bert.block import Block
+from cmvner.taggers.bert.config import MASKED, PIECES, EncoderConfig, block_shapes
 from cmvner.taggers.bert.kernels import Kernels
 from cmvner.taggers.bert.sources import ModelSource
 from cmvner.training import crf
+from cmvner.training.compiling import compiled, compiled_with_gradient
 from cmvner.training.stack import dtype_of, keras, tf, tf_variable
 from common import Task
 
 NamedWeights = Iterator[tuple[str, Any]]
 
 
-def dense(inputs: int, units: int, dtype: str) -> keras.layers.Dense:
-    layer = keras.layers.Dense(units, kernel_initializer="zeros", dtype=dtype)
+def dense(inputs: int, units: int) -> keras.layers.Dense:
+    layer = keras.layers.Dense(units, kernel_initializer="zeros", dtype="float32")
     layer.build((None, inputs))
     return layer
 
@@ -30,27 +33,9 @@ def tensor(weight: Any) -> tf.Tensor:
     return tf.convert_to_tensor(tf_variable(weight))
 
 
-class ResidualNorm(keras.layers.Layer):
-    """Dropout on an update, the residual sum, and layer normalization."""
-
-    def __init__(self, size: int, kernels: Kernels) -> None:
-        super().__init__(dtype="float32", autocast=False)
-        self.kernels = kernels
-        self.scale = self.add_weight(name="scale", shape=(size,), initializer="zeros")
-        self.shift = self.add_weight(name="shift", shape=(size,), initializer="zeros")
-        self.built = True
-
-    def call(self, residual: tf.Tensor, update: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
-        dropout = self.kernels.dropout_factors(update, seed)
-        norm = tensor(self.scale), tensor(self.shift)
-        return self.kernels.add_and_norm(residual, update, *norm, *dropout)
-
-
-def named_weights_of(layers: dict[str, keras.layers.Layer]) -> NamedWeights:
-    for name, layer in layers.items():
-        scale, shift = layer.weights
-        yield f"{name}.weight", scale
-        yield f"{name}.bias", shift
+def named_weights_of(name: str, layer: keras.layers.Dense) -> NamedWeights:
+    yield f"{name}.weight", layer.kernel
+    yield f"{name}.bias", layer.bias
 
 
 class UsedRows(keras.layers.Layer):
@@ -66,7 +51,7 @@ class UsedRows(keras.layers.Layer):
         self._used = np.zeros(shape[0], bool)
         self._used[token_ids] = self._used[pad_id] = True
         self._count = int(self._used.sum())
-        self._places = np.where(self._used, self._used.cumsum() - 1, self._count).astype(np.int32)
+        self._places = np.where(self._used, self._used.cumsum() - 1, self._count)
         self.table = self.add_weight(
             name="used", shape=(self._count + 1, shape[1]), initializer="zeros"
         )
@@ -106,75 +91,44 @@ class UsedRows(keras.layers.Layer):
 class Embeddings(keras.layers.Layer):
     """Always float32, which keeps the gradients of the tables sparse."""
 
-    def __init__(self, config: EncoderConfig, kernels: Kernels, used: UsedRows | None) -> None:
+    def __init__(self, config: EncoderConfig, used: UsedRows | None) -> None:
         super().__init__(dtype="float32")
-        self.used = used
+        self.used, width = used, config.embedding_width
         self.pieces, self.segments, self.positions = (
-            self.add_weight(name=name, shape=(rows, config.embedding_width), initializer="zeros")
+            self.add_weight(name=name, shape=(rows, width), initializer="zeros")
             for name, rows in [
                 ("pieces", config.vocab_size),
                 ("segments", config.type_vocab_size),
                 ("positions", config.max_position_embeddings),
             ]
         )
-        self.norm = ResidualNorm(config.embedding_width, kernels)
+        self.scale = self.add_weight(name="scale", shape=(width,), initializer="zeros")
+        self.shift = self.add_weight(name="shift", shape=(width,), initializer="zeros")
         self.built = True
+
+    def define(self, kernels: Kernels, xla: bool) -> None:
+        # Dropout comes before the norm in keras-bert, and so in the published runs.
+        def normalize(summed: tf.Tensor, scale: tf.Tensor, shift: tf.Tensor, seed: Any) -> Any:
+            return kernels.add_and_norm(0, summed, scale, shift, kernels.dropout_mask(summed, seed))
+
+        self._normalize = compiled_with_gradient(normalize, 3) if xla else normalize
 
     def call(self, token_ids: tf.Tensor, positions: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
         # Gathering from a variable itself would make TensorFlow copy it at every update.
-        token_ids, positions = tf.reshape(token_ids, [-1]), tf.reshape(positions, [-1])
         look_up = self.used.look_up if self.used else tf.gather
         summed = (
             look_up(tensor(self.pieces), token_ids)
             + tf.gather(tensor(self.segments), tf.zeros_like(token_ids))
             + tf.gather(tensor(self.positions), positions)
         )
-        # Dropout comes before the norm in keras-bert, and so in the published runs.
-        return self.norm(tf.zeros([]), summed, seed=seed)
+        return self._normalize(summed, tensor(self.scale), tensor(self.shift), seed)
 
     def named_weights(self) -> NamedWeights:
         yield "word_embeddings.weight", self.pieces
         yield "token_type_embeddings.weight", self.segments
         yield "position_embeddings.weight", self.positions
-        yield from named_weights_of({"LayerNorm": self.norm})
-
-
-class TransformerBlock(keras.layers.Layer):
-    def __init__(self, config: EncoderConfig, kernels: Kernels, dtype: str) -> None:
-        super().__init__(dtype=dtype)
-        hidden, inner = config.hidden_size, config.intermediate_size
-        self.kernels = kernels
-        self.query, self.key, self.value, self.attention_output = (
-            dense(hidden, hidden, dtype) for _ in range(4)
-        )
-        self.attention_norm = ResidualNorm(hidden, kernels)
-        self.expand, self.contract = dense(hidden, inner, dtype), dense(inner, hidden, dtype)
-        self.output_norm = ResidualNorm(hidden, kernels)
-        self.built = True
-
-    def call(self, hidden: tf.Tensor, bias: tf.Tensor, seeds: tf.Tensor | None) -> tf.Tensor:
-        first, second = (None, None) if seeds is None else (seeds[0], seeds[1])
-        attend = self.kernels.attend_to_predict if seeds is None else self.kernels.attend
-        context = attend(self.query(hidden), self.key(hidden), self.value(hidden), bias)
-        hidden = self.attention_norm(hidden, self.attention_output(context), seed=first)
-
-        kernel, shift = (tf.cast(tensor(weight), hidden.dtype) for weight in self.contract.weights)
-        projected = self.kernels.activate_and_project(self.expand(hidden), kernel)
-        return self.output_norm(hidden, tf.nn.bias_add(projected, shift), seed=second)
-
-    def named_weights(self) -> NamedWeights:
-        return named_weights_of(
-            {
-                "attention.self.query": self.query,
-                "attention.self.key": self.key,
-                "attention.self.value": self.value,
-                "attention.output.dense": self.attention_output,
-                "attention.output.LayerNorm": self.attention_norm,
-                "intermediate.dense": self.expand,
-                "output.dense": self.contract,
-                "output.LayerNorm": self.output_norm,
-            }
-        )
+        yield "LayerNorm.weight", self.scale
+        yield "LayerNorm.bias", self.shift
 
 
 class Encoder(keras.layers.Layer):
@@ -189,21 +143,31 @@ class Encoder(keras.layers.Layer):
         super().__init__(dtype="float32")
         config, precision = source.config, dtype_of(settings.precision)
         self.source, self.precision, self.width = source, precision, config.hidden_size
-        self.kernels, self.frozen = Kernels(config, settings.dropout), settings.freeze_encoder
+        self.dropout, self.frozen = settings.dropout, settings.freeze_encoder
         used = None
         if training_ids is not None and not self.frozen:
             used = UsedRows(
                 training_ids, source.pad_id, (config.vocab_size, config.embedding_width)
             )
-        self.embeddings = Embeddings(config, self.kernels, used)
+        self.embeddings = Embeddings(config, used)
         self.projection = None
         if config.projects_embeddings:
-            self.projection = dense(config.embedding_width, self.width, "float32")
-        policy = precision if precision == "float32" else f"mixed_{precision}"
+            self.projection = dense(config.embedding_width, self.width)
         self.blocks = [
-            TransformerBlock(config, self.kernels, policy) for _ in range(config.num_hidden_layers)
+            {
+                name: self.add_weight(name=name, shape=shape, initializer="zeros")
+                for name, shape in block_shapes(config).items()
+            }
+            for _ in range(config.num_hidden_layers)
         ]
         self.built = True
+
+    def define(self, xla: bool, whole: bool) -> None:
+        """Choose what XLA compiles in all that is traced from now on, as for a `Block`."""
+        config = self.source.config
+        self._block = Block(config, self.dropout, xla, whole)
+        self._unpack = compiled(self._inputs_of, xla and whole)
+        self.embeddings.define(Kernels(config, self.dropout, xla=False), xla and whole)
 
     def call(self, rows: tuple[tf.Tensor, ...], seeds: tf.Tensor | None = None) -> tf.Tensor:
         *_, last = self.hidden_states(rows, seeds)
@@ -211,7 +175,23 @@ class Encoder(keras.layers.Layer):
 
     def hidden_states(self, rows: Any, seeds: tf.Tensor | None) -> Iterator[tf.Tensor]:
         """Those of each block in turn."""
-        token_ids, positions, owners = rows
+        first_seed, block_seeds = None, [None] * len(self.blocks)
+        if seeds is not None:
+            first_seed, block_seeds = seeds[0], tf.split(seeds[1:], len(self.blocks))
+        token_ids, positions, bias = self._unpack(*rows)
+        hidden = self.embeddings(token_ids, positions, seed=first_seed)
+        if self.projection is not None:
+            hidden = self.projection(hidden)
+        hidden = tf.cast(hidden, self.precision)
+        for weights, own_seeds in zip(self.blocks, block_seeds, strict=True):
+            values = {name: tensor(weight) for name, weight in weights.items()}
+            hidden = self._block(values, hidden, bias, own_seeds)
+            yield hidden
+
+    def _inputs_of(
+        self, token_ids: tf.Tensor, positions: tf.Tensor, owners: tf.Tensor
+    ) -> tuple[tf.Tensor, ...]:
+        """The flat ids and positions, and attention's bias, [rows, 1, width, width]."""
         same_window = tf.equal(owners[:, :, None], owners[:, None, :])
         visible = same_window & tf.not_equal(token_ids, self.source.pad_id)[:, None, :]
         bias = tf.cast(tf.where(visible, 0.0, MASKED)[:, None], self.precision)
@@ -220,23 +200,17 @@ class Encoder(keras.layers.Layer):
         if (uncounted := config.uncounted_id(self.source.pad_id)) is not None:
             positions = _passing_over(tf.equal(token_ids, uncounted), positions)
         positions += config.first_position
-        hidden = self.embeddings(token_ids, positions, seed=None if seeds is None else seeds[0])
-        if self.projection is not None:
-            hidden = self.projection(hidden)
-        hidden = tf.cast(hidden, self.precision)
-        for index, block in enumerate(self.blocks):
-            block_seeds = None if seeds is None else seeds[1 + 2 * index : 3 + 2 * index]
-            hidden = block(hidden, bias, seeds=block_seeds)
-            yield hidden
+        # TensorFlow computes with int32 on the host, which would then wait for a GPU.
+        return *(tf.cast(tf.reshape(ids, [-1]), tf.int64) for ids in (token_ids, positions)), bias
 
     def named_weights(self) -> NamedWeights:
         """Every weight, under the names of `config.encoder_shapes`."""
         for name, weight in self.embeddings.named_weights():
             yield f"embeddings.{name}", weight
         if self.projection is not None:
-            yield from named_weights_of({"embeddings_project": self.projection})
-        for index, block in enumerate(self.blocks):
-            for name, weight in block.named_weights():
+            yield from named_weights_of("embeddings_project", self.projection)
+        for index, weights in enumerate(self.blocks):
+            for name, weight in weights.items():
                 yield f"encoder.layer.{index}.{name}", weight
 
 
@@ -257,23 +231,43 @@ class TimeDistributedDense(keras.layers.Layer):
 
     def __init__(self, width: int, task: Task) -> None:
         super().__init__(dtype="float32")
-        self.task, self.dense = task, dense(width, len(task.labels), "float32")
+        self.task, self.dense = task, dense(width, len(task.labels))
         if task.crf:
             shape = (len(task.labels),) * 2
             self.transitions = self.add_weight(name="crf", shape=shape, initializer="zeros")
         self.built = True
 
+    def define(self, xla: bool) -> None:
+        """With `xla`, the loss is compiled, and takes only windows of the task's full length."""
+        length = self.task.max_seq_length if xla else None
+        loss = partial(_crf_loss, length) if self.task.crf else _cross_entropy
+        self._loss = compiled_with_gradient(loss, 1 + self.task.crf) if xla else loss
+
     def call(self, hidden: tf.Tensor) -> tf.Tensor:
         return self.dense(hidden)
 
     def summed_loss(self, logits: tf.Tensor, label_ids: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
-        if self.task.crf:  # The chain begins after [CLS].
-            chain = logits[:, 1:], label_ids[:, 1:], weights[:, 1:]
-            return -tf.reduce_sum(crf.log_likelihood(*chain, tensor(self.transitions)))
-        gold = tf.one_hot(label_ids, logits.shape[-1]) * weights[..., None]
-        return -tf.reduce_sum(gold * tf.nn.log_softmax(logits))
+        transitions = [tensor(self.transitions)] if self.task.crf else []
+        return self._loss(logits, *transitions, label_ids, weights)
 
     def named_weights(self) -> NamedWeights:
-        yield from named_weights_of({"classifier": self.dense})
+        yield from named_weights_of("classifier", self.dense)
         if self.task.crf:
             yield "crf.transitions", self.transitions
+
+
+def _cross_entropy(logits: tf.Tensor, label_ids: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    gold = tf.one_hot(label_ids, logits.shape[-1]) * weights[..., None]
+    return -tf.reduce_sum(gold * tf.nn.log_softmax(logits))
+
+
+def _crf_loss(
+    length: int | None,
+    logits: tf.Tensor,
+    transitions: tf.Tensor,
+    label_ids: tf.Tensor,
+    weights: tf.Tensor,
+) -> tf.Tensor:
+    logits = tf.ensure_shape(logits, [None, length, None])
+    chain = logits[:, 1:], label_ids[:, 1:], weights[:, 1:]  # It begins after [CLS].
+    return -tf.reduce_sum(crf.log_likelihood(*chain, transitions, in_pairs=length is not None))

@@ -1,11 +1,13 @@
 """From encoded windows to their labels, whatever computes the logits: TensorFlow or an engine."""
 
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cmvner.taggers.bert import batches
 from cmvner.taggers.bert.batches import Batch, round_up
@@ -42,8 +44,8 @@ class Predictor(ABC):
         """The windows in batches that suit the device, with the numbers of those in each."""
 
     @abstractmethod
-    def _compute(self, batch: Batch) -> np.ndarray:
-        """The logits, [rows × width, labels]."""
+    def _compute(self, batch: Batch) -> ArrayLike:
+        """The logits, [rows × width, labels]. A GPU may still be computing them."""
 
     def save(self, folder: StrPath, trained_with: Mapping[str, Any]) -> None:
         save_model(folder, self.config, self.task, self.tokenizer, self.arrays(), trained_with)
@@ -65,22 +67,35 @@ class Predictor(ABC):
 
         transitions = self._transitions() if self.task.crf else None
         with Progress("predicting", len(distinct), "windows", shown=self.show_progress) as progress:
-            for members, batch in self._batches(distinct, round_up(token_ids.shape[1], 8)):
-                logits = self._logits_of(batch)
-                placed = zip(members, batch.starts, strict=True)
-                own = [logits[start : start + len(distinct[member])] for member, start in placed]
+            for members, logits in self._outputs(distinct, round_up(token_ids.shape[1], 8)):
                 for member, decoded in zip(
-                    members, _decode(own, transitions, marginals), strict=True
+                    members, _decode(logits, transitions, marginals), strict=True
                 ):
                     for index in groups[member]:
                         yield index, *decoded
                     progress.advance()
 
-    def _logits_of(self, batch: Batch) -> np.ndarray:
-        with self._lock:
-            report_progress()
-            logit_cache = self.logit_cache
-            return logit_cache.logits(batch, self._compute) if logit_cache else self._compute(batch)
+    def _outputs(
+        self, windows: list[np.ndarray], width: int
+    ) -> Iterator[tuple[list[int], list[np.ndarray]]]:
+        """The numbers of each batch's windows, and their logits.
+
+        A batch is handed over once the next has started, so a GPU works while the votes are counted.
+        """
+        cache, finished = self.logit_cache, []
+        for members, batch in self._batches(windows, width):
+            with self._lock:
+                report_progress()
+                started, recalled = time.monotonic(), cache.recall(batch) if cache else None
+                coming = self._compute(batch) if recalled is None else recalled
+            yield from finished
+            logits = np.asarray(coming)
+            if cache and recalled is None:
+                cache.keep(batch, logits, time.monotonic() - started)
+            placed = zip(members, batch.starts, strict=True)
+            own = [logits[start : start + len(windows[member])] for member, start in placed]
+            finished = [(members, own)]
+        yield from finished
 
 
 def _decode(

@@ -1,0 +1,88 @@
+#!/usr/bin/env python3
+"""Time the host's share of a step on a GPU's path, side by side with another checkout.
+
+A GPU waits while the host dispatches its work. The network here has BERT Base's depth and a width of
+8, so its arithmetic is nearly free on a CPU, as that of BERT Base nearly is on a GPU.
+"""
+
+import argparse
+import io
+import os
+import subprocess
+import sys
+import tarfile
+import tempfile
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from contest import PEERS, ROOT
+from speed import in_turns
+
+from cmvner.corpus.tokenizers import load_tokenizer
+from cmvner.taggers.bert.config import EncoderConfig, encoder_shapes, head_shapes
+from cmvner.taggers.bert.saving import save_model
+from cmvner.util.console import format_table
+from common import Task
+
+TASKS = ("training step", "prediction batch", "training step with --crf")
+LENGTH = 16
+
+
+def save_narrow_bert(folder: Path) -> None:
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *"abcdefghijkl"]
+    (folder / "vocab.txt").write_text("\n".join(pieces))
+    config, task = EncoderConfig(len(pieces), 8, 12, 2, 16, LENGTH), Task(("O", "I-X", "B-X"), LENGTH)
+    random = np.random.default_rng(0)
+    arrays = (
+        (name, random.normal(name.endswith("Norm.weight"), 0.05, shape).astype(np.float32))
+        for name, shape in (encoder_shapes(config) | head_shapes(config, 3, crf=False)).items()
+    )
+    save_model(folder / "model", config, task, load_tokenizer(folder / "vocab.txt"), arrays)
+
+
+def milliseconds(process: subprocess.Popen, task: str) -> float:
+    assert process.stdin and process.stdout
+    print(task, file=process.stdin, flush=True)
+    return 1000 * float(process.stdout.readline() or sys.exit("a checkout failed"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", default="39af520", help="a commit of this repository")
+    parser.add_argument("--rounds", type=int, default=5, help="timed rounds of each task")
+    flags = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as name, ExitStack() as running:
+        folder = Path(name)
+        save_narrow_bert(folder)
+        archive = subprocess.check_output(["git", "archive", flags.against], cwd=ROOT)
+        tarfile.open(fileobj=io.BytesIO(archive)).extractall(folder / "other", filter="data")
+        sides = [
+            running.enter_context(
+                subprocess.Popen(
+                    [sys.executable, PEERS / "dispatching.py", folder / "model"],
+                    env=os.environ | {"PYTHONPATH": str(checkout), "CUDA_VISIBLE_DEVICES": ""},
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    text=True,
+                )
+            )
+            for checkout in (ROOT, folder / "other")
+        ]
+        times = [
+            in_turns(flags.rounds, *(partial(milliseconds, side, task) for side in sides))
+            for task in TASKS
+        ]
+
+    rows = [
+        [task, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}"]
+        for task, (ours, theirs) in zip(TASKS, times, strict=True)
+    ]
+    print(format_table([["processor time, ms", "now", flags.against, "ratio"], *rows]))
+    print(f"speed-up of a training step: {rows[0][-1]}")
+
+
+if __name__ == "__main__":
+    main()

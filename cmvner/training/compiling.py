@@ -1,0 +1,59 @@
+"""Compiling parts of a network with XLA, and giving them gradients that are compiled too."""
+
+from collections.abc import Callable, Iterable
+from itertools import islice
+from typing import Any
+
+from cmvner.training.stack import tf
+
+Function = Callable[..., Any]
+
+
+def compiled(function: Function, xla: bool = True) -> Function:
+    return tf.function(function, jit_compile=True, autograph=False) if xla else function
+
+
+def shared(function: Function, xla: bool) -> Function:
+    """Traced and optimized once, however many places call it; with `xla`, compiled too."""
+    if xla:
+        return compiled(function)
+    return tf.function(function, autograph=False, experimental_attributes={"_noinline": True})
+
+
+def gradient_of(function: Function, differentiable: int) -> Function:
+    """From `(upstream, *inputs)` to the gradients of the first `differentiable` inputs."""
+
+    def gradient(upstream: tf.Tensor, *inputs: Any) -> list[tf.Tensor]:
+        sources = list(inputs[:differentiable])
+        with tf.GradientTape() as tape:
+            tape.watch(sources)
+            result = function(*inputs)
+        return tape.gradient(result, sources, upstream)
+
+    return gradient
+
+
+def compiled_with_gradient(function: Function, differentiable: int) -> Function:
+    """For a cheap function, since its gradient redoes it.
+
+    TensorFlow's own gradient of a compiled call passes shapes through the device, and waits for them.
+    """
+    forward, backward = compiled(function), compiled(gradient_of(function, differentiable))
+
+    def call(*inputs: Any) -> tf.Tensor:
+        fixed = inputs[differentiable:]
+
+        @tf.custom_gradient
+        def apply(*sources: tf.Tensor) -> tuple[tf.Tensor, Function]:
+            # Without stop_gradient, TensorFlow would make the forward call keep its inner results.
+            result = forward(*map(tf.stop_gradient, sources), *fixed)
+            return result, lambda upstream: backward(upstream, *sources, *fixed)
+
+        return apply(*inputs[:differentiable])
+
+    return call
+
+
+def in_groups(items: Iterable[Any], sizes: list[int]) -> list[list[Any]]:
+    remaining = iter(items)
+    return [list(islice(remaining, size)) for size in sizes]

@@ -33,7 +33,10 @@ LENGTH = 16
 def save_narrow_bert(folder: Path) -> None:
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *"abcdefghijkl"]
     (folder / "vocab.txt").write_text("\n".join(pieces))
-    config, task = EncoderConfig(len(pieces), 8, 12, 2, 16, LENGTH), Task(("O", "I-X", "B-X"), LENGTH)
+    config, task = (
+        EncoderConfig(len(pieces), 8, 12, 2, 16, LENGTH),
+        Task(("O", "I-X", "B-X"), LENGTH),
+    )
     random = np.random.default_rng(0)
     arrays = (
         (name, random.normal(name.endswith("Norm.weight"), 0.05, shape).astype(np.float32))

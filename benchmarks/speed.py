@@ -21,14 +21,19 @@ from contest import ROOT, Contender, Entrant, add_environment_flags, make_work, 
 
 import common
 import ner
+from cmvner.training.hardware import gpus_expected
 from cmvner.util.console import format_table
 
 TASKS = ("context training", "context prediction", "single training", "single prediction")
 OURS, OURS_IN_BFLOAT16 = Entrant("cmv_ner"), Entrant("cmv_ner", "bfloat16")
+OURS_IN_FLOAT16 = Entrant("cmv_ner", "float16")
 # By each peer's name: our side, its side, and their tasks.
 MATCHES = {
     "keras_bert": (OURS, Entrant("keras_bert"), TASKS),
     "pytorch": (OURS, Entrant("pytorch"), TASKS),
+    "torch_compile": (OURS, Entrant("pytorch", variant="compiled"), TASKS),
+    "pytorch_float16": (OURS_IN_FLOAT16, Entrant("pytorch", "float16"), TASKS),
+    "torch_compile_float16": (OURS_IN_FLOAT16, Entrant("pytorch", "float16", "compiled"), TASKS),
     "whole_table": (OURS, Entrant("cmv_ner", variant="whole_table"), TASKS[2:3]),
     "float32": (OURS_IN_BFLOAT16, OURS, TASKS),
     "pytorch_bfloat16": (OURS_IN_BFLOAT16, Entrant("pytorch", "bfloat16"), TASKS),
@@ -38,6 +43,8 @@ MATCHES = {
         TASKS[1::2],
     ),
 }
+GPU_PEERS = ["pytorch", "torch_compile", "pytorch_float16", "torch_compile_float16"]
+CPU_PEERS = ["keras_bert", "pytorch", "whole_table", "float32", "pytorch_bfloat16", "openvino"]
 PARTS = ("batches", "start", "documents")
 SHORT_DOCUMENTS = 200
 
@@ -51,8 +58,9 @@ def parse_flags() -> argparse.Namespace:
     parser.add_argument("--max_seq_length", type=int, default=512)
     parser.add_argument("--batch_size", type=int, default=4)
     parser.add_argument("--rounds", type=int, default=3, help="timed rounds of each task")
-    parser.add_argument("--peers", nargs="+", choices=MATCHES, default=list(MATCHES))
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    peers, parts = (GPU_PEERS, PARTS[:1]) if gpus_expected() else (CPU_PEERS, PARTS)
+    parser.add_argument("--peers", nargs="+", choices=MATCHES, default=peers)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=parts)
     add_environment_flags(parser)
     return parser.parse_args()
 

@@ -14,8 +14,6 @@ from cmvner.taggers.bert.saving import save_model
 from cmvner.taggers.bert.sources import open_model
 from common import Task
 
-# Results are compared with those of a CPU, and some tests expect to find no GPU.
-os.environ["CUDA_VISIBLE_DEVICES"] = ""
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reports its use to Microsoft.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -30,6 +28,20 @@ OFFLINE_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="run on a GPU, and fail without one")
+
+
+def pytest_configure(config):
+    if not config.option.gpu:  # Some tests expect to find none.
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        return
+    from cmvner.training.devices import one_device
+
+    if not one_device().on_gpu:
+        raise pytest.UsageError("--gpu: TensorFlow sees no GPU; `ner.py doctor` gives the cure")
 
 
 class Outcome(NamedTuple):

@@ -15,6 +15,8 @@ from cmvner.training.schedule import Examples, Schedule
 from cmvner.training.step import TrainingStep
 from common import Task
 
+pytestmark = pytest.mark.numerical
+
 LABELS = (REFERENCE / "ner-model" / "labels.txt").read_text().split()
 TAG_MAP = {label: index for index, label in enumerate(LABELS)}
 MODES = {
@@ -114,11 +116,13 @@ def test_windows_of_real_corpora(case):
     assert hashlib.sha256(token_ids.astype("<i4").tobytes()).hexdigest() == case["sha256"]
 
 
-@pytest.mark.parametrize("xla", [False, True], ids=["graph", "xla"])
+@pytest.mark.parametrize(
+    "path", [{"xla": False}, {"xla": True}, {"as_on_gpu": True}], ids=["graph", "xla", "gpu"]
+)
 @pytest.mark.parametrize("mode", ["context", "single"])
-def test_forty_training_steps(mode, xla, tiny_bert):
+def test_forty_training_steps(mode, path, tiny_bert):
     classifier = TokenClassifier(
-        tiny_bert, Task(tuple(LABELS), 64), settings=Settings(dropout=0, xla=xla)
+        tiny_bert, Task(tuple(LABELS), 64), settings=Settings(dropout=0, **path)
     )
     classifier.weights["classifier.weight"].assign(TRAINING["head_kernel"])
     examples = Examples(*(array[:78] for array in reference_examples(mode)))

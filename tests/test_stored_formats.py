@@ -11,7 +11,7 @@ from support import DATA
 import ner
 from cmvner.errors import InputError
 from cmvner.run.records import read_record
-from cmvner.taggers.bert.batches import lay_out
+from cmvner.taggers.bert import batches
 from cmvner.training.checkpoints import Checkpoint, Header
 from cmvner.training.logit_cache import LogitCache
 from cmvner.training.stack import STACK
@@ -45,9 +45,9 @@ def test_a_record_from_a_later_release(tmp_path):
 def test_logits_1(tmp_path):
     folder = shutil.copytree(FORMATS / "logits-1", tmp_path / "checkpoints")
     header = Checkpoint(FORMATS / "checkpoint-1" / "current").header()
-    batch = lay_out([np.array([2, 7, 3])], [[0]], 4, pad_id=0)
+    batch = batches.lay_out([np.array([2, 7, 3])], [[0]], 4, pad_id=0)
     with LogitCache(folder, header, minutes=15) as logit_cache:
-        assert logit_cache.logits(batch, None).tolist() == [[0, 1], [2, 3], [4, 5], [6, 7]]
+        assert logit_cache.recall(batch).tolist() == [[0, 1], [2, 3], [4, 5], [6, 7]]
 
 
 def test_a_flag_that_a_checkpoint_predates_had_its_default():
@@ -65,9 +65,14 @@ def test_a_checkpoint_with_mixed_precision_is_one_of_float16(tmp_path):
         checkpoint.require_identity({"--precision": "bfloat16"})
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_checkpoints(version, cli, tmp_path):
+@pytest.mark.numerical
+@pytest.mark.parametrize(
+    ("version", "path"), [(1, []), (2, []), (2, ["--as_on_gpu"])], ids=["1", "2", "2-gpu"]
+)
+def test_checkpoints(version, path, cli, tmp_path, monkeypatch):
     """Saved after step 3 of the run that ended as bert-model-1."""
+    # Dropout follows the layout of a batch, and that run had a CPU's.
+    monkeypatch.setattr(batches, "standard_rows", lambda sizes, _: batches.cheapest_rows(sizes, 1))
     corpus, saved = FORMATS / "checkpoint-1" / "corpus.tsv", FORMATS / f"checkpoint-{version}"
     outcome = cli(
         *("--bert_model", DATA / "tf-model", "--train_data", corpus, "--test_data", corpus),
@@ -81,6 +86,7 @@ def test_checkpoints(version, cli, tmp_path):
             tmp_path / "model",
         ),
         *("--checkpoint_dir", shutil.copytree(saved / STACK, tmp_path / "checkpoints")),
+        *path,
     )
     assert "resuming after step 3 of 6" in outcome.err
     ours, stored = (

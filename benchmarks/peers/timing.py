@@ -24,8 +24,10 @@ Train = Callable[[np.ndarray, np.ndarray, np.ndarray], object]
 Predict = Callable[[np.ndarray], object]
 
 
-def serve(train: Train | None, predict: Predict, pads: bool = False) -> None:
-    """Time tasks in seconds for a batch. Both functions return only when they are done.
+def serve(
+    train: Train | None, predict: Predict, pads: bool = False, wait: Callable[[], object] = bool
+) -> None:
+    """Time tasks in seconds for a batch. `wait` returns when a GPU has done what it was given.
 
     A contender that `pads` takes equally long over any batch, so it gets just one.
     """
@@ -39,6 +41,7 @@ def serve(train: Train | None, predict: Predict, pads: bool = False) -> None:
                 train(*(array[start : start + BATCH_SIZE] for array in arrays))
         else:
             predict(*arrays)
+        wait()
         seconds = (time.perf_counter() - started) * BATCH_SIZE / len(arrays[0])
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
         print(json.dumps({"seconds": seconds, "peak_gb": peak}), flush=True)

@@ -10,13 +10,13 @@ from cmvner.taggers.bert.classifier import TokenClassifier
 from cmvner.taggers.bert.sources import open_model
 from cmvner.training.devices import start_devices
 from cmvner.training.schedule import Examples
+from cmvner.training.stack import tf
 from cmvner.training.step import TrainingStep
 
 source, devices = open_model(MODEL), start_devices(num_gpus=1)
-precision = "float16" if devices.on_gpu and PRECISION == "float32" else PRECISION
-devices.require(precision)
+devices.require(PRECISION)
 used = None if VARIANT == "whole_table" else WORK["corpus_ids"]
-settings = Settings(precision=precision)
+settings = Settings(precision=PRECISION)
 classifier = TokenClassifier(source, source.trained_task(), devices, settings, used)
 step, numbers = TrainingStep(classifier, seed=1), count(1)
 
@@ -24,7 +24,10 @@ step, numbers = TrainingStep(classifier, seed=1), count(1)
 def train(*batch: np.ndarray) -> None:
     number = next(numbers)
     step.take(number, RATE, step.prepare(number, Examples(*batch)))
-    classifier.weights["classifier.bias"].numpy()  # A GPU would still be updating.
 
 
-serve(train, lambda token_ids: list(classifier.predict(token_ids)))
+serve(
+    train,
+    lambda token_ids: list(classifier.predict(token_ids)),
+    wait=tf.test.experimental.sync_devices,
+)

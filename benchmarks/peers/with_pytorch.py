@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from timing import BATCH_SIZE, MODEL, PRECISION, RATE, serve
+from timing import BATCH_SIZE, MODEL, PRECISION, RATE, VARIANT, serve
 from transformers import AutoModelForTokenClassification
 
 device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -10,7 +10,8 @@ model = AutoModelForTokenClassification.from_pretrained(
     MODEL, attention_probs_dropout_prob=0.0, classifier_dropout=0.0
 ).to(device)
 optimizer = torch.optim.AdamW(model.parameters(), lr=RATE, eps=1e-6, fused=True)
-dtype = getattr(torch, "float16" if device == "cuda" and PRECISION == "float32" else PRECISION)
+dtype = getattr(torch, PRECISION)
+network = torch.compile(model) if VARIANT == "compiled" else model
 scaler = torch.amp.GradScaler(enabled=dtype == torch.float16)
 
 
@@ -18,7 +19,7 @@ def logits_of(token_ids: np.ndarray) -> torch.Tensor:
     present = token_ids != model.config.pad_token_id
     ids = torch.tensor(token_ids[:, : present.sum(axis=1).max()], device=device).long()
     with torch.autocast(device, dtype, enabled=dtype != torch.float32):
-        return model(ids, attention_mask=ids != model.config.pad_token_id).logits.float()
+        return network(ids, attention_mask=ids != model.config.pad_token_id).logits.float()
 
 
 def train(token_ids: np.ndarray, label_ids: np.ndarray, weights: np.ndarray) -> float:

@@ -20,6 +20,27 @@ def shared(function: Function, xla: bool) -> Function:
     return tf.function(function, autograph=False, experimental_attributes={"_noinline": True})
 
 
+def traced_once(function: Function, signature: list[Any] | None = None) -> Function:
+    """Traced at its first call, for the signature or else for tensors like that call's.
+
+    The ordinary ways to call a trace go over all the weights in Python, which at each step would
+    take half as long as the dispatching itself.
+    """
+    trace, captured = None, []
+
+    def call(*arguments: Any) -> Any:
+        nonlocal trace, captured
+        if trace is None:
+            general = tf.function(function, autograph=False)
+            trace = general.get_concrete_function(*(signature or arguments))
+            captured = trace.captured_inputs
+        flat = zip(tf.nest.flatten(arguments, expand_composites=True), trace.inputs, strict=False)
+        tensors = [tf.convert_to_tensor(value, place.dtype) for value, place in flat]
+        return trace._call_flat(tensors, captured)
+
+    return call
+
+
 def gradient_of(function: Function, differentiable: int) -> Function:
     """From `(upstream, *inputs)` to the gradients of the first `differentiable` inputs."""
 

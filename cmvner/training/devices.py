@@ -9,6 +9,7 @@ from typing import Any
 from cmvner.errors import InputError
 from cmvner.settings import FROM_AMPERE, Settings
 from cmvner.training import hardware, workers
+from cmvner.training.compiling import traced_once
 from cmvner.training.stack import STACK, dtype_of, tf
 from cmvner.util.console import notice, warn
 
@@ -55,8 +56,7 @@ class Devices:
         def run(shares: list[Any], *more: Any) -> Any:
             return self.strategy.run(function, (self._per_replica(shares), *more))
 
-        signature = [[share_signature] * self.replicas, *signatures]
-        return tf.function(run, input_signature=signature, autograph=False)
+        return traced_once(run, [[share_signature] * self.replicas, *signatures])
 
     def _per_replica(self, shares: Sequence[Any]) -> Any:
         return self.strategy.experimental_distribute_values_from_function(

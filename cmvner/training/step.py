@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cmvner.errors import CommandError
-from cmvner.training.compiling import compiled, in_groups
+from cmvner.training.compiling import compiled, in_groups, traced_once
 from cmvner.training.model import Model
 from cmvner.training.optimizers import SGD, AdamW
 from cmvner.training.stack import tf, tf_variable
@@ -43,8 +43,8 @@ class TrainingStep:
 
         signatures = model.share_signature, tf.TensorSpec([], tf.float32)
         self._gradients_of = model.on_shares(self._compute_gradients, *signatures)
-        self._add = tf.function(self._on_replicas(self._sum), autograph=False)
-        self._descend = tf.function(self._clip_and_update, autograph=False)
+        self._add = traced_once(self._on_replicas(self._sum))
+        self._descend = traced_once(self._clip_and_update)
         self._compiled_norms = compiled(_squared_norms)
 
     def state(self) -> dict[str, tf.Variable]:

@@ -653,7 +653,23 @@ def test_the_price_has_the_steps_of_the_runs_themselves(real_grid, cli, length):
     told = [cli(*shlex.split(line)[2:], "--dry_run").out for line in outcome.out.splitlines()]
     steps = sum(int(re.search(r"steps: (\S+)", out)[1].replace(",", "")) for out in told)
     assert price_of(outcome)["total"][:3] == ["2", f"{steps:,}", "?"]
-    assert "estimate" not in outcome.err
+    assert "are estimates" not in outcome.err
+
+
+def test_v100_hours_are_estimated_until_they_are_measured(grid):
+    def hours(*more):
+        err = grid(
+            *SMALL, "--max_seq_length", 512, "--num_train_epochs", 9000, *more, "--dry_run"
+        ).err
+        found = re.search(r"not a measurement: .* need (\S+) to (\S+) V100 hours", err)
+        return found and [float(end) for end in found.groups()]
+
+    least, most = hours()
+    # A window of BERT Base takes 0.29 TFLOP to train on; 6 runs pass over about 30 windows.
+    assert least < 6 * 9000 * 30 * 0.29 / 10 / 3600 < most < 4 * least
+    assert hours("--precision", "float16")[0] < least / 3
+    assert hours("--nocontext")[0] < least / 3
+    assert hours("--num_gpus", 0) is None
 
 
 @pytest.fixture

@@ -28,26 +28,29 @@ def brute_force(logits, transitions):
     return dict(zip(paths, weights / weights.sum(), strict=True))
 
 
-def our_likelihood(logits, label_ids, transitions):
+def our_likelihood(logits, label_ids, transitions, in_pairs=False):
     mask = tf.sequence_mask(LENGTHS, 5, tf.float32)
     return crf.log_likelihood(
-        tf.constant(logits), label_ids, mask, tf.constant(transitions)
+        tf.constant(logits), label_ids, mask, tf.constant(transitions), in_pairs
     ).numpy()
 
 
-def test_likelihood_against_brute_force(case):
+@pytest.mark.numerical
+@pytest.mark.parametrize("in_pairs", [False, True])
+def test_likelihood_against_brute_force(case, in_pairs):
     logits, label_ids, transitions = case
     expected = [
         np.log(brute_force(logits[i, :length], transitions)[tuple(label_ids[i, :length])])
         for i, length in enumerate(LENGTHS)
     ]
-    np.testing.assert_allclose(our_likelihood(*case), expected, atol=1e-5)
+    np.testing.assert_allclose(our_likelihood(*case, in_pairs), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("length", [0, 1])
-def test_likelihood_of_the_shortest_chains(length):
+@pytest.mark.parametrize("in_pairs", [False, True])
+def test_likelihood_of_the_shortest_chains(length, in_pairs):
     chain = tf.zeros([1, length, 4]), tf.zeros([1, length], tf.int32), tf.ones([1, length])
-    assert crf.log_likelihood(*chain, tf.zeros([4, 4])).numpy() == pytest.approx(
+    assert crf.log_likelihood(*chain, tf.zeros([4, 4]), in_pairs).numpy() == pytest.approx(
         -length * np.log(4)
     )
 
@@ -127,10 +130,11 @@ def test_against_addons(case):
     )
 
 
-def test_likelihood_of_a_long_chain_with_sharp_scores():
+@pytest.mark.parametrize("in_pairs", [False, True])
+def test_likelihood_of_a_long_chain_with_sharp_scores(in_pairs):
     """Its odds are far past the range of any float."""
     logits = np.random.default_rng(0).normal(0, 300, (1, 500, LABELS)).astype(np.float32)
     chain = tf.constant(logits), logits.argmax(axis=2).astype(np.int32), tf.ones([1, 500])
     expected = (logits.max(axis=2) - np.logaddexp.reduce(np.float64(logits), axis=2)).sum()
-    found = crf.log_likelihood(*chain, tf.zeros([LABELS, LABELS])).numpy()
+    found = crf.log_likelihood(*chain, tf.zeros([LABELS, LABELS]), in_pairs).numpy()
     assert found == pytest.approx(expected, abs=0.05)  # float32's steps, at a score of 100,000

@@ -54,13 +54,19 @@ def assert_same_outcome(folder, expected_folder):
         assert name.startswith("model") or (folder / name).read_bytes() == content
 
 
+@pytest.mark.numerical
+@pytest.mark.parametrize("path", [[], ["--as_on_gpu"]], ids=["plain", "gpu"])
 @pytest.mark.slow
-def test_accumulation(flags, one_device, cli, tmp_path):
-    assert cli(*flags(tmp_path, "--accumulation_steps", 8)).status == 0
+def test_accumulation(flags, one_device, cli, tmp_path, path):
+    assert cli(*flags(tmp_path, "--accumulation_steps", 8, *path)).status == 0
     assert_same_outcome(tmp_path, one_device)
 
 
-@pytest.mark.parametrize("more", [[], ["--accumulation_steps", 3, "--xla"]], ids=["plain", "xla"])
+@pytest.mark.parametrize(
+    "more",
+    [[], ["--accumulation_steps", 3, "--xla"], ["--as_on_gpu"]],
+    ids=["plain", "xla", "gpu"],
+)
 @pytest.mark.slow
 def test_two_logical_devices(flags, one_device, tmp_path, more):
     finished = run_ner(*flags(tmp_path, "--cpu_replicas", 2, *more))
@@ -167,8 +173,10 @@ def test_a_broken_tf_config(flags, cli, tmp_path, monkeypatch):
     assert "TF_CONFIG does not describe a cluster" in outcome.err
 
 
+@pytest.mark.numerical
+@pytest.mark.parametrize("xla", [False, True], ids=["graph", "gpu"])
 @pytest.mark.slow
-def test_an_overflow_in_float16_takes_the_batch_again(tiny_bert):
+def test_an_overflow_in_float16_takes_the_batch_again(tiny_bert, xla):
     random = np.random.default_rng(0)
     batch = Examples(
         random.integers(5, 400, (2, 16), np.int32),
@@ -177,13 +185,12 @@ def test_an_overflow_in_float16_takes_the_batch_again(tiny_bert):
     )
 
     def weights_after_one_step(scale):
-        classifier = TokenClassifier(
-            tiny_bert, Task(("O", "B-X"), 16), settings=Settings(precision="float16")
-        )
+        settings = Settings(precision="float16", xla=xla, as_on_gpu=True)
+        classifier = TokenClassifier(tiny_bert, Task(("O", "B-X"), 16), settings=settings)
         step = TrainingStep(classifier, seed=0)
         step.loss_scale = scale
         step.take(1, 1e-3, step.prepare(1, batch))
-        return step.loss_scale, dict(classifier.arrays())
+        return step.loss_scale, {name: each.numpy() for name, each in step.state().items()}
 
     settled, after_overflow = weights_after_one_step(2.0**30)
     assert 1 < settled < 2**30

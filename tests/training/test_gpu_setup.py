@@ -70,9 +70,10 @@ def uncompilable(monkeypatch):
     monkeypatch.setattr("cmvner.taggers.bert.classifier.XLA_WORTHWHILE_WEIGHTS", 0)
 
 
+@pytest.mark.parametrize("path", [[], ["--as_on_gpu"]], ids=["cpu", "gpu"])
 @pytest.mark.slow
-def test_a_run_goes_on_without_an_xla_that_fails(uncompilable, cli, small_corpus, tmp_path):
-    outcome = cli(*tiny_run(small_corpus, tmp_path / "chosen", "--dropout", 0))
+def test_a_run_goes_on_without_an_xla_that_fails(uncompilable, cli, small_corpus, tmp_path, path):
+    outcome = cli(*tiny_run(small_corpus, tmp_path / "chosen", "--dropout", 0, *path))
     assert outcome.status == 0, outcome.err
     [warning] = [line for line in outcome.err.splitlines() if "XLA failed" in line]
     assert "AsString" in warning and "going on without it" in warning
@@ -138,7 +139,7 @@ def test_a_gpus_shapes_change_no_result(tiny_bert):
         step = TrainingStep(classifier, seed=0)
         loss, _ = step.take(1, 1e-3, step.prepare(1, batch))
         predicted = sorted(classifier.predict(token_ids), key=lambda window: window[0])
-        return classifier.few_shapes, np.concatenate([[loss], *(p[:, 0] for *_, p in predicted)])
+        return classifier.compiles_all, np.concatenate([[loss], *(p[:, 0] for *_, p in predicted)])
 
     (few, on_gpu), (_, on_cpu) = (
         outcome(Devices(tf.distribute.get_strategy(), gpu)) for gpu in (True, False)

@@ -3,8 +3,6 @@
 import os
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -27,9 +25,15 @@ def ones(batch):
     return zeros(batch) + 1
 
 
+def logits(cache, batch, compute):
+    if (found := cache.recall(batch)) is None:
+        cache.keep(batch, found := compute(batch), seconds=7)
+    return found
+
+
 def stop_after_a_batch(folder):
     with suppress(KeyboardInterrupt), LogitCache(folder, HEADER, minutes=15) as logit_cache:
-        logit_cache.logits(BATCH, ones)
+        logits(logit_cache, BATCH, ones)
         raise KeyboardInterrupt
     [path] = folder.iterdir()
     return path
@@ -49,21 +53,21 @@ def stop_after_a_batch(folder):
 def test_what_is_recalled(tmp_path, header, batch, recalled):
     path = stop_after_a_batch(tmp_path)
     with LogitCache(tmp_path, header, minutes=0) as logit_cache:
-        assert logit_cache.logits(batch, zeros).all() == recalled
+        assert logits(logit_cache, batch, zeros).all() == recalled
     assert list(tmp_path.iterdir()) == ([] if recalled else [path])
 
 
 def test_a_run_that_shares_some_batches_leaves_the_others_work(tmp_path):
     other_batch = lay_out(WINDOWS, [[1, 0]], 8, 0)
     with suppress(KeyboardInterrupt), LogitCache(tmp_path, HEADER, minutes=15) as stopped:
-        stopped.logits(BATCH, ones)
-        stopped.logits(other_batch, ones)
+        logits(stopped, BATCH, ones)
+        logits(stopped, other_batch, ones)
         raise KeyboardInterrupt
     with LogitCache(tmp_path, HEADER, minutes=15) as finishing:
-        finishing.logits(BATCH, zeros)
+        logits(finishing, BATCH, zeros)
     with LogitCache(tmp_path, HEADER, minutes=15) as resumed:
-        assert resumed.logits(BATCH, zeros).all()
-        assert resumed.logits(other_batch, zeros).all()
+        assert logits(resumed, BATCH, zeros).all()
+        assert logits(resumed, other_batch, zeros).all()
     assert not list(tmp_path.iterdir())
 
 
@@ -75,7 +79,7 @@ def test_a_run_that_ends_during_anothers_save_leaves_its_draft(tmp_path, monkeyp
     monkeypatch.setattr(np, "savez", save_while_another_run_ends)
     stop_after_a_batch(tmp_path)
     with LogitCache(tmp_path, HEADER, minutes=15) as logit_cache:
-        assert logit_cache.logits(BATCH, zeros).all()
+        assert logits(logit_cache, BATCH, zeros).all()
 
 
 def test_the_draft_of_a_killed_run_is_removed(tmp_path):
@@ -87,21 +91,19 @@ def test_the_draft_of_a_killed_run_is_removed(tmp_path):
     assert not draft.exists()
 
 
-def test_recalled_batches_count_the_time_that_they_took(tmp_path, monkeypatch):
-    clock = SimpleNamespace(monotonic=count(step=7).__next__)
-    monkeypatch.setattr("cmvner.training.logit_cache.time", clock)
+def test_recalled_batches_count_the_time_that_they_took(tmp_path):
     stop_after_a_batch(tmp_path)
     with LogitCache(tmp_path, HEADER, minutes=15) as logit_cache:
-        logit_cache.logits(BATCH, zeros)
+        logits(logit_cache, BATCH, zeros)
     assert logit_cache.seconds_recalled == 7
 
 
 def test_unsaved_logits_do_not_pile_up(tmp_path, monkeypatch):
     monkeypatch.setattr("cmvner.training.logit_cache.MOST_UNSAVED_BYTES", ones(BATCH).nbytes)
     with LogitCache(tmp_path, HEADER, minutes=15) as logit_cache:
-        logit_cache.logits(BATCH, ones)
+        logits(logit_cache, BATCH, ones)
         assert not list(tmp_path.iterdir())
-        logit_cache.logits(lay_out(WINDOWS, [[1, 0]], 8, 0), ones)
+        logits(logit_cache, lay_out(WINDOWS, [[1, 0]], 8, 0), ones)
         assert len(list(tmp_path.iterdir())) == 1
 
 
@@ -110,7 +112,7 @@ def test_a_damaged_file_costs_only_time(tmp_path, capsys, kept):
     path = stop_after_a_batch(tmp_path)
     path.write_bytes(path.read_bytes()[:kept])
     with LogitCache(tmp_path, HEADER, minutes=15) as logit_cache:
-        assert not logit_cache.logits(BATCH, zeros).any()
+        assert not logits(logit_cache, BATCH, zeros).any()
     assert f"{path}: damaged" in capsys.readouterr().err
     assert not path.exists()
 

@@ -13,6 +13,8 @@ from cmvner.training.stack import keras, tf, tf_variable
 from cmvner.training.step import TrainingStep
 from cmvner.training.trainer import Trainer
 
+pytestmark = pytest.mark.numerical
+
 TOKEN_IDS = np.random.default_rng(0).integers(0, 6, (8, 5), np.int32)
 EXAMPLES = Examples(TOKEN_IDS, TOKEN_IDS % 3, np.ones(TOKEN_IDS.shape, np.float32))
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from cmvner.run.command_line import parse_settings
 from cmvner.settings import Settings
+from cmvner.study.grid.estimate import v100_seconds
 from cmvner.study.grid.inputs import working_in
 from cmvner.study.grid.plan import Arm
 from cmvner.study.grid.runs import ENTRY, GridRun
@@ -35,6 +36,7 @@ class Price:
         self.checkpoint_bytes = 0
         self.notes: list[str] = []
         self.doctor_commands: list[str] = []
+        self.estimates: list[list[float]] = []  # of V100 seconds, where nothing is measured
         self._scales: dict[str, Scale] = {}
 
     def add(self, arm: Arm, stages: dict[str, list[GridRun]]) -> None:
@@ -80,6 +82,12 @@ class Price:
             together = f", or {_bytes(at_once * each)} for {at_once:,} at once" * (at_once > 1)
             yield f"checkpoints: up to {_bytes(each)} for each run in progress{together}"
         yield from dict.fromkeys(self.notes)
+        if self.estimates:
+            least, most = (_hours(sum(ends)) for ends in zip(*self.estimates, strict=True))
+            yield (
+                f"an estimate from the arithmetic, not a measurement: BERT's runs without hours "
+                f"need {least} to {most} V100 hours"
+            )
         if self.doctor_commands:
             yield "to measure the missing hours, run:"
             yield from (f"  {command}" for command in self.doctor_commands)
@@ -108,6 +116,8 @@ class Price:
                 + load.steps * pace.seconds_a_step * run.batch_size / pace.batch_size
                 + load.predicted_windows * pace.seconds_a_predicted_window
             )
+        elif scale.has_windows and run.num_gpus:
+            self.estimates.append([count * each for each in v100_seconds(scale, run)])
         return Cost(count, count * load.steps, count * seconds, count * load.prediction_bytes)
 
     def _doctor_command(self, arm: Arm, flags: list[str], run: Settings) -> str:
@@ -138,6 +148,11 @@ def _alike(runs: Sequence[GridRun]) -> list[tuple[Settings, int]]:
 
 def _total(costs: Sequence[Cost]) -> Cost:
     return Cost(*map(sum, zip(*costs, strict=True)))
+
+
+def _hours(seconds: float) -> str:
+    """To two digits, which is all that an estimate has."""
+    return f"{float(f'{seconds / 3600:.2g}'):,g}"
 
 
 def _bytes(count: int) -> str:

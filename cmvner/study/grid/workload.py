@@ -57,6 +57,16 @@ class Scale:
             weights = next((n for word, n in WEIGHTS_BY_NAME.items() if word in name), BASE_WEIGHTS)
         return CHECKPOINT_BYTES_A_WEIGHT * weights
 
+    @property
+    def depth_and_width(self) -> tuple[int, int]:
+        if self.model:
+            return self.model.config.num_hidden_layers, self.model.config.hidden_size
+        return (24, 1024) if "large" in str(self.settings.bert_model).lower() else (12, 768)
+
+    def pieces_a_window(self, run: Settings) -> float:
+        size = self._size(run.data_files["train"])
+        return run.max_seq_length * (size.full_windows / size.segments if run.nocontext else 1)
+
     def workload(self, run: Settings) -> Workload:
         sizes = {part: self._size(path) for part, path in run.data_files.items()}
         trained = [sizes.pop(part) for part in ("train", "dev")[: 1 + run.train_on_dev]]

@@ -10,6 +10,8 @@ from cmvner.training.schedule import Examples
 from cmvner.training.step import TrainingStep
 from common import Task
 
+pytestmark = pytest.mark.numerical
+
 TOKEN_IDS = np.random.default_rng(0).integers(5, 25, (4, 16), np.int32)
 BATCH = Examples(TOKEN_IDS, TOKEN_IDS % 2, np.ones(TOKEN_IDS.shape, np.float32))
 RATE = 0.02  # so high that the decay is a thousand times the tolerance

@@ -15,6 +15,8 @@ from cmvner.taggers.bilstm.tagger import BiLstmTagger
 from cmvner.taggers.bilstm.vocab import Bioes, Vocabulary
 from cmvner.training.devices import one_device
 
+pytestmark = pytest.mark.numerical
+
 FLAIR = DATA / "flair"
 EXPECTED = json.loads((FLAIR / "expected.json").read_text())
 SENTENCES = [text.split() for text in EXPECTED["texts"]]

@@ -6,6 +6,8 @@ import pytest
 from cmvner.taggers.bilstm.lstm import packed_lstm
 from cmvner.training.stack import keras, tf, tf_variable
 
+pytestmark = pytest.mark.numerical
+
 STEPS, ROWS, WIDTH, UNITS = 5, 4, 3, 6
 PRESENT = np.arange(STEPS)[:, None] < [5, 5, 3, 1]  # [steps, rows]
 

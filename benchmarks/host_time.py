@@ -1,16 +1,15 @@
 #!/usr/bin/env python3
 """Time the host's share of a step on a GPU's path, side by side with another checkout.
 
-A GPU waits while the host dispatches its work. The network here has BERT Base's depth and a width of
-8, so its arithmetic is nearly free on a CPU, as that of BERT Base nearly is on a GPU.
+A GPU waits while the host dispatches its work. The network here has BERT Base's depth and a width
+of 8, so its arithmetic is nearly free on a CPU, as that of BERT Base nearly is on a GPU.
 """
 
 import argparse
-import io
 import os
+import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 from contextlib import ExitStack
 from functools import partial
@@ -60,8 +59,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name, ExitStack() as running:
         folder = Path(name)
         save_narrow_bert(folder)
-        archive = subprocess.check_output(["git", "archive", flags.against], cwd=ROOT)
-        tarfile.open(fileobj=io.BytesIO(archive)).extractall(folder / "other", filter="data")
+        archive = folder / "other.zip"
+        subprocess.run(["git", "archive", "--output", archive, flags.against], cwd=ROOT, check=True)
+        shutil.unpack_archive(archive, folder / "other")
         sides = [
             running.enter_context(
                 subprocess.Popen(

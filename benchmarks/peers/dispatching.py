@@ -1,4 +1,4 @@
-"""One side of `host_time.py`. For each task that it reads, it prints the processor seconds of one."""
+"""One side of `host_time.py`. It answers each task's name with its processor seconds."""
 
 import sys
 import time

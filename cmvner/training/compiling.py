@@ -57,7 +57,7 @@ def gradient_of(function: Function, differentiable: int) -> Function:
 def compiled_with_gradient(function: Function, differentiable: int) -> Function:
     """For a cheap function, since its gradient redoes it.
 
-    TensorFlow's own gradient of a compiled call passes shapes through the device, and waits for them.
+    TensorFlow's own gradient of a compiled call would pass shapes through the device, and wait.
     """
     forward, backward = compiled(function), compiled(gradient_of(function, differentiable))
 

@@ -656,17 +656,17 @@ def test_the_price_has_the_steps_of_the_runs_themselves(real_grid, cli, length):
     assert "are estimates" not in outcome.err
 
 
-def test_v100_hours_are_estimated_until_they_are_measured(grid):
+def test_v100_hours_are_estimated_before_they_are_measured(grid):
     def hours(*more):
-        err = grid(
-            *SMALL, "--max_seq_length", 512, "--num_train_epochs", 9000, *more, "--dry_run"
-        ).err
+        flags = "--bert_model", "some/base", *FILES, "--max_seq_length", 512, "--batch_size", 2
+        flags += "--num_train_epochs", 4000, "--learning_rate", 1e-3, "--seeds", 1
+        err = grid(*flags, *more, "--dry_run").err
         found = re.search(r"not a measurement: .* need (\S+) to (\S+) V100 hours", err)
         return found and [float(end) for end in found.groups()]
 
     least, most = hours()
-    # A window of BERT Base takes 0.29 TFLOP to train on; 6 runs pass over about 30 windows.
-    assert least < 6 * 9000 * 30 * 0.29 / 10 / 3600 < most < 4 * least
+    # An epoch of the three runs has 30, 30 and 45 windows, and each takes 0.29e12 operations.
+    assert least < 4000 * 105 * 0.29e12 / 10e12 / 3600 < most < 3 * least
     assert hours("--precision", "float16")[0] < least / 3
     assert hours("--nocontext")[0] < least / 3
     assert hours("--num_gpus", 0) is None

@@ -1,6 +1,9 @@
 """The steps between a block's dense layers, and their gradients."""
 
+import math
 from functools import partial
+
+import numpy as np
 
 from cmvner.taggers.bert.config import EncoderConfig
 from cmvner.training.compiling import compiled, gradient_of
@@ -29,7 +32,10 @@ class Kernels:
         """Which units stay. Only the seed decides, so a resumed run repeats it."""
         if seed is None or not self._dropout_rate:
             return None
-        return tf.random.stateless_uniform(tf.shape(hidden), seed) >= self._dropout_rate
+        # TensorFlow makes a random fraction of a number's low 23 bits, and XLA of its high ones.
+        bits = tf.random.stateless_uniform(tf.shape(hidden), seed, None, None, tf.uint32)
+        threshold = math.ceil(np.float32(self._dropout_rate) * 2**23)
+        return tf.bitwise.bitwise_and(bits, 2**23 - 1) >= threshold
 
     def _attend(self, bias: tf.Tensor, *projections: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The context, and the attention weights, [rows, heads, width, width].

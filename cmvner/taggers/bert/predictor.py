@@ -80,7 +80,7 @@ class Predictor(ABC):
     ) -> Iterator[tuple[list[int], list[np.ndarray]]]:
         """The numbers of each batch's windows, and their logits.
 
-        A batch is handed over once the next has started, so a GPU works while the votes are counted.
+        A batch is handed over once the next has started, so a GPU works while votes are counted.
         """
         cache, finished = self.logit_cache, []
         for members, batch in self._batches(windows, width):

@@ -16,6 +16,7 @@ import numpy as np
 import common
 from cmvner.taggers.bert.saving import save_model
 from cmvner.taggers.bert.sources import open_model
+from cmvner.training.hardware import gpus_expected
 from common import Task
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -66,6 +67,7 @@ def make_work(flags: argparse.Namespace, folder: Path) -> str:
         "length": length,
         "pad_id": source.pad_id,
     }
+    more = 16 if gpus_expected() else 1  # A GPU would end a round in milliseconds.
     for mode, sizes in ROUND_SIZES.items():
         single = mode == "single"
         data = common.process_sentences(words, tags, source.tokenizer, length, nocontext=single)
@@ -75,7 +77,7 @@ def make_work(flags: argparse.Namespace, folder: Path) -> str:
         # Distinct windows only, so that nobody gains from repeated sentences.
         distinct = np.unique(token_ids, axis=0, return_index=True)[1]
         order = np.random.default_rng(1).permutation(distinct)
-        train, test = (order[: size * flags.batch_size // 4] for size in sizes)
+        train, test = (order[: size * more * flags.batch_size // 4] for size in sizes)
         work |= {
             f"{mode}/token_ids": token_ids[train],
             f"{mode}/label_ids": label_ids[train],

@@ -665,8 +665,9 @@ def test_v100_hours_are_estimated_before_they_are_measured(grid):
         return found and [float(end) for end in found.groups()]
 
     least, most = hours()
-    # An epoch of the three runs has 30, 30 and 45 windows, and each takes 0.29e12 operations.
-    assert least < 4000 * 105 * 0.29e12 / 10e12 / 3600 < most < 3 * least
+    # The search's epoch has 30 windows, and those of CMV's and First's final runs have 30 or 45.
+    # A window takes 0.29e12 operations, and a V100 does about 10e12 in a second.
+    assert least < 4000 * (30 + 2 * 75) * 0.29e12 / 10e12 / 3600 < most < 3 * least
     assert hours("--precision", "float16")[0] < least / 3
     assert hours("--nocontext")[0] < least / 3
     assert hours("--num_gpus", 0) is None

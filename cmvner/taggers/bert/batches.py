@@ -166,5 +166,7 @@ def share_of_batch(
     rows = lay_out(windows, *arrange(lengths.tolist()), pad_id)
     length = length or lengths.max()  # Positions past a window's end weigh nothing.
     places = rows.starts[:, None] + np.minimum(np.arange(length), lengths[:, None] - 1)
-    labelled = (np.pad(array, [(0, 0), (0, length)])[:, :length] for array in (label_ids, weights))
-    return Share(rows[:3], places, *labelled, divisor, seeds)
+    label_ids, weights = (
+        np.pad(a, [(0, 0), (0, length)])[:, :length] for a in (label_ids, weights)
+    )
+    return Share(rows[:3], places, label_ids, weights, divisor, seeds)

@@ -16,7 +16,7 @@ from cmvner.taggers.bert.config import MASKED, PIECES, EncoderConfig, block_shap
 from cmvner.taggers.bert.kernels import Kernels
 from cmvner.taggers.bert.sources import ModelSource
 from cmvner.training import crf
-from cmvner.training.compiling import compiled, compiled_with_gradient
+from cmvner.training.compiling import Function, compiled, compiled_with_gradient
 from cmvner.training.stack import dtype_of, keras, tf, tf_variable
 from common import Task
 
@@ -240,7 +240,7 @@ class TimeDistributedDense(keras.layers.Layer):
     def define(self, xla: bool) -> None:
         """With `xla`, the loss is compiled, and takes only windows of the task's full length."""
         length = self.task.max_seq_length if xla else None
-        loss = partial(_crf_loss, length) if self.task.crf else _cross_entropy
+        loss: Function = partial(_crf_loss, length) if self.task.crf else _cross_entropy
         self._loss = compiled_with_gradient(loss, 1 + self.task.crf) if xla else loss
 
     def call(self, hidden: tf.Tensor) -> tf.Tensor:

@@ -82,7 +82,8 @@ class Predictor(ABC):
 
         A batch is handed over once the next has started, so a GPU works while votes are counted.
         """
-        cache, finished = self.logit_cache, []
+        cache = self.logit_cache
+        finished: list[tuple[list[int], list[np.ndarray]]] = []
         for members, batch in self._batches(windows, width):
             with self._lock:
                 report_progress()

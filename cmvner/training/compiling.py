@@ -54,12 +54,12 @@ def gradient_of(function: Function, differentiable: int) -> Function:
     return gradient
 
 
-def compiled_with_gradient(function: Function, differentiable: int) -> Function:
-    """For a cheap function, since its gradient redoes it.
+def recomputed(function: Function, differentiable: int, xla: bool) -> Function:
+    """For a cheap function: it keeps only its inputs, and its gradient redoes it.
 
     TensorFlow's own gradient of a compiled call would pass shapes through the device, and wait.
     """
-    forward, backward = compiled(function), compiled(gradient_of(function, differentiable))
+    forward, backward = shared(function, xla), shared(gradient_of(function, differentiable), xla)
 
     def call(*inputs: Any) -> tf.Tensor:
         fixed = inputs[differentiable:]

@@ -16,7 +16,7 @@ from cmvner.taggers.bert.config import MASKED, PIECES, EncoderConfig, block_shap
 from cmvner.taggers.bert.kernels import Kernels
 from cmvner.taggers.bert.sources import ModelSource
 from cmvner.training import crf
-from cmvner.training.compiling import Function, compiled, compiled_with_gradient
+from cmvner.training.compiling import Function, compiled, recomputed
 from cmvner.training.stack import dtype_of, keras, tf, tf_variable
 from common import Task
 
@@ -111,7 +111,7 @@ class Embeddings(keras.layers.Layer):
         def normalize(summed: tf.Tensor, scale: tf.Tensor, shift: tf.Tensor, seed: Any) -> Any:
             return kernels.add_and_norm(0, summed, scale, shift, kernels.dropout_mask(summed, seed))
 
-        self._normalize = compiled_with_gradient(normalize, 3) if xla else normalize
+        self._normalize = recomputed(normalize, 3, xla)
 
     def call(self, token_ids: tf.Tensor, positions: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
         # Gathering from a variable itself would make TensorFlow copy it at every update.
@@ -241,7 +241,7 @@ class TimeDistributedDense(keras.layers.Layer):
         """With `xla`, the loss is compiled, and takes only windows of the task's full length."""
         length = self.task.max_seq_length if xla else None
         loss: Function = partial(_crf_loss, length) if self.task.crf else _cross_entropy
-        self._loss = compiled_with_gradient(loss, 1 + self.task.crf) if xla else loss
+        self._loss = recomputed(loss, 1 + self.task.crf, xla) if xla else loss
 
     def call(self, hidden: tf.Tensor) -> tf.Tensor:
         return self.dense(hidden)

@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
 """Cross-sentence named entity recognition with BERT: the thesis's pipeline, top to bottom.
 
-The numbers in brackets are sections of the thesis.
+The numbers in parentheses are sections of the thesis. Three helpers keep the bookkeeping out of the
+way: a `Session` guards the run's files, a `Trainer` has its seed, devices and checkpoint, and
+`Results` collects its predictions and scores.
 """
 
 import importlib
@@ -18,7 +20,7 @@ from cmvner.scoring import score
 from cmvner.settings import Settings
 from cmvner.taggers.bert.sources import ModelSource, open_pretrained
 from cmvner.taggers.bert.training_set import TrainingSet, describe_training, plan_epochs
-from cmvner.taggers.kinds import load as load
+from cmvner.taggers.kinds import load as load  # the public `ner.load`
 from cmvner.taggers.tagger import Tagger, Text
 from cmvner.training.schedule import Examples, Schedule
 from cmvner.training.trainer import Trainer
@@ -29,7 +31,7 @@ def pipeline(settings: Settings, session: Session) -> Result | None:
     """Read the corpora, train a tagger, and evaluate it (5.2). A dry run ends before training."""
     texts = {path: common.read_conll(path, settings.reading) for path in session.input_files}
     corpora = Corpora(settings, texts, session.in_memory)
-    if session.finished_before_requeue(corpora):
+    if session.finished_before_requeue(corpora):  # Slurm runs a requeued script from its top.
         return None
     trainer = session.start(corpora)
 
@@ -54,7 +56,7 @@ def preprocess(
         documentwise=settings.documentwise,
         nocontext=settings.nocontext,
     )
-    data, epochs = plan_epochs(data, settings, seed)
+    data, epochs = plan_epochs(data, settings, seed)  # Each has every window, unless --packed.
 
     labels = common.get_labels(data.labels)
     tag_map = {label: index for index, label in enumerate(labels)}
@@ -62,17 +64,17 @@ def preprocess(
     label_ids, weights = common.label_encode(data, tag_map, length, settings.exclude_sep_from_loss)
 
     task = common.Task(tuple(labels), length, settings.nocontext, settings.crf)
-    warmup = Schedule(
+    schedule = Schedule(
         epochs, settings.batch_size, settings.learning_rate, settings.warmup_proportion
     )
-    return TrainingSet(data, task, Examples(token_ids, label_ids, weights), warmup)
+    return TrainingSet(data, task, Examples(token_ids, label_ids, weights), schedule)
 
 
 def fine_tune(settings: Settings, words: Text, tags: Text, trainer: Trainer) -> Tagger | None:
     """Train BERT under a time-distributed dense head, by AdamW with warm-up (5.2.2)."""
     with trainer.timed("preprocessing"):
         bert = open_pretrained(settings)
-        _, task, examples, warmup = training = preprocess(settings, words, tags, bert, trainer.seed)
+        training = preprocess(settings, words, tags, bert, trainer.seed)
     if settings.dry_run:
         describe_training(bert, training, trainer)
         return None
@@ -81,24 +83,27 @@ def fine_tune(settings: Settings, words: Text, tags: Text, trainer: Trainer) -> 
     from cmvner.taggers.bert.classifier import TokenClassifier
     from cmvner.training.optimizers import AdamW
 
-    devices = trainer.devices
+    task, examples, devices = training.task, training.examples, trainer.devices
     with devices.strategy.scope():  # tf.distribute, over all GPUs and nodes (5.5)
         model = TokenClassifier(bert, task, devices, settings, examples.token_ids, trainer.seed)
-        optimizer = AdamW(model.trainable.values(), learning_rate=warmup.rate)
+        optimizer = AdamW(model.trainable.values(), learning_rate=training.schedule.rate)
+    # These votes are for tagging new text. Evaluation follows --votes, and by default takes all.
     tagger = common.BertTagger(model, settings.votes or common.DEFAULT_VOTES)
-    trainer.fit(model, optimizer, examples, warmup, tagger)
+    trainer.fit(model, optimizer, examples, training.schedule, tagger)
     return tagger
 
 
 def evaluate(tagger: Tagger, settings: Settings, corpora: Corpora, results: Results) -> Result:
     """Predict by Single, First and CMV (5.2.3), write the predictions, and score them (5.2.4)."""
     results.keep_model(tagger)
+    # Confidences cost time with a CRF, so they are computed only on request.
     tested = tagger if settings.confidences else tagger.without_confidences()
     with results.predicting():
         for part, corpus in corpora.scored.items():
             words, tags = corpus.words, corpus.tags
+            # `common.BertTagger.evaluate` counts the windows' votes in `common.Ballots`.
             for method, predictions in tested.evaluate(corpus.sentences, settings):
-                predicted, confidences = corpus.align(predictions)
+                predicted, confidences = corpus.align(predictions)  # to the gold words
                 if results.are_written:
                     with results.file(part, method) as file:
                         common.write_sentences(file, words, tags, predicted, confidences)

@@ -36,5 +36,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
     except ModuleNotFoundError as error:
         raise InputError(
             f"this needs {error.name or module}, which is not installed; "
-            f'in the cmv-ner checkout, run: pip install ".[{extra}]"'
+            f'in the cmv-ner checkout, run: pip install -e ".[{extra}]"'
         ) from error

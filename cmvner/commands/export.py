@@ -47,6 +47,9 @@ def _export_original(source: ModelSource, target: Path) -> None:
     flags = f"--max_seq_length {source.trained_task().max_seq_length}"
     flags += " --do_lower_case" * source.tokenizer.do_lower_case
     flags += " --no_context" * source.nocontext
+    flags += " --documentwise" * (source.trained_with.get("windows") == "documentwise")
+    if position := source.trained_with.get("predict_position"):
+        flags += f" --predict_position {position}"
     notice(f"{target}: written; run the original on it with --use_ner_model {flags}")
     if source.pad_id:
         notice(f"{target}: [PAD] has moved to id 0, so give it this vocab.txt as --vocab_file")

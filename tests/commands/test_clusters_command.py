@@ -135,4 +135,4 @@ def test_without_the_extra_it_says_what_to_install(cli, text, monkeypatch):
     monkeypatch.setitem(sys.modules, "gensim.models", None)
     status, _, err = cli("clusters", "--text", text)
     assert status == 2
-    assert 'pip install ".[clusters]"' in err
+    assert 'pip install -e ".[clusters]"' in err

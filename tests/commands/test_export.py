@@ -68,6 +68,12 @@ def probabilities(folder):
     return np.concatenate([rows[i][real[i, : len(rows[i])]] for i in sorted(rows)])
 
 
+def test_the_original_is_told_the_windows_that_the_model_learnt_from(export, tmp_path):
+    windows = {"windows": "documentwise", "predict_position": 7}
+    ner.load(ORIGINAL).classifier.save(tmp_path / "ours", windows)
+    assert export(tmp_path / "ours").err.endswith("64 --documentwise --predict_position 7\n")
+
+
 def test_the_original_s_own_model_comes_out_as_it_wrote_it(export, tmp_path):
     status, _, err = export(ORIGINAL)
     assert status == 0

@@ -90,5 +90,5 @@ def test_a_cut_or_packed_file_is_refused(read, table, change, message):
 def test_without_pyarrow_the_extra_is_named(read, table, monkeypatch):
     path = table()
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
-    with pytest.raises(InputError, match=r'pip install "\.\[parquet\]"'):
+    with pytest.raises(InputError, match=r'pip install -e "\.\[parquet\]"'):
         read(path)

@@ -308,7 +308,7 @@ def test_a_missing_extra_is_named(cli, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     outcome = cli("report", REFERENCE / "results", "--output_dir", tmp_path)
     assert outcome.status == 2
-    assert 'pip install ".[report]"' in outcome.err
+    assert 'pip install -e ".[report]"' in outcome.err
 
 
 def test_help_needs_no_heavy_library():

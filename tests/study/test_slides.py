@@ -142,8 +142,9 @@ def test_another_model_or_corpus_gets_no_published_figure(record, report, flags,
 @pytest.mark.slow
 def test_the_vote_is_recorded_and_set_beside_its_best_member(cli, folder, report):
     assert cli("vote", "--recipe", "spanish-ensemble").status == 0
-    best = 100 * 2 * (ENTITIES - 50) / (2 * ENTITIES - 50)
-    assert report("recipe f1 published_f1")[0][-1] == f"spanish-ensemble|100.00|{best + 1.3:.2f}"
+    scores = json.loads((folder / "results/results-spanish-ensemble.json").read_text())["scores"]
+    assert scores["test"]["Best"]["f1"] == pytest.approx(2 * (ENTITIES - 50) / (2 * ENTITIES - 50))
+    assert report("recipe f1 published_f1")[0][-1] == "spanish-ensemble|100.00|"
 
     listed = cli("recipes", "spanish-ensemble").out.partition("\t")[2]
     assert (

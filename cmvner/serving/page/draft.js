@@ -4,7 +4,12 @@ const EXAMPLE =
   "Maren Jordan signed for Chester on Monday after two seasons in Finland. The Norwegian " +
   "striker scored 31 goals for Turku United.\n\n" +
   "Jordan said that she was glad to come. Her coach, Aitor Lindqvist, told reporters in " +
-  "London that Jordan would start against Lincoln in the Northern Cup.";
+  "London that Jordan would start against Lincoln in the Northern Cup.\n\n" +
+  "Lincoln have not lost at home since March, when Derby beat them with a late penalty. " +
+  "Their captain, Nia Washington, grew up in Chester and played there until last summer. " +
+  "Washington expects a close game.\n\n" +
+  "The winner meets Victoria or Richmond in the final, which Sheffield will host in May. " +
+  "Tickets go on sale on Friday, and the Evening Courier will show the match live.";
 const TEXT_NOT_SAVED =
   "This text is not saved, because the browser's storage is full or turned off. " +
   "Copy it before you reload the page.";

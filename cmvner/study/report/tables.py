@@ -230,8 +230,9 @@ def _slide_row(run: ScoredRun, scores: pd.DataFrame) -> dict[str, Any] | None:
     if vote := slides.VOTE_RECIPES.get(name):
         method, sources = slides.VOTE, []
         label = extended_label(name, run.settings.get("changes", {}))
-        published_as = f"Best member + {vote.published_gain}"
-        published = round(f1.get((TEST, slides.BEST_MEMBER), math.nan), 2) + vote.published_gain
+        # The slides' vote was on another corpus, so only its gain can be compared.
+        published = math.nan
+        published_as = f"A gain of {vote.published_gain} on the best member"
     else:
         _, method, published, published_as = slides.SLIDE_RECIPES[name]
         changed = run.changes_to_recipe()

@@ -137,7 +137,7 @@ signal.raise_signal(signal.SIGINT)
 def test_without_the_extra(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "openvino", None)
     outcome = cli("predict", "--ner_model_dir", MODEL, "--test_data", TEST, "--engine", "openvino")
-    assert outcome.status == 2 and 'pip install ".[engine]"' in outcome.err
+    assert outcome.status == 2 and 'pip install -e ".[engine]"' in outcome.err
 
 
 def test_other_kinds_and_unknown_names(capsys):

@@ -41,6 +41,7 @@ class TrainingStep:
         self._scales_loss = model.precision == "float16"  # Small gradients would vanish in it.
         self.loss_scale, self.steps_at_scale = FIRST_LOSS_SCALE if self._scales_loss else 1.0, 0
 
+        self._layout: Any = None  # the types in `Gradients`, once they have been traced
         signatures = model.share_signature, tf.TensorSpec([], tf.float32)
         self._gradients_of = model.on_shares(self._compute_gradients, *signatures)
         self._add = traced_once(self._on_replicas(self._sum))
@@ -155,9 +156,10 @@ class TrainingStep:
         """
         model, total, stops = self.model, self._unpacked(packed), stop
         if self._devices.replicas > 1:
-            # All-reduce goes by each tensor's device, which a function's inputs do not state.
+            # All-reduce goes by each tensor's device, which a function's input does not state.
             addends = total, tf.identity(stop)
             total, stops = tf.distribute.get_replica_context().all_reduce("SUM", addends)
+        # A scalar's norm is itself, so a norm that was taken by rows can stand for its tensor.
         by_row = {name: tf.sqrt(squared) for name, squared in total.squared_row_norms.items()}
         measured = map(by_row.get, model.trainable, total.tensors)
         squared_norms = self._compiled_norms if model.compiles_all else _squared_norms

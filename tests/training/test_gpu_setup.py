@@ -13,8 +13,9 @@ import ner
 from cmvner.errors import InputError
 from cmvner.settings import Settings
 from cmvner.taggers.bert import batches, kernels
+from cmvner.taggers.bert.block import Block
 from cmvner.taggers.bert.classifier import TokenClassifier
-from cmvner.training import hardware
+from cmvner.training import hardware, optimizers
 from cmvner.training.devices import Devices, one_device, start_devices
 from cmvner.training.schedule import Examples
 from cmvner.training.stack import tf
@@ -146,6 +147,34 @@ def test_a_gpus_shapes_change_no_result(tiny_bert):
     )
     assert few
     np.testing.assert_allclose(on_gpu, on_cpu, atol=1e-5)
+
+
+def test_the_next_batch_starts_before_the_votes_are_counted(reference_tagger, monkeypatch):
+    classifier, events = reference_tagger.classifier, []
+    compute = classifier._compute
+    monkeypatch.setattr(classifier, "_compute", lambda b: events.append("start") or compute(b))
+    monkeypatch.setattr("cmvner.taggers.bert.classifier.CPU_BATCH_PIECES", 64)
+    for _ in classifier.predict(np.arange(3 * 64).reshape(3, 64) + 5):
+        events.append("count")
+    assert events == ["start", "start", "count", "start", "count", "count"]
+
+
+@pytest.mark.slow
+def test_all_blocks_share_one_forward_pass_gradient_and_update(tiny_bert, monkeypatch):
+    traced = []
+    for owner, name in (Block, "forward"), (Block, "backward"), (optimizers, "_move_group"):
+
+        def noted(*arguments, name=name, function=getattr(owner, name)):
+            traced.append(name)
+            return function(*arguments)
+
+        monkeypatch.setattr(owner, name, noted)
+    classifier = TokenClassifier(tiny_bert, TASK, settings=Settings(as_on_gpu=True))
+    step, ids = TrainingStep(classifier, seed=0), np.full((1, 16), 5, np.int32)
+    step.take(1, 1e-3, step.prepare(1, Examples(ids, ids % 2, np.float32(ids > 0))))
+    # The embeddings and the head have an update each.
+    assert tiny_bert.config.num_hidden_layers > 1
+    assert traced == ["forward", "backward", *["_move_group"] * 3]
 
 
 @pytest.fixture

@@ -177,7 +177,8 @@ class Encoder(keras.layers.Layer):
         """Those of each block in turn."""
         first_seed, block_seeds = None, [None] * len(self.blocks)
         if seeds is not None:
-            first_seed, block_seeds = seeds[0], tf.split(seeds[1:], len(self.blocks))
+            first_seed = seeds[0]
+            block_seeds = tf.unstack(tf.reshape(seeds[1:], [len(self.blocks), 2, 2]))
         token_ids, positions, bias = self._unpack(*rows)
         hidden = self.embeddings(token_ids, positions, seed=first_seed)
         if self.projection is not None:

@@ -12,7 +12,7 @@ import numpy as np
 Tensor = Any  # Decoding needs no TensorFlow, and the perceptron does without it.
 
 # Beyond this, a matrix for each position takes too much memory.
-_MOST_LABELS_IN_PAIRS = 64
+_MOST_LABELS_IN_PAIRS = 40
 # Chains are decoded together until they hold this many scores, which is 8 MB.
 BATCH_SCORES = 1 << 20
 # Up to these sizes, trying every move is quicker than a shortcut.

@@ -3,8 +3,10 @@ from itertools import product
 import numpy as np
 import pytest
 
+from cmvner.taggers.bert.network import TimeDistributedDense
 from cmvner.training import crf
-from cmvner.training.stack import STACK, tf
+from cmvner.training.stack import STACK, tf, tf_variable
+from common import Task
 
 LENGTHS, LABELS = [5, 3, 1, 0], 3
 
@@ -138,3 +140,24 @@ def test_likelihood_of_a_long_chain_with_sharp_scores(in_pairs):
     expected = (logits.max(axis=2) - np.logaddexp.reduce(np.float64(logits), axis=2)).sum()
     found = crf.log_likelihood(*chain, tf.zeros([LABELS, LABELS]), in_pairs).numpy()
     assert found == pytest.approx(expected, abs=0.05)  # float32's steps, at a score of 100,000
+
+
+@pytest.mark.numerical
+@pytest.mark.parametrize("labels", [5, 41], ids=["in pairs", "too many for pairs"])
+@pytest.mark.slow
+def test_the_compiled_loss_has_the_same_gradients(labels):
+    head = TimeDistributedDense(2, Task(tuple(map(str, range(labels))), 11, crf=True))
+    random, mask = np.random.default_rng(0), tf.sequence_mask([11, 4, 1], 11, tf.float32)
+    head.transitions.assign(random.normal(size=(labels, labels)).astype(np.float32))
+    logits = tf.constant(random.normal(0, 3, (3, 11, labels)), tf.float32)
+    label_ids = tf.constant(random.integers(labels, size=(3, 11)), tf.int32)
+
+    def outcome(xla):
+        head.define(xla)
+        with tf.GradientTape() as tape:
+            tape.watch(logits)
+            loss = head.summed_loss(logits, label_ids, mask)
+        gradients = tape.gradient(loss, [logits, tf_variable(head.transitions)])
+        return np.concatenate([np.ravel(each) for each in (loss, *gradients)])
+
+    np.testing.assert_allclose(outcome(xla=True), outcome(xla=False), atol=1e-5, rtol=1e-6)

@@ -162,13 +162,12 @@ def test_the_next_batch_starts_before_the_votes_are_counted(reference_tagger, mo
 @pytest.mark.slow
 def test_all_blocks_share_one_forward_pass_gradient_and_update(tiny_bert, monkeypatch):
     traced = []
+
+    def noting(function):
+        return lambda *arguments: traced.append(function.__name__) or function(*arguments)
+
     for owner, name in (Block, "forward"), (Block, "backward"), (optimizers, "_move_group"):
-
-        def noted(*arguments, name=name, function=getattr(owner, name)):
-            traced.append(name)
-            return function(*arguments)
-
-        monkeypatch.setattr(owner, name, noted)
+        monkeypatch.setattr(owner, name, noting(getattr(owner, name)))
     classifier = TokenClassifier(tiny_bert, TASK, settings=Settings(as_on_gpu=True))
     step, ids = TrainingStep(classifier, seed=0), np.full((1, 16), 5, np.int32)
     step.take(1, 1e-3, step.prepare(1, Examples(ids, ids % 2, np.float32(ids > 0))))

@@ -227,6 +227,7 @@ def slides_table(frame: pd.DataFrame, runs: Sequence[ScoredRun]) -> ReportTable 
 def _slide_row(run: ScoredRun, scores: pd.DataFrame) -> dict[str, Any] | None:
     name = run.settings["recipe"]
     f1 = scores.set_index(["split", "method"])["f1"]
+    published: float | None
     if vote := slides.VOTE_RECIPES.get(name):
         method, sources = slides.VOTE, []
         label = extended_label(name, run.settings.get("changes", {}))

@@ -27,7 +27,6 @@ class Activations(NamedTuple):
     attention: tf.Tensor | None  # [rows, heads, width, width]
     context: tf.Tensor
     attended: tf.Tensor  # the update from attention
-    middle: tf.Tensor  # the hidden state between the block's halves
     inner: tf.Tensor  # [rows × width, intermediate], before the activation
     contracted: tf.Tensor  # the update from the feed-forward layers
     masks: list[tf.Tensor | None]  # of the dropout on each update
@@ -94,7 +93,7 @@ class Block:
         norm = _of_layer(weights, OUTPUT_NORM)
         output = kernels.add_and_norm(middle, contracted, *norm, masks[1])
         return output, Activations(
-            rounded, projections, attention, context, attended, middle, inner, contracted, masks
+            rounded, projections, attention, context, attended, inner, contracted, masks
         )
 
     def backward(
@@ -116,12 +115,15 @@ class Block:
             )
             return d_addends
 
+        # The steps between the products are cheap, so redoing them saves memory for little time.
+        norm = _of_layer(weights, ATTENTION_NORM)
+        middle = kernels.add_and_norm(hidden, kept.attended, *norm, kept.masks[0])
         d_middle, d_contracted = through_norm(
-            OUTPUT_NORM, [kept.middle, kept.contracted], kept.masks[1], upstream
+            OUTPUT_NORM, [middle, kept.contracted], kept.masks[1], upstream
         )
         d_activated = through_dense(CONTRACT, kernels.activate(kept.inner), d_contracted)
         [d_inner] = kernels.activate_gradient(d_activated, kept.inner)
-        d_middle += through_dense(EXPAND, kept.middle, d_inner)
+        d_middle += through_dense(EXPAND, middle, d_inner)
 
         d_hidden, d_attended = through_norm(
             ATTENTION_NORM, [hidden, kept.attended], kept.masks[0], d_middle

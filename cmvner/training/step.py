@@ -41,9 +41,13 @@ class TrainingStep:
         self._scales_loss = model.precision == "float16"  # Small gradients would vanish in it.
         self.loss_scale, self.steps_at_scale = FIRST_LOSS_SCALE if self._scales_loss else 1.0, 0
 
-        self._layout: Any = None  # the types in `Gradients`, once they have been traced
-        signatures = model.share_signature, tf.TensorSpec([], tf.float32)
-        self._gradients_of = model.on_shares(self._compute_gradients, *signatures)
+        scalar, weights = tf.TensorSpec([], tf.float32), model.trainable
+        self._layout = Gradients(
+            scalar,
+            [tf.TensorSpec(weight.shape, tf.float32) for weight in weights.values()],
+            {name: scalar for name in model.clipped_by_row if name in weights},
+        )
+        self._gradients_of = model.on_shares(self._compute_gradients, model.share_signature, scalar)
         self._add = traced_once(self._on_replicas(self._sum))
         self._descend = traced_once(self._clip_and_update)
         self._compiled_norms = compiled(_squared_norms)
@@ -102,21 +106,10 @@ class TrainingStep:
             loss = self.model.loss(share)
             scaled_loss = loss * scale
         gradients = tape.gradient(scaled_loss, {n: tf_variable(w) for n, w in weights.items()})
-        computed = Gradients(
-            loss,
-            # Dense, because the moments of all rows decay at each step.
-            [
-                tf.ensure_shape(tf.convert_to_tensor(gradients[n]), w.shape)
-                for n, w in weights.items()
-            ],
-            {
-                name: 2 * tf.nn.l2_loss(gradients[name].values)
-                for name in self.model.clipped_by_row
-                if name in weights
-            },
-        )
-        self._layout = tf.nest.map_structure(tf.TensorSpec.from_tensor, computed)
-        return _packed(computed)
+        # Dense, because the moments of all rows decay at each step.
+        dense = [tf.convert_to_tensor(gradients[name]) for name in weights]
+        by_row = {n: 2 * tf.nn.l2_loss(gradients[n].values) for n in self._layout.squared_row_norms}
+        return _packed(Gradients(loss, dense, by_row))
 
     def _sum(self, *packed: tf.Tensor) -> tf.Tensor:
         return _packed(tf.nest.map_structure(tf.add, *map(self._unpacked, packed)))

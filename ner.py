@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Cross-sentence named entity recognition with BERT: the thesis's pipeline, top to bottom.
 
-The numbers in parentheses are sections of the thesis. Three helpers keep the bookkeeping out of the
-way: a `Session` guards the run's files, a `Trainer` has its seed, devices and checkpoint, and
-`Results` collects its predictions and scores.
+The numbers in parentheses are sections of the thesis. Four helpers keep the bookkeeping out of the
+way: a `Session` guards the run's files, `Corpora` holds its data, a `Trainer` has its seed, devices
+and checkpoint, and `Results` collects its predictions and scores.
 """
 
 import importlib
@@ -56,11 +56,12 @@ def preprocess(
         documentwise=settings.documentwise,
         nocontext=settings.nocontext,
     )
-    data, epochs = plan_epochs(data, settings, seed)  # Each has every window, unless --packed.
+    # The windows of each epoch, which are all of them unless --packed is given.
+    data, epochs = plan_epochs(data, settings, seed)
 
     labels = common.get_labels(data.labels)
     tag_map = {label: index for index, label in enumerate(labels)}
-    token_ids, _ = common.encode(data, tokenizer, length)
+    token_ids, _ = common.encode(data, tokenizer, length)  # The segment ids are all 0.
     label_ids, weights = common.label_encode(data, tag_map, length, settings.exclude_sep_from_loss)
 
     task = common.Task(tuple(labels), length, settings.nocontext, settings.crf)
@@ -87,9 +88,9 @@ def fine_tune(settings: Settings, words: Text, tags: Text, trainer: Trainer) -> 
     with devices.strategy.scope():  # tf.distribute, over all GPUs and nodes (5.5)
         model = TokenClassifier(bert, task, devices, settings, examples.token_ids, trainer.seed)
         optimizer = AdamW(model.trainable.values(), learning_rate=training.schedule.rate)
-    # These votes are for tagging new text. Evaluation follows --votes, and by default takes all.
+    # The tagger lets the windows vote. On new text it takes few; evaluation by default takes all.
     tagger = common.BertTagger(model, settings.votes or common.DEFAULT_VOTES)
-    trainer.fit(model, optimizer, examples, training.schedule, tagger)
+    trainer.fit(model, optimizer, examples, training.schedule, tagger)  # It may score each epoch.
     return tagger
 
 

@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +42,10 @@ def pytest_configure(config):
     from cmvner.training.devices import one_device
 
     if not one_device().on_gpu:
-        raise pytest.UsageError("--gpu: TensorFlow sees no GPU; `ner.py doctor` gives the cure")
+        raise pytest.UsageError(
+            "--gpu: TensorFlow sees no GPU; run this on a node that has one, and if it fails there "
+            f"too, run: {sys.executable} ner.py doctor"
+        )
 
 
 class Outcome(NamedTuple):

@@ -117,7 +117,9 @@ def test_windows_of_real_corpora(case):
 
 
 @pytest.mark.parametrize(
-    "path", [{"xla": False}, {"xla": True}, {"as_on_gpu": True}], ids=["graph", "xla", "gpu"]
+    "path",
+    [{"xla": False}, {"xla": True}, pytest.param({"as_on_gpu": True}, marks=pytest.mark.slow)],
+    ids=["graph", "xla", "gpu"],
 )
 @pytest.mark.parametrize("mode", ["context", "single"])
 def test_forty_training_steps(mode, path, tiny_bert):

@@ -67,7 +67,9 @@ def test_a_checkpoint_with_mixed_precision_is_one_of_float16(tmp_path):
 
 @pytest.mark.numerical
 @pytest.mark.parametrize(
-    ("version", "path"), [(1, []), (2, []), (2, ["--as_on_gpu"])], ids=["1", "2", "2-gpu"]
+    ("version", "path"),
+    [(1, []), (2, []), pytest.param(2, ["--as_on_gpu"], marks=pytest.mark.slow)],
+    ids=["1", "2", "2-gpu"],
 )
 def test_checkpoints(version, path, cli, tmp_path, monkeypatch):
     """Saved after step 3 of the run that ended as bert-model-1."""

@@ -85,7 +85,7 @@ class Price:
         if self.estimates:
             least, most = (_hours(sum(ends)) for ends in zip(*self.estimates, strict=True))
             yield (
-                f"an estimate from the arithmetic, not a measurement: BERT's runs without hours "
+                "an estimate from the arithmetic, not a measurement: BERT's runs that are marked ? "
                 f"need {least} to {most} V100 hours"
             )
         if self.doctor_commands:

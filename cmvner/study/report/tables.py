@@ -233,7 +233,7 @@ def _slide_row(run: ScoredRun, scores: pd.DataFrame) -> dict[str, Any] | None:
         label = extended_label(name, run.settings.get("changes", {}))
         # The slides' vote was on another corpus, so only its gain can be compared.
         published = math.nan
-        published_as = f"A gain of {vote.published_gain} on the best member"
+        published_as = f"None; the slides' vote gained {vote.published_gain} on another corpus"
     else:
         _, method, published, published_as = slides.SLIDE_RECIPES[name]
         changed = run.changes_to_recipe()

@@ -15,33 +15,17 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from contest import PEERS, ROOT
 from speed import in_turns
 
-from cmvner.corpus.tokenizers import load_tokenizer
-from cmvner.taggers.bert.config import EncoderConfig, encoder_shapes, head_shapes
-from cmvner.taggers.bert.saving import save_model
+from cmvner.doctor import LABELS, PIECES, random_model
+from cmvner.taggers.bert.config import EncoderConfig
 from cmvner.util.console import format_table
 from common import Task
 
 TASKS = ("training step", "prediction batch", "training step with --crf")
 LENGTH = 16
-
-
-def save_narrow_bert(folder: Path) -> None:
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *"abcdefghijkl"]
-    (folder / "vocab.txt").write_text("\n".join(pieces))
-    config, task = (
-        EncoderConfig(len(pieces), 8, 12, 2, 16, LENGTH),
-        Task(("O", "I-X", "B-X"), LENGTH),
-    )
-    random = np.random.default_rng(0)
-    arrays = (
-        (name, random.normal(name.endswith("Norm.weight"), 0.05, shape).astype(np.float32))
-        for name, shape in (encoder_shapes(config) | head_shapes(config, 3, crf=False)).items()
-    )
-    save_model(folder / "model", config, task, load_tokenizer(folder / "vocab.txt"), arrays)
+NARROW_BERT = EncoderConfig(len(PIECES), 8, 12, 2, 16, LENGTH)
 
 
 def milliseconds(process: subprocess.Popen, task: str) -> float:
@@ -58,7 +42,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as name, ExitStack() as running:
         folder = Path(name)
-        save_narrow_bert(folder)
+        random_model(folder, NARROW_BERT, Task(LABELS, LENGTH))
         archive = folder / "other.zip"
         subprocess.run(["git", "archive", "--output", archive, flags.against], cwd=ROOT, check=True)
         shutil.unpack_archive(archive, folder / "other")

@@ -208,7 +208,7 @@ def check_training(devices: Devices, crf: bool, asked: str) -> Iterator[Finding]
         places[f"{devices.replicas} × {'GPU' if devices.on_gpu else 'CPU'}"] = devices
     task, reference = common.Task(LABELS, LENGTH, crf=crf), None
     with tempfile.TemporaryDirectory() as folder:
-        model = _small_model(Path(folder), task)
+        model = random_model(Path(folder), EncoderConfig(len(PIECES), 64, 2, 2, 128, LENGTH), task)
         wide = "tf32" if asked == "tf32" else "float32"  # A process can have only one of these.
         precisions = dict.fromkeys([wide, "float16", asked])  # Every GPU has float16.
         for place, precision, xla in product(places, precisions, (False, True)):
@@ -243,11 +243,10 @@ def _cure(devices: Devices, precision: str, xla: bool) -> str:
     return "; ".join([*cures, f"unload other modules, and in a new environment run: {reinstall}"])
 
 
-def _small_model(folder: Path, task: common.Task) -> ModelSource:
+def random_model(folder: Path, config: EncoderConfig, task: common.Task) -> ModelSource:
     """It passes through a saved folder, since saving is the last thing that a run could die of."""
     (folder / "vocab.txt").write_text("\n".join(PIECES))
     tokenizer = common.load_tokenizer(folder / "vocab.txt")
-    config = EncoderConfig(len(PIECES), 64, 2, 2, 128, LENGTH)
     shapes = encoder_shapes(config) | head_shapes(config, len(LABELS), task.crf)
     chance = np.random.default_rng(0)
     arrays = (

@@ -25,7 +25,10 @@ Predict = Callable[[np.ndarray], object]
 
 
 def serve(
-    train: Train | None, predict: Predict, pads: bool = False, wait: Callable[[], object] = bool
+    train: Train | None,
+    predict: Predict,
+    pads: bool = False,
+    wait: Callable[[], object] = lambda: None,
 ) -> None:
     """Time tasks in seconds for a batch. `wait` returns when a GPU has done what it was given.
 

@@ -653,7 +653,8 @@ def test_the_price_has_the_steps_of_the_runs_themselves(real_grid, cli, length):
     told = [cli(*shlex.split(line)[2:], "--dry_run").out for line in outcome.out.splitlines()]
     steps = sum(int(re.search(r"steps: (\S+)", out)[1].replace(",", "")) for out in told)
     assert price_of(outcome)["total"][:3] == ["2", f"{steps:,}", "?"]
-    assert "are estimates" not in outcome.err
+    [estimated] = [line for line in outcome.err.splitlines() if "estimate" in line]
+    assert estimated.endswith("V100 hours")
 
 
 def test_v100_hours_are_estimated_before_they_are_measured(grid):

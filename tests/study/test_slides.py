@@ -140,7 +140,7 @@ def test_another_model_or_corpus_gets_no_published_figure(record, report, flags,
 
 @pytest.mark.usefixtures("finished_members")
 @pytest.mark.slow
-def test_the_vote_is_recorded_and_set_beside_its_best_member(cli, folder, report):
+def test_the_vote_is_recorded_with_its_best_member(cli, folder, report):
     assert cli("vote", "--recipe", "spanish-ensemble").status == 0
     scores = json.loads((folder / "results/results-spanish-ensemble.json").read_text())["scores"]
     assert scores["test"]["Best"]["f1"] == pytest.approx(2 * (ENTITIES - 50) / (2 * ENTITIES - 50))

@@ -117,7 +117,7 @@ class Price:
                 + load.predicted_windows * pace.seconds_a_predicted_window
             )
         elif scale.has_windows and run.num_gpus:
-            self.estimates.append([count * each for each in v100_seconds(scale, run)])
+            self.estimates.append([count * each for each in v100_seconds(scale, run, load)])
         return Cost(count, count * load.steps, count * seconds, count * load.prediction_bytes)
 
     def _doctor_command(self, arm: Arm, flags: list[str], run: Settings) -> str:

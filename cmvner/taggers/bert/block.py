@@ -34,11 +34,11 @@ class Activations(NamedTuple):
 
 class Block:
     def __init__(self, config: EncoderConfig, dropout_rate: float, xla: bool, whole: bool) -> None:
-        """With `xla`, the kernels are compiled, or with `whole` too, the block."""
+        """`whole` compiles the block. Without it, `xla` compiles each kernel."""
         self._kernels = Kernels(config, dropout_rate, xla and not whole)
-        self._predict = shared(lambda *inputs: self.forward(*inputs)[0], xla and whole)
-        self._forward = shared(self.forward, xla and whole)
-        self._backward = shared(self.backward, xla and whole)
+        self._predict = shared(lambda *inputs: self.forward(*inputs)[0], whole)
+        self._forward = shared(self.forward, whole)
+        self._backward = shared(self.backward, whole)
 
     def __call__(
         self, weights: Weights, hidden: tf.Tensor, bias: tf.Tensor, seeds: tf.Tensor | None

@@ -129,7 +129,7 @@ class TokenClassifier(Model, Predictor):
         return self.head(self.encoder(rows))
 
     def _arrange(self, lengths: Sequence[int]) -> tuple[batches.Rows, int]:
-        if self.compiles_all:  # Each new shape takes as long to compile as hundreds of steps.
+        if self.compiles_all:  # XLA compiles each shape anew, which on a GPU costs many steps.
             longest = round_up(self.task.max_seq_length, XLA_WIDTH_MULTIPLE)
             return batches.standard_rows(lengths, longest)
         return batches.cheapest_rows(lengths, XLA_WIDTH_MULTIPLE if self.xla else 1)

@@ -166,8 +166,8 @@ class Encoder(keras.layers.Layer):
         """Choose what XLA compiles in all that is traced from now on, as for a `Block`."""
         config = self.source.config
         self._block = Block(config, self.dropout, xla, whole)
-        self._unpack = compiled(self._inputs_of, xla and whole)
-        self.embeddings.define(Kernels(config, self.dropout, xla=False), xla and whole)
+        self._unpack = compiled(self._inputs_of, whole)
+        self.embeddings.define(Kernels(config, self.dropout, xla=False), whole)
 
     def call(self, rows: tuple[tf.Tensor, ...], seeds: tf.Tensor | None = None) -> tf.Tensor:
         *_, last = self.hidden_states(rows, seeds)

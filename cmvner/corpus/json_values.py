@@ -3,10 +3,9 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
-from cmvner.corpus.lines import MAX_LINE_CHARACTERS
+from cmvner.corpus.lines import MAX_LINE_CHARACTERS, take_lines
 from cmvner.corpus.tags import standard_tag
 from cmvner.errors import InputError
 
@@ -59,62 +58,55 @@ def is_json(first_lines: Sequence[str]) -> bool:
 def json_records(lines: Iterable[str], name: str, first_number: int = 1) -> Iterator[Record]:
     """Only one record is in memory. A line that is over the limit may come in pieces.
 
-    ijson would find an array's records too, but it respells numbers, joins half an emoji to the
-    next character, and knows no line numbers.
+    `json.loads` would hold a whole array. ijson would not, but it respells numbers, joins half an
+    emoji to the next character, and knows no line numbers.
     """
-    held: list[str] = []
-    line = missing = 0
+    limit = MAX_LINE_CHARACTERS
+    pieces = (each if len(each) > limit else each.rstrip("\r\n") + "\n" for each in lines)
+    text, start, line = "", 0, first_number
     number = None  # of the record in the array, while one is open
-    for line_number, piece in chain(enumerate(lines, first_number), [(0, None)]):
-        if piece is not None:
-            line = line or line_number
-            held.append(piece if len(piece) > MAX_LINE_CHARACTERS else piece.rstrip("\r\n") + "\n")
-            if (missing := missing - len(held[-1])) > 0:
-                continue
-        text, start = "".join(held), 0
-        while start < len(text):
-            if filler := _FILLER.match(text, start):
-                end = filler.end()
-            elif number is None and _ARRAY.match(text, start):
-                number, end = 0, start + 1
-            elif number is not None and text[start] == "]":
-                number, end = None, start + 1
-            else:
-                place = f"{name}:{line}" + ("" if number is None else f": record {number + 1:,}")
-                if not (found := _decoded(text, start, place, line, may_go_on=piece is not None)):
-                    break
-                value, end = found
-                number = None if number is None else number + 1
-                yield Record(value, place)
-            line += text.count("\n", start, end)
-            start = end
-        held = [text[start:]]
-        # An unfinished record is tried again at twice its length, which keeps the time linear.
-        missing = min(len(held[0]), MAX_LINE_CHARACTERS + 1 - len(held[0]))
-    if number is not None:
+    while True:
+        if start == len(text):
+            text, start = next(pieces, ""), 0
+        if not text:
+            break
+        if filler := _FILLER.match(text, start):
+            end = filler.end()
+        elif number is None and _ARRAY.match(text, start):
+            number, end = 1, start + 1
+        elif number and text[start] == "]":
+            number, end = None, start + 1
+        else:
+            place = f"{name}:{line}" + (f": record {number:,}" if number else "")
+            try:
+                value, end = _DECODER.raw_decode(text, start)
+            except RecursionError:
+                raise InputError(f"{place}: the JSON is nested too deeply; mend it") from None
+            except json.JSONDecodeError as error:
+                # The text so far can end within a string, within "false" or within an escape.
+                if error.msg.startswith("Unterminated") or error.pos > len(text) - 13:
+                    _check_length(size := len(text) - start, place)
+                    # It is tried again at twice its length, which keeps the time linear.
+                    if more := take_lines(pieces, limit, min(size, limit + 1 - size)):
+                        text, start = text[start:] + "".join(more), 0
+                        continue
+                line += text.count("\n", start, error.pos)
+                raise InputError(
+                    f"{place}: not valid JSON ({error.msg.removesuffix(' at')} at line {line}); "
+                    "mend it, or export the file again"
+                ) from None
+            _check_length(end - start, place)
+            yield Record(value, place)
+            number = number and number + 1
+        line += text.count("\n", start, end)
+        start = end
+    if number:
         raise InputError(f"{name}: the JSON array is never closed; export or fetch the file again")
 
 
-def _decoded(
-    text: str, start: int, place: str, line: int, may_go_on: bool
-) -> tuple[Any, int] | None:
-    """The value at `start` and its end, or None if more text may complete it."""
-    try:
-        found = _DECODER.raw_decode(text, start)
-    except RecursionError:
-        raise InputError(f"{place}: the JSON is nested too deeply; mend it") from None
-    except json.JSONDecodeError as error:
-        found = None
-        # The text can end within "false" or an escape.
-        if not (may_go_on and (error.msg.startswith("Unterminated") or error.pos > len(text) - 13)):
-            line += text.count("\n", start, error.pos)
-            raise InputError(
-                f"{place}: not valid JSON ({error.msg.removesuffix(' at')} at line {line}); "
-                "mend it, or export the file again"
-            ) from None
-    if (found[1] if found else len(text)) - start > MAX_LINE_CHARACTERS:
+def _check_length(characters: int, place: str) -> None:
+    if characters > MAX_LINE_CHARACTERS:
         raise InputError(
             f"{place}: the record is longer than the limit of {MAX_LINE_CHARACTERS:,} characters; "
             "divide it into several"
         )
-    return found

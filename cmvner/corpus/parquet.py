@@ -3,16 +3,14 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 from typing import IO, Any
 
-from cmvner.corpus import field_names
 from cmvner.corpus.json_values import Record
 from cmvner.corpus.lines import PARQUET_MAGIC, LineError, located, shown
 from cmvner.corpus.sentences import Reading, TaggedWords, check_sentence_length
-from cmvner.corpus.word_lists import only_key, read_word_lists
+from cmvner.corpus.word_lists import keys_among, read_word_lists
 from cmvner.errors import InputError, import_extra
 from cmvner.util.files import StrPath
 
@@ -32,38 +30,29 @@ def is_parquet(path: StrPath) -> bool:
 
 def read_parquet(path: StrPath, reading: Reading) -> Iterator[TaggedWords]:
     """In messages, the number after the file's name is the row's."""
-    parquet, options = import_extra("pyarrow.parquet", "parquet"), reading.options
+    parquet = import_extra("pyarrow.parquet", "parquet")
     reading.findings.append("Parquet")
     with _reported(reading.name), Path(path).open("rb") as file:
         metadata = parquet.read_metadata(file)
         schema = metadata.schema.to_arrow_schema()
         lists = [field.name for field in schema if _is_flat_list(field.type)]
-        keys = [_list_key(lists, options.word_column, "word")]
-        if reading.tags:
-            lists.remove(keys[0])
-            keys.append(_list_key(lists, options.tag_column, "tag"))
-            reading.tags.use_labels(_label_names(metadata, keys[1]))
-        options = replace(options, word_column=keys[0], tag_column=keys[-1])
         plain = [field.name for field in schema if not field.type.num_fields]
-        keys += field_names.among(plain, field_names.DOCUMENT)
-        records = _records(file, metadata, keys, reading.name)
-        yield from read_word_lists(records, replace(reading, options=options))
-
-
-def _list_key(lists: list[str], given: str | None, what: str) -> str:
-    if given is None:
-        return only_key(lists, what)
-    if given not in lists:
-        choices = ", ".join(map(shown, lists)) or "none"
-        raise LineError(f"--{what}_column {given} is no column of lists; those are {choices}")
-    return given
+        keys = keys_among(lists, plain, reading)
+        for key in filter(None, (keys.word, keys.tag)):
+            if key not in lists:
+                choices = ", ".join(map(shown, lists)) or "none"
+                raise LineError(f"{shown(key)} is no column of lists; those are {choices}")
+        if reading.tags:
+            reading.tags.use_labels(_label_names(metadata, keys.tag))
+        records = _records(file, metadata, [*filter(None, dict.fromkeys(keys))], reading.name)
+        yield from read_word_lists(records, reading, keys)
 
 
 def _is_flat_list(kind: Any) -> bool:
     return kind.num_fields == 1 and hasattr(kind, "value_type") and not kind.value_type.num_fields
 
 
-def _label_names(metadata: Any, key: str) -> list[str]:
+def _label_names(metadata: Any, key: str | None) -> list[str]:
     """Those of the column's ClassLabel, which `datasets` wraps in a List, a Sequence or a list."""
     with suppress(KeyError, IndexError, TypeError, ValueError):
         feature = json.loads(metadata.metadata[b"huggingface"])["info"]["features"][key]

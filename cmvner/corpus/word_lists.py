@@ -1,6 +1,6 @@
 """Records of JSON or Parquet that have a sentence's words and tags as two lists."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from cmvner.corpus import field_names
@@ -19,22 +19,22 @@ from cmvner.corpus.text import SURROGATE
 EXAMPLE = '{"tokens": ["Ada", "sang"], "ner_tags": ["B-PER", "O"]}'
 
 
-class _Keys(NamedTuple):
+class Keys(NamedTuple):
     word: str
     tag: str | None
     document: str | None
 
 
 def read_word_lists(
-    records: Iterable[Record], reading: Reading, keep_empty: bool = False
+    records: Iterable[Record], reading: Reading, keys: Keys | None = None, keep_empty: bool = False
 ) -> Iterator[TaggedWords]:
-    """The first record settles the keys, and every later one must have them."""
-    keys = document = None
+    """Unless they are given, the first record settles the keys. Every record must have them."""
+    document = None
     for record, place in records:
         with located(place):
             if not isinstance(record, dict):
                 raise LineError(f"not a JSON object; write records like {EXAMPLE}")
-            keys = keys or _keys_of(record, reading)
+            keys = keys or keys_among(list_keys(record), record, reading)
             sentence = _sentence(record, place, keys, reading)
         if not (sentence.words or keep_empty):
             reading.counts["records without words left out"] += 1
@@ -46,20 +46,21 @@ def read_word_lists(
         yield sentence
 
 
-def _keys_of(record: Fields, reading: Reading) -> _Keys:
-    lists, options = list_keys(record), reading.options
-    word, tag, document = options.word_column or only_key(lists, "word"), None, None
+def keys_among(lists: list[str], others: Collection[str], reading: Reading) -> Keys:
+    """The words and the tags are under two of the keys of `lists`, and documents among `others`."""
+    options = reading.options
+    word, tag, document = options.word_column or _only_key(lists, "word"), None, None
     reading.findings.append(f'words in "{word}"')
     if reading.tags:
-        tag = options.tag_column or only_key([key for key in lists if key != word], "tag")
+        tag = options.tag_column or _only_key([key for key in lists if key != word], "tag")
         reading.findings.append(f'tags in "{tag}"')
-    if found := field_names.among(record, field_names.DOCUMENT):
+    if found := field_names.among(others, field_names.DOCUMENT):
         document = found[-1]
         reading.findings.append(f'documents by "{document}"')
-    return _Keys(word, tag, document)
+    return Keys(word, tag, document)
 
 
-def _sentence(record: Fields, place: str, keys: _Keys, reading: Reading) -> TaggedWords:
+def _sentence(record: Fields, place: str, keys: Keys, reading: Reading) -> TaggedWords:
     words = _strings(record, keys.word)
     check_sentence_length(len(words))
     tags = _strings(record, keys.tag) if reading.tags else ["O"] * len(words)
@@ -96,7 +97,7 @@ def _without_blanks(sentence: TaggedWords) -> TaggedWords:
     return kept
 
 
-def only_key(keys: list[str], what: str) -> str:
+def _only_key(keys: list[str], what: str) -> str:
     """The one among the keys of lists that holds the words, or the tags."""
     fitting = field_names.among(keys, field_names.WORD if what == "word" else field_names.TAG)
     if len(fitting) == 1:

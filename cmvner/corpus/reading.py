@@ -10,7 +10,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import IO
@@ -150,8 +150,19 @@ def _read_path(path: StrPath, reading: Reading) -> Iterator[TaggedWords]:
 
 def _read_lines(lines: Iterable[str], reading: Reading) -> Iterator[TaggedWords]:
     rest = wanted_lines(lines, reading.options.skip_lines)
-    reading.head = take_lines(rest, *(_LABELLED_HEAD if reading.tags else _STREAMED_HEAD))
-    yield from _read_by_form(reading.head, rest, reading)
+    head = reading.head = take_lines(rest, *(_LABELLED_HEAD if reading.tags else _STREAMED_HEAD))
+    if is_json(head):
+        yield from read_json_corpus(chain(head, rest), reading)
+    elif webanno.is_webanno(head):
+        yield from webanno.read_webanno(head, rest, reading)
+    elif head and head[0].count("\t") == 2 and brat.TEXT_BOUND.fullmatch(head[0].strip()):
+        raise InputError(
+            f"{reading.name}: has BRAT's annotations; give it as NAME.ann, with NAME.txt beside it"
+        )
+    elif key := conllu.misc_key(head, reading):
+        yield from conllu.read_conllu(head, rest, key, reading)
+    else:
+        yield from read_columns(head, rest, reading)
 
 
 @contextmanager
@@ -162,7 +173,7 @@ def _suggesting_skip_lines(reading: Reading) -> Iterator[None]:
     except InputError as error:
         sample = take_lines(iter(reading.head), *_STREAMED_HEAD)
         titles = len(list(takewhile(_may_be_title, sample[:_MAX_TITLE_LINES])))
-        cures = (count for count in range(titles + 1) if _is_readable(sample[count:], reading))
+        cures = (count for count in range(titles + 1) if _is_readable(sample, count, reading))
         if not (titles and (count := next(cures, 0))):
             raise
         count += reading.options.skip_lines or 0
@@ -171,24 +182,11 @@ def _suggesting_skip_lines(reading: Reading) -> Iterator[None]:
         ) from None
 
 
-def _read_by_form(head: list[str], rest: Iterable[str], reading: Reading) -> Iterator[TaggedWords]:
-    if is_json(head):
-        return read_json_corpus(chain(head, rest), reading)
-    if webanno.is_webanno(head):
-        return webanno.read_webanno(head, rest, reading)
-    if head and head[0].count("\t") == 2 and brat.TEXT_BOUND.fullmatch(head[0].strip()):
-        raise InputError(
-            f"{reading.name}: has BRAT's annotations; give it as NAME.ann, with NAME.txt beside it"
-        )
-    if key := conllu.misc_key(head, reading):
-        return conllu.read_conllu(head, rest, key, reading)
-    return read_columns(head, rest, reading)
-
-
-def _is_readable(lines: list[str], failed: Reading) -> bool:
-    trial = Reading(failed.name, failed.options, failed.tags and TagReader(failed.options))
+def _is_readable(lines: list[str], skipped: int, failed: Reading) -> bool:
+    options = replace(failed.options, skip_lines=skipped)
+    trial = Reading(failed.name, options, failed.tags and TagReader(options))
     with suppress(InputError):
-        sentences = list(_read_by_form(lines, (), trial))
+        sentences = list(_read_lines(lines, trial))
         return bool(corpus_of(sentences, trial) if trial.tags else sentences)
     return False
 

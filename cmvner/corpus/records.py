@@ -45,8 +45,9 @@ class TableRecords(Table):
         width = len(rows[start - 1]) if start else table.usual_width(body, True)
         columns = [[cell_at(cells, place) for cells in body] for place in range(width)]
         super().__init__(splitter, titles, header, width, columns)
-        self._text = self._place(text_column, "--text_column", text_among(header)) or 0
-        self._id = self._place(id_column, "--id_column", id_among(header))
+        text_column, id_column = text_column or text_among(header), id_column or id_among(header)
+        self._text = self.place_of(text_column, "--text_column") if text_column else 0
+        self._id = self.place_of(id_column, "--id_column") if id_column else None
         self._texts = [cell_at(cells, self._text) for cells in body]
         self._ids = [cell_at(cells, self._id) for cells in body]
         self._filled_width = table.usual_width(body)
@@ -115,11 +116,6 @@ class TableRecords(Table):
             yield TextRecord(
                 place, cells[self._text], None if self._id is None else cells[self._id]
             )
-
-    def _place(self, given: str | None, flag: str, name: str | None) -> int | None:
-        if given:
-            return self.place_of(given, flag)
-        return None if name is None else self.header.index(name)
 
     def _column(self, place: int) -> str:
         return shown(name) if (name := cell_at(self.header, place)) else f"column {place + 1}"
@@ -259,12 +255,9 @@ class JsonRecords:
 
     def _text_of(self, record: Record) -> str:
         fields, key = _fields(record), self._text_key
-        if key not in fields:
-            problem = _lacks(fields, key)
-        elif not _is_text(fields[key]):
-            problem = f"{shown(key)} is not a string"
-        else:
+        if key in fields and _is_text(fields[key]):
             return fields[key] or ""
+        problem = f"{shown(key)} is not a string" if key in fields else _lacks(fields, key)
         cures = ["mend it"]
         for flag, keys in ("text", _text_keys(fields)), ("word", list_keys(record.value)):
             if choices := " or ".join([shown(key) for key in keys if fields[key]][:5]):

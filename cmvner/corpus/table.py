@@ -8,6 +8,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 from cmvner.corpus import field_names
@@ -48,10 +49,10 @@ class CellSplitter:
         """The cells of a line without its end. If `lenient`, broken quotes are plain text."""
         if self.quoted and '"' in line:
             try:
-                return self._trim(self._unquoted([line.strip(" ")]))
-            except csv.Error as error:
+                return self._unquoted([line.strip(" ")])
+            except LineError:
                 if not lenient:
-                    raise LineError(_broken(error)) from None
+                    raise
         return self._bare(line)
 
     def rows(
@@ -70,12 +71,11 @@ class CellSplitter:
         while line := next(take([]), ""):
             taken, cells = [line], self._bare(line.rstrip("\r\n"))
             if self.quoted and '"' in line:
-                put_back.appendleft(taken.pop())
                 try:
-                    cells = self._trim(self._unquoted(take(taken)))
-                except csv.Error as error:
+                    cells = self._unquoted(chain([line], take(taken)))
+                except LineError as error:
                     if not lenient:
-                        raise InputError(f"{name}:{number}: {_broken(error)}") from None
+                        raise InputError(f"{name}:{number}: {error}") from None
                     while len(taken) > 1:
                         put_back.appendleft(taken.pop())
             yield Row(number, cells, taken)
@@ -89,7 +89,13 @@ class CellSplitter:
     def _unquoted(self, lines: Iterable[str]) -> list[str]:
         separator = self.separator or "\t"
         rows = csv.reader(lines, delimiter=separator, skipinitialspace=self.padded, strict=True)
-        return next(rows)
+        try:
+            return self._trim(next(rows))
+        except csv.Error as error:
+            raise LineError(
+                f'a quoted cell is broken ({error}); close it and write each " inside it as "", '
+                "or give --quoting none if no cell is quoted"
+            ) from None
 
     def _trim(self, cells: list[str]) -> list[str]:
         # A cell of nothing but spaces stays, for some corpora have the space as a word.
@@ -130,13 +136,6 @@ class Table:
         form = f"{self.splitter.name}s" if self.width > 1 else "one column"
         has_quotes = self.splitter.quoted and self.splitter.separator not in CSV_SEPARATORS
         return [form + " with quotes" * has_quotes, *notes, *["header row"] * bool(self.header)]
-
-
-def _broken(error: csv.Error) -> str:
-    return (
-        f'a quoted cell is broken ({error}); close it and write each " inside it as "", or give '
-        "--quoting none if no cell is quoted"
-    )
 
 
 def cell_at(cells: Sequence[str], place: int | None) -> str:

@@ -3,7 +3,6 @@
 import io
 import mimetypes
 import os
-import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -64,28 +63,17 @@ def _texts_in(folder: str, named: set[str]) -> list[str]:
         elif not (_is_output(file) or os.path.abspath(file) in named):  # noqa: PTH100
             unread.append(file)
     if not texts:
-        others = unread or wordless
-        found = f", only such as {others[0]}; name those that are text" if others else "; add some"
-        raise InputError(f"{folder}: has no .txt, .csv, .tsv or .jsonl files{found}")
+        raise InputError(f"{folder}: has no .txt, .csv, .tsv or .jsonl files; name each text file")
     if unread:
         more = f" and {len(unread) - 1:,} more" if len(unread) > 1 else ""
-        patterns = " ".join(sorted({_pattern(Path(folder), Path(file)) for file in texts}))
         raise InputError(
             f"{unread[0]}{more}: may hold text, but a folder gives only files such as .txt, .csv "
-            f"and .jsonl; to tag only those, give {patterns} in place of {folder}. "
-            f"To tag it too, name it after {folder} if it is plain text; a PDF or the like must "
-            "first be saved as text"
+            f"and .jsonl; name only the files to tag, as in *.txt, or name it after {folder} if it "
+            "is plain text; a PDF or the like must first be saved as text"
         )
     if wordless:
         notice(f"{folder}: files without text left out: {len(wordless):,}, such as {wordless[0]}")
     return texts
-
-
-def _pattern(folder: Path, file: Path) -> str:
-    """What a shell expands to the folder's files of this one's ending and depth."""
-    stars = "/*" * len(file.relative_to(folder).parts)
-    ending = "".join(file.suffixes[-2:]) if file.suffix == ".gz" else file.suffix
-    return shlex.quote(str(folder)) + stars + ending if ending else shlex.quote(str(file))
 
 
 def _visible_files(folder: Path) -> Iterator[str]:

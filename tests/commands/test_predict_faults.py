@@ -82,4 +82,4 @@ def test_a_folders_refusal_says_how_to_tag_its_texts_alone(run):
         Path("my in", file).touch()
     with pytest.raises(InputError, match="a PDF or the like must first be saved as text") as error:
         run("--test_data", "my in")
-    assert "give 'my in'/*.txt 'my in'/*/*.csv.gz 'my in/NOTES' in place" in str(error.value)
+    assert "my in/c.pdf: " in str(error.value) and "name only the files to tag" in str(error.value)

@@ -99,8 +99,9 @@ def test_ends_that_are_all_one_too_far_are_refused(read):
 
 def test_a_unit_that_would_fail_later_is_not_suggested(read):
     later = "[मुंबई]त [सचिन]ने शतक केले."
-    with pytest.raises(InputError, match='in two; make the entity cover whole letters, as "भारता"'):
+    with pytest.raises(InputError, match=r'"भारत", and so cut .*; correct the offsets') as refusal:
         read(export("[भारत]ात पाऊस पडला.", later))
+    assert "--offset_unit" not in str(refusal.value)
     assert read(export("[भारता]त पाऊस पडला.", later)).count("B-X") == 3
 
 

@@ -150,14 +150,7 @@ def _refusal(given: AnnotatedText, unit: str) -> OffsetError:
         f"{written.place or given.place}: the offsets {written.start} to {written.end} of the "
         f"{shown(written.type)} entity {_fault(text, read)};"
     )
-    start, end, *_ = read
-    while 0 < start < end and _is_in_grapheme(text, start):
-        start -= 1
-    while 0 <= start < end and _is_in_grapheme(text, end):
-        end += 1
     cure = "correct the offsets, or restore the text that was annotated"
-    if not _fault(text, whole := read._replace(start=start, end=end)):
-        cure = f"make the entity cover whole letters, as {shown(_covered(text, whole))} does"
     return OffsetError(given, cause, f"{cure}; {DROP}")
 
 

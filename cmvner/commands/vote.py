@@ -1,4 +1,4 @@
-"""Combine several systems' prediction files by voting on each word.
+"""Combine several systems' prediction files by voting on each word, or on each entity.
 
 The result goes to standard output, and the scores to standard error. With --recipe, the
 files are those of finished runs, and the result and its record are written beside them.
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cmvner.errors import InputError
 from cmvner.recipes.slides import VOTE_RECIPES
-from cmvner.scoring.ensemble import BACKOFFS
+from cmvner.scoring.ensemble import BACKOFFS, UNITS, Rule
 from cmvner.study.voting import vote_by_recipe, vote_on_files
 from cmvner.util.flags import flag, parse_flags
 
@@ -20,8 +20,9 @@ _FOR_RECIPES = ("recipe", "output_dir", "overwrite")
 @dataclass(frozen=True, kw_only=True)
 class VoteFlags:
     files: Sequence[str] = flag((), "FILE", "prediction files for the same words", positional=True)
+    by: str | None = flag(None, UNITS, "what to vote on (default: words, as in the slides)")
     min_agreement: int | None = flag(
-        None, int, "how many systems must agree on a label (default: more than half)"
+        None, int, "how many systems must agree on a label or span (default: more than half)"
     )
     backoff: str | None = flag(
         None,
@@ -59,9 +60,11 @@ def main(arguments: list[str]) -> None:
     min_agreement = count // 2 + 1 if flags.min_agreement is None else flags.min_agreement
     if not 1 <= min_agreement <= count:
         raise InputError(f"with {count} files, --min_agreement must be from 1 to {count}")
+    if flags.by == "entities" and (flags.backoff or flags.trust):
+        raise InputError("--backoff and --trust are for a vote on words; drop them, or --by")
     backoff = flags.backoff or ("none" if flags.trust is None else "trust")
-    trusted = _trusted_file(flags, backoff)
-    vote_on_files(flags.files, min_agreement, backoff, trusted, flags.encoding)
+    rule = Rule(flags.by or "words", min_agreement, backoff, _trusted_file(flags, backoff))
+    vote_on_files(flags.files, rule, flags.encoding)
 
 
 def _trusted_file(flags: VoteFlags, backoff: str) -> int:

@@ -65,8 +65,8 @@ SLIDE_RECIPES = {
 
 class VoteRecipe(NamedTuple):
     members: Mapping[str, str]  # each one's recipe, and the method whose files vote
+    by: str
     min_agreement: int
-    backoff: str
     published_gain: float  # over the best member
 
 
@@ -79,8 +79,8 @@ VOTE_RECIPES = {
             "spanish-xlmr": "CMV",
             "s-mbert-single": "NC",
         },
+        by="words",
         min_agreement=3,
-        backoff="none",
         published_gain=1.3,
     )
 }

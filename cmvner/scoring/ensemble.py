@@ -1,6 +1,6 @@
-"""Voting across systems, word by word, after Agerri's entry to the CAPITEL 2020 shared task."""
+"""Voting across systems: on words, as in Agerri's entry to CAPITEL 2020, or on whole entities."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from math import fsum
@@ -8,50 +8,94 @@ from typing import NamedTuple
 
 from cmvner.corpus.prediction_alignment import repaired
 from cmvner.corpus.predictions import PredictionFile
+from cmvner.corpus.tags import Span, spans_of, tags_of
 from cmvner.errors import InputError
 from cmvner.scoring import score_file
 from cmvner.util.console import format_table, percent
 
+UNITS = ("words", "entities")
 # The ways to choose the label of a word on which the systems do not agree.
 BACKOFFS = ("none", "trust", "probability")
 
 
+class Rule(NamedTuple):
+    by: str
+    min_agreement: int
+    backoff: str = "none"
+    trusted: int = 0  # the index of the system that the backoff "trust" follows
+
+
 class Ensemble(NamedTuple):
     predictions: PredictionFile
-    backed_off: int
-    repaired: int
+    counts: str  # how the vote went, for a notice
 
 
-def vote(
-    systems: Sequence[PredictionFile], min_agreement: int, backoff: str, trusted: int = 0
-) -> Ensemble:
+def vote(systems: Sequence[PredictionFile], rule: Rule) -> Ensemble:
     """Combine aligned systems into valid IOB2, in the form of the first of them.
 
-    The backoff "trust" follows the system at the index `trusted`. The result has confidences if
-    every system does: the chosen label's sum, over the number of systems.
+    The result has confidences if every system does: the chosen label's sum, over the number of
+    systems.
     """
     faults = list(filter(None, map(_fault_in_confidences, systems)))
-    if faults and backoff == "probability":
+    if faults and rule.backoff == "probability":
         raise InputError(faults[0])
-    labels, confidences, backed_off = [], [], 0
-    for word, votes in enumerate(zip(*(system.predicted for system in systems), strict=True)):
-        label = _agreed_label(votes, min_agreement)
-        if label is None:
-            backed_off += 1
-            if backoff == "probability":
-                label = _most_probable(systems, word, votes)
-            else:
-                label = votes[trusted] if backoff == "trust" else "O"
-        labels.append(label)
-        if not faults:
-            confidences.append(_summed_confidence(systems, word, label) / len(systems))
-
+    if faults:
+        systems = [replace(system, confidences=None) for system in systems]
+    labels, counts = (_on_words if rule.by == "words" else _on_entities)(systems, rule)
     valid = repaired(systems[0], labels)
-    result = replace(systems[0], name="ensemble", predicted=valid, confidences=confidences or None)
+    if rule.by == "words":
+        counts += f"; I- repaired to B-: {sum(map(str.__ne__, labels, valid))}"
+
+    result = replace(systems[0], name="ensemble", predicted=valid)
+    if not faults:
+        sums = (_summed_confidence(systems, word, label) for word, label in enumerate(labels))
+        result.confidences = [total / len(systems) for total in sums]
     if not result.heading_starts:  # Another system's file may show the documents.
         shown = max((system.heading_starts for system in systems), key=len)
         result.heading_starts = {start: line or "# newdoc" for start, line in shown.items()}
-    return Ensemble(result, backed_off, sum(a != b for a, b in zip(labels, valid, strict=True)))
+    return Ensemble(result, counts)
+
+
+def _on_words(systems: Sequence[PredictionFile], rule: Rule) -> tuple[list[str], str]:
+    labels, backed_off = [], 0
+    for word, votes in enumerate(zip(*(system.predicted for system in systems), strict=True)):
+        label = _agreed_label(votes, rule.min_agreement)
+        if label is None:
+            backed_off += 1
+            if rule.backoff == "probability":
+                label = _most_probable(systems, word, votes)
+            else:
+                label = votes[rule.trusted] if rule.backoff == "trust" else "O"
+        labels.append(label)
+    return labels, (
+        f"words: {len(labels)}; agreed by at least {rule.min_agreement} of {len(systems)} systems: "
+        f"{len(labels) - backed_off}; backed off: {backed_off}"
+    )
+
+
+def _on_entities(systems: Sequence[PredictionFile], rule: Rule) -> tuple[list[str], str]:
+    """A span needs enough votes, of whatever types, and takes the commonest of those types."""
+    # By start and stop, and then by type: the confidence of each vote.
+    ballots: dict[tuple[int, int], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for system in systems:
+        for kind, start, stop in spans_of(system.predicted):
+            confidence = min(system.confidences[start:stop]) if system.confidences else 0.0
+            ballots[start, stop][kind].append(confidence)
+
+    def strength(*votes: list[float]) -> tuple[int, float]:
+        return sum(map(len, votes)), fsum(each for some in votes for each in some)
+
+    chosen, taken = [], set[int]()
+    # Sorting first lets place and alphabet break the last ties, and not the order of the files.
+    for span in sorted(sorted(ballots), key=lambda s: strength(*ballots[s].values()), reverse=True):
+        by_type, words = ballots[span], range(*span)
+        if strength(*by_type.values())[0] >= rule.min_agreement and taken.isdisjoint(words):
+            chosen.append(Span(max(sorted(by_type), key=lambda t: strength(by_type[t])), *span))
+            taken.update(words)
+    return tags_of(chosen, len(systems[0].words)), (
+        f"spans: {len(ballots)}; kept, with at least {rule.min_agreement} of {len(systems)} "
+        f"systems and no stronger span in the way: {len(chosen)}"
+    )
 
 
 def score_table(systems: Sequence[PredictionFile]) -> str:

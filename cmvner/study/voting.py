@@ -13,7 +13,7 @@ from cmvner.run.outputs import FOLDERS, Outputs
 from cmvner.run.preflight import outputs_claimed
 from cmvner.run.records import DATA_FLAGS, prediction_path, read_record, record_path, write_record
 from cmvner.scoring import score_file
-from cmvner.scoring.ensemble import score_table, vote
+from cmvner.scoring.ensemble import Rule, score_table, vote
 from cmvner.settings import Settings
 from cmvner.study.scored_runs import run_of_record, sources_among
 from cmvner.util.console import notice
@@ -22,21 +22,13 @@ from cmvner.util.files import atomic_file, require_writable_folder
 _PARTS = ("dev", "test")
 
 
-def vote_on_files(
-    paths: Sequence[str], min_agreement: int, backoff: str, trusted: int, encoding: str | None
-) -> None:
-    """Print the result, and tell the counts and everyone's scores. `trusted` indexes `paths`."""
+def vote_on_files(paths: Sequence[str], rule: Rule, encoding: str | None) -> None:
+    """Print the result, and tell the counts and everyone's scores."""
     systems = align([read_predictions(path, encoding=encoding) for path in paths])
-    result = vote(systems, min_agreement, backoff, trusted)
+    result = vote(systems, rule)
     write_predictions(result.predictions, sys.stdout)
     sys.stdout.flush()
-    words = len(result.predictions.words)
-    notice(
-        f"words: {words}; agreed by at least {min_agreement} of {len(systems)} systems: "
-        f"{words - result.backed_off}; backed off: {result.backed_off}; "
-        f"I- repaired to B-: {result.repaired}; "
-        f"encodings: {', '.join(system.encoding for system in systems)}"
-    )
+    notice(f"{result.counts}; encodings: {', '.join(system.encoding for system in systems)}")
     notice(score_table([*systems, result.predictions]))
 
 
@@ -44,14 +36,7 @@ def vote_arguments(name: str) -> list[str]:
     """The vote on files that a recipe stands for."""
     recipe = VOTE_RECIPES[name]
     files = [str(prediction_path(".", run, "test", of)) for run, of in recipe.members.items()]
-    return [
-        "vote",
-        *files,
-        "--min_agreement",
-        str(recipe.min_agreement),
-        "--backoff",
-        recipe.backoff,
-    ]
+    return ["vote", *files, "--by", recipe.by, "--min_agreement", str(recipe.min_agreement)]
 
 
 def vote_by_recipe(name: str, output_dir: str, overwrite: bool) -> None:
@@ -72,7 +57,7 @@ def vote_by_recipe(name: str, output_dir: str, overwrite: bool) -> None:
     scores: dict[str, dict[str, Any]] = {}
     for part in _PARTS:
         voters = align([member.predictions(part) for member in members])
-        result = vote(voters, recipe.min_agreement, recipe.backoff)
+        result = vote(voters, Rule(recipe.by, recipe.min_agreement))
         systems[part] = [*voters, result.predictions]
         *others, own = map(score_file, systems[part])
         scores[part] = {
@@ -80,7 +65,7 @@ def vote_by_recipe(name: str, output_dir: str, overwrite: bool) -> None:
             BEST_MEMBER: max(others, key=lambda of: of.f1).as_dict(),
         }
 
-    rule = {"min_agreement": recipe.min_agreement, "backoff": recipe.backoff}
+    rule = {"by": recipe.by, "min_agreement": recipe.min_agreement}
     settings = {"recipe": name, "output_file": name, "members": list(recipe.members), **rule}
     data = {of: {flag: first[of].get(flag) for flag in DATA_FLAGS} for of in ("settings", "hashes")}
     data["settings"] |= settings | ({"changes": changes} if changes else {})

@@ -53,6 +53,29 @@ def test_the_rule(vote, texts, flags, row):
     assert vote(texts, *flags.split())[:2] == (0, row + "\n\n")
 
 
+@pytest.mark.parametrize(
+    ("systems", "agreement", "expected"),
+    [
+        # Word by word, two of three would agree on a name that nobody found.
+        (["B-X I-X O", "O B-X I-X", "B-X I-X I-X"], 2, "O O O"),
+        (["B-X I-X O", "B-Y I-Y O", "B-Y I-Y B-X"], 3, "B-Y I-Y O"),
+        (["B-X I-X O", "B-X I-X O", "O B-X I-X", "O B-X I-X", "O B-Y I-Y"], 2, "O B-X I-X"),
+        (["B-X B-X O", "S-X S-X O"], 2, "B-X B-X O"),
+        (["B-X:0.5 O:1 O:1", "B-Y:0.9 O:1 O:1"], 2, "B-Y O O"),
+        (["B-X:0.9 I-X:0.4 O:1", "O:1 B-X:0.6 O:1"], 1, "O B-X O"),
+    ],
+)
+def test_the_rule_for_entities(vote, systems, agreement, expected):
+    texts = ["".join(f"w {tag.replace(':', ' ')}\n" for tag in tags.split()) for tags in systems]
+    outcome = vote(texts, "--by", "entities", "--min_agreement", agreement)
+    assert [row.split()[1] for row in outcome.out.splitlines() if row] == expected.split()
+
+
+def test_entities_have_no_backoff(vote):
+    status, _, err = vote(ONE_WORD, "--by", "entities", "--trust", 1)
+    assert (status, "for a vote on words" in err) == (2, True)
+
+
 def test_schemes_agree_with_each_other(vote):
     systems = ["B-X I-X B-X O", "I-X I-X B-X O", "B-X E-X S-X O", "B-X L-X U-X O"]
     texts = ["".join(f"w\t{tag}\t{tag}\n" for tag in tags.split()) for tags in reversed(systems)]
@@ -95,12 +118,13 @@ ROW = st.tuples(st.sampled_from(["O", "B-X", "I-X", "B-Y", "I-Y"]), st.integers(
 @given(st.lists(st.lists(ROW, min_size=4, max_size=4), min_size=2, max_size=5), st.data())
 def test_the_result_is_valid_iob2_whatever_the_order_of_the_systems(systems, data):
     min_agreement = data.draw(st.integers(1, len(systems)))
-    backoff = data.draw(st.sampled_from(["none", "probability"]))
+    ways = [("words", "none"), ("words", "probability"), ("entities", "none")]
+    by, backoff = data.draw(st.sampled_from(ways))
 
     def result_of(systems):
         texts = [[f"w {tag} {tenths / 10}" for tag, tenths in rows] for rows in systems]
         files = align([parse_predictions(text, "", Dialect()) for text in texts])
-        return ensemble.vote(files, min_agreement, backoff).predictions
+        return ensemble.vote(files, ensemble.Rule(by, min_agreement, backoff)).predictions
 
     result = result_of(systems)
     assert result == result_of(data.draw(st.permutations(systems)))

@@ -94,11 +94,13 @@ def test_the_rule_is_the_best_on_development_data(runs):
     members = align(list(map(read_predictions, files)))
     best = max(range(len(members)), key=lambda index: score_file(members[index]).f1)
     f1 = {
-        (agreement, name): score_file(ensemble.vote(members, agreement, name, best)[0]).f1
+        (agreement, name): score_file(
+            ensemble.vote(members, ensemble.Rule("words", agreement, name, best))[0]
+        ).f1
         for agreement in (2, 3, 4, 5)
         for name in ensemble.BACKOFFS
     }
-    assert f1[ENSEMBLE.min_agreement, ENSEMBLE.backoff] == max(f1.values())
+    assert f1[ENSEMBLE.min_agreement, "none"] == max(f1.values())
 
 
 @pytest.mark.slow

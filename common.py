@@ -27,6 +27,7 @@ from cmvner.taggers.tagger import (
     Text,
     require_sentences,
 )
+from cmvner.taggers.valid_paths import ValidPaths
 from cmvner.util import collector_paused
 from cmvner.util.console import notice
 from cmvner.util.files import StrPath, atomic_file, sha256_of
@@ -114,6 +115,11 @@ class Sentences:
     def sentence_starts(self) -> list[list[int]]:
         """The offsets of those segments."""
         return [[offset for _, offset in window.placements] for window in self.windows]
+
+    @cached_property
+    def first_pieces(self) -> np.ndarray:
+        """Where each word begins among the pieces of the whole text."""
+        return np.cumsum([0, *self.lengths])[:-1]
 
 
 def tokenize_and_split(
@@ -358,11 +364,29 @@ class Ballots:
         return Verdict(self._focus_labels, self._focus_probabilities, one_vote)
 
 
+def on_valid_paths(data: Sentences, verdict: Verdict, task: "Task") -> Verdict:
+    """The same, except that each sentence's words take the most probable valid sequence of labels.
+
+    This is not in the thesis, where an I- that continues nothing makes an entity of its own.
+    """
+    rules, pieces = ValidPaths(task.labels), data.first_pieces
+    label_ids, summed, votes = map(np.copy, verdict)
+    ends = list(accumulate(map(len, data.words)))
+    if task.closing_sep:  # Only a head from elsewhere can have learnt IOB1.
+        starts = pieces[rules.iob1_starts(np.split(label_ids[pieces], ends), summed[pieces])]
+        label_ids[starts] = rules.b_for_i[label_ids[starts]]
+        for table in (summed, votes):
+            table[starts] = table[starts][:, rules.b_for_i]
+    means = summed[pieces] / votes[pieces].sum(axis=1, keepdims=True)
+    paths = rules.mend(np.split(label_ids[pieces], ends), np.split(means, ends))
+    label_ids[pieces] = np.concatenate(paths)
+    return Verdict(label_ids, summed, votes)
+
+
 def get_predictions(data: Sentences, verdict: Verdict, labels: Sequence[str]) -> Predictions:
-    """Give each word the label of its first piece. Nothing repairs broken IOB2."""
-    first_pieces = np.cumsum([0, *data.lengths])[:-1]
-    label_ids, votes = verdict.label_ids[first_pieces], verdict.votes[first_pieces]
-    confidences = verdict.probabilities[first_pieces, label_ids] / votes.sum(axis=1)
+    """Give each word the label of its first piece."""
+    label_ids, votes = verdict.label_ids[data.first_pieces], verdict.votes[data.first_pieces]
+    confidences = verdict.probabilities[data.first_pieces, label_ids] / votes.sum(axis=1)
     predictions = (
         Prediction(labels[label], confidence, {labels[i]: n for i, n in enumerate(counts) if n})
         for label, confidence, counts in zip(
@@ -485,19 +509,34 @@ class Classifier(Protocol):
     def save(self, folder: StrPath, trained_with: Mapping[str, Any]) -> None: ...
 
 
+_RULES = {
+    "CMV": Ballots.majority,
+    "CMVP": Ballots.most_probable,
+    "CMVV": Ballots.most_probable,
+    "First": Ballots.focus,
+    "Single": Ballots.focus,
+}
+
+
 class BertTagger(Tagger):
     """A fine-tuned BERT with the thesis's ways of applying it.
 
     In tagging, `votes` thins the windows to about that many for each sentence; 0 keeps them all.
+    CMVV is CMVP on valid paths, which First and Single take too unless `raw_labels` is set.
     """
 
     def __init__(self, classifier: Classifier, votes: int = 0) -> None:
         self.classifier, self.votes = classifier, votes
         self.tokenizer, self.max_seq_len = classifier.tokenizer, classifier.task.max_seq_length
         self.labels, self.trained_with = classifier.task.labels, classifier.trained_with
-        self.methods = ("CMV", "CMVP", "First", "Single")
-        if classifier.task.nocontext:  # It has never seen a [SEP], or a second sentence.
-            self.methods = ("Single", "CMV", "CMVP", "First")
+
+    @property
+    def methods(self) -> Sequence[str]:  # type: ignore[override]
+        in_context = ["CMVV"] * (not self.raw_labels) + ["CMV", "CMVP", "First"]
+        # A head that was trained on single sentences has never seen a [SEP], or a second sentence.
+        return (
+            ("Single", *in_context) if self.classifier.task.nocontext else (*in_context, "Single")
+        )
 
     def tag_document(self, sentences: Text, method: str | None = None) -> Predictions:
         return self.tag_documents([sentences], method)[0]
@@ -509,27 +548,34 @@ class BertTagger(Tagger):
         method = self.choose_method(method)
         texts = [self._windows_for(sentences, method) for sentences in documents]
         polls = [(data, Ballots(data, len(self.labels))) for data in texts]
-        self._count(polls, summing=method == "CMVP")
-        verdict = {"CMV": Ballots.majority, "CMVP": Ballots.most_probable}.get(
-            method, Ballots.focus
-        )
-        return [get_predictions(data, verdict(ballots), self.labels) for data, ballots in polls]
+        is_mended = method in ("CMVV", "First", "Single") and not self.raw_labels
+        self._count(polls, summing=is_mended or method == "CMVP")
+        tagged = []
+        for data, ballots in polls:
+            verdict = _RULES[method](ballots)
+            if is_mended:
+                verdict = on_valid_paths(data, verdict, self.classifier.task)
+            tagged.append(get_predictions(data, verdict, self.labels))
+        return tagged
 
     def evaluate(self, words: Text, settings: Settings) -> Iterator[tuple[str, Predictions]]:
         """Yield the name and the predictions of each method that the settings ask for (5.2.4)."""
         # The thesis repeats a short text, which misleads a head that has never seen that done.
-        once = self.classifier.task.closing_sep
+        task = self.classifier.task
+        once = task.closing_sep
         for kind in settings.window_kinds:
             data = self._process(words, kind, settings.predict_position, once)
             if kind == "single":
-                ballots = self._poll(data)
+                ballots = self._poll(data, summing=True)
                 verdicts = {"NC": ballots.focus()}
+                verdicts["NCV"] = on_valid_paths(data, verdicts["NC"], task)
             else:
                 data = _thinned(data, settings.votes)
                 ballots = self._poll(data, summing=True)
                 verdicts = {"CMV": ballots.majority(), "CMVP": ballots.most_probable()}
                 if not settings.votes:  # First needs every segment's own window.
                     verdicts["F"] = verdicts["FP"] = ballots.focus()
+                verdicts["CMVV"] = on_valid_paths(data, verdicts["CMVP"], task)
             prefix = "D-" if kind == "documentwise" else ""
             for method, verdict in verdicts.items():
                 yield prefix + method, get_predictions(data, verdict, self.labels)
@@ -595,7 +641,7 @@ class BertTagger(Tagger):
         if not voters:
             return
         rows = [encode(data, self.tokenizer, self.max_seq_len)[0] for data, _ in polls]
-        # A CRF's probabilities cost time, and only confidences and the sums of CMV-P read them.
+        # A CRF's probabilities cost time, and only confidences, CMV-P and valid paths read them.
         marginals = summing or self.gives_confidences
         for index, *output in self.classifier.predict(np.concatenate(rows), marginals):
             ballots, window = voters[index]

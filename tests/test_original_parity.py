@@ -67,7 +67,10 @@ def test_files_and_csv_rows(cli, tmp_path, name, flag, files):
 
     expected = {path.name: path.read_bytes() for path in REFERENCE.glob(f"output/{name}-*")}
     assert len(expected) == files
-    assert {path.name: path.read_bytes() for path in tmp_path.glob("output/*")} == expected
+    written = {path.name: path.read_bytes() for path in tmp_path.glob("output/*")}
+    valid = {"context": "CMVV", "documentwise": "D-CMVV", "single": "NCV"}[name]
+    del written[f"{name}-{valid}.tsv"]
+    assert written == expected
 
     def rows(folder):
         return list(csv.reader((folder / f"results/results-{name}.csv").read_text().splitlines()))

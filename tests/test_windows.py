@@ -89,6 +89,7 @@ def test_every_method_reads_each_word_where_it_stands(corpus, length, start, vot
     first_ids = [[TOKENIZER.vocab[TOKENIZER.tokenize(w)[0]] for w in s] for s in words]
     expected = [[LABELS[label_of(piece)] for piece in sentence] for sentence in first_ids]
     tagger = common.BertTagger(PieceOracle(length), votes)
+    tagger.raw_labels = True
 
     every_kind = Settings(
         documentwise=True, also_context=True, predict_position=start, sentence_in_context=True
@@ -97,6 +98,7 @@ def test_every_method_reads_each_word_where_it_stands(corpus, length, start, vot
     results |= dict(tagger.evaluate(words, replace(every_kind, votes=votes)))
     results |= {f"tagged {m}": tagger.tag_document(words, m) for m in tagger.methods}
     assert {"NC", "D-CMV", "D-CMVP", "CMV", "CMVP", "1"} <= results.keys()
+    del results["NCV"], results["D-CMVV"], results["CMVV"]  # These are not each word's own.
     for method, predictions in results.items():
         assert [[word.tag for word in sentence] for sentence in predictions] == expected, method
 
@@ -106,7 +108,7 @@ def test_the_sweep_skips_windows_that_it_has_seen():
     # At 51 pieces a focus can start no later than 75, so positions 96 and 128 are the same.
     sweep = Settings(sentence_in_context=True)
     methods = dict(common.BertTagger(oracle).evaluate([["The"] * 51] * 3, sweep))
-    assert list(methods) == ["CMV", "CMVP", "F", "FP", "1", "32", "64", "96", "128"]
+    assert list(methods) == ["CMV", "CMVP", "F", "FP", "CMVV", "1", "32", "64", "96", "128"]
     assert oracle.windows_seen == 3 * len(["First", 32, 64, 96])
 
 

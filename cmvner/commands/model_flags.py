@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from cmvner.errors import InputError
 from cmvner.settings import ENGINES, PRECISIONS
 from cmvner.taggers import kinds
 from cmvner.taggers.tagger import Tagger
@@ -12,7 +13,8 @@ from common import DEFAULT_VOTES
 @dataclass(frozen=True, kw_only=True)
 class ModelFlags:
     ner_model_dir: str = flag(REQUIRED, "MODEL", "a folder, or a hub name like dslim/bert-base-NER")
-    method: str | None = flag(None, "NAME", "CMV, CMVP, First or Single (default: the model's own)")
+    method: str | None = flag(None, "NAME", "CMVV, CMV, CMVP, First or Single; CMVV is usual")
+    raw_labels: bool = flag(False, None, "each word's own label, even on an invalid path")
     votes: int = flag(DEFAULT_VOTES, WHOLE, "about how many windows vote on a word; 0 means all")
     no_repeat: bool = flag(False, None, "read a short document once (the default)", one_of="repeat")
     repeat: bool = flag(
@@ -22,10 +24,15 @@ class ModelFlags:
     engine: str = flag(ENGINES[0], ENGINES, "openvino starts sooner and is faster on a CPU")
 
     def load(self) -> Tagger:
+        if self.raw_labels and (self.method or "").upper() == "CMVV":
+            raise InputError(
+                "--method CMVV takes valid paths, which --raw_labels forgoes; drop one"
+            )
         return kinds.load(
             self.ner_model_dir,
             self.votes,
             no_repeat=not self.repeat,
+            raw_labels=self.raw_labels,
             precision=self.precision,
             engine=self.engine,
         )

@@ -16,6 +16,9 @@ from cmvner.taggers.kinds import KINDS
 from cmvner.taggers.tagger import Tagger
 from cmvner.util.console import notice
 
+# Scripts that were written for the original's CSV file count on its rows.
+_NOT_IN_THE_ORIGINAL = ("CMVV", "NCV")
+
 
 class Result(NamedTuple):
     """What `ner.train` returns."""
@@ -86,7 +89,11 @@ class Results:
         known["bert_config_file"] = model if self._kind.takes("bert_model") else settings.tagger
         start = [known[name] for name in CSV_SETTINGS]
         tested = self._scores.get("test", {})
-        return [[*start, method, of.precision, of.recall, of.f1] for method, of in tested.items()]
+        return [
+            [*start, method, of.precision, of.recall, of.f1]
+            for method, of in tested.items()
+            if method.removeprefix("D-") not in _NOT_IN_THE_ORIGINAL
+        ]
 
     def _record(self) -> dict[str, Any]:
         timings = self._trainer.timings | {"this_process": time.monotonic() - self._session.began}

@@ -32,6 +32,7 @@ def load(
     votes: int | None = None,
     *,
     no_repeat: bool = True,
+    raw_labels: bool = False,
     precision: str = PRECISIONS[0],
     engine: str = ENGINES[0],
 ) -> Tagger:
@@ -51,6 +52,7 @@ def load(
     settings = Settings(ner_model_dir=model_name(model), use_ner_model=True, precision=precision)
     tagger = kind.load(settings, Trainer(settings), engine)
     tagger.votes, tagger.no_repeat = DEFAULT_VOTES if votes is None else votes, no_repeat
+    tagger.raw_labels = raw_labels
     return tagger
 
 

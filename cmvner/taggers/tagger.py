@@ -132,6 +132,8 @@ class Tagger(ABC):
     # For a tagger with windows: about how many vote on a word, where 0 is all of them; and whether
     # a short document is read once, rather than repeated to fill a window.
     votes, no_repeat = 0, True
+    # Whether each word keeps its own best label, even where the sequence is then invalid.
+    raw_labels = False
     # If this is false, a CRF and the perceptron skip computing confidences, which are then NaN.
     gives_confidences = True
 

@@ -315,12 +315,17 @@ def test_ten_times_the_input_takes_little_more_memory(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize(
     ("method", "name"),
-    [("CMV", "documentwise-D-CMV"), ("First", "documentwise-D-F"), ("Single", "single-NC")],
+    [
+        ("--method CMV", "documentwise-D-CMV"),
+        ("--raw_labels", "documentwise-D-CMV"),
+        ("--raw_labels --method First", "documentwise-D-F"),
+        ("--raw_labels --method Single", "single-NC"),
+    ],
 )
 def test_predictions_equal_the_original_programs(cli, method, name):
     outcome = cli(
         *("predict", "--ner_model_dir", REFERENCE / "ner-model", "--test_data", TEST),
-        *("--votes", 0, "--repeat", "--method", method),
+        *("--votes", 0, "--repeat", *method.split()),
     )
     original = (REFERENCE / "output" / f"{name}.tsv").read_text(encoding="utf-8")
     assert outcome.status == 0

@@ -31,7 +31,7 @@ def test_the_same_seed_gives_the_same_files(cli, small_corpus, tmp_path):
 
     drawn = run("drawn")
     seed = record_in(tmp_path / "drawn")["seed"]
-    assert len(drawn) == 11
+    assert len(drawn) == 12
     assert run("again", "--seed", seed) == drawn
     assert run("other")["model/model.safetensors"] != drawn["model/model.safetensors"]
 
@@ -54,7 +54,9 @@ def test_record_and_development_scores(cli, small_corpus, tmp_path, monkeypatch)
 
     record = record_in(tmp_path)
     methods = ["D-CMV", "D-CMVP", "D-F", "D-FP", "CMV", "CMVP", "F", "FP"]
-    assert list(record["scores"]["dev"]) == list(record["scores"]["test"]) == methods
+    with_valid = [*methods[:4], "D-CMVV", *methods[4:], "CMVV"]
+    assert list(record["scores"]["dev"]) == list(record["scores"]["test"]) == with_valid
+    assert "test  D-CMVV" in outcome.out
     assert record["scores"]["dev"]["CMV"]["by_type"]["PER"]["gold"] > 0
     assert (record["seed"], record["slurm_job_id"], record["format_version"]) == (1, "4711", 1)
     assert record["settings"]["batch_size"] == 8
@@ -91,9 +93,9 @@ def test_a_loaded_model_needs_only_its_folder(cli, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "methods"),
     [
-        (["--nocontext", "--documentwise"], ["NC"]),
-        (["--votes", 2], ["CMV", "CMVP"]),
-        (["--predict_position", 9], ["CMV", "CMVP", "F", "FP"]),
+        (["--nocontext", "--documentwise"], ["NC", "NCV"]),
+        (["--votes", 2], ["CMV", "CMVP", "CMVV"]),
+        (["--predict_position", 9], ["CMV", "CMVP", "F", "FP", "CMVV"]),
     ],
 )
 def test_methods_follow_the_flags(cli, small_corpus, tmp_path, flags, methods):

@@ -108,7 +108,7 @@ def test_a_loaded_model_is_recorded_as_it_was_trained(cli, flags, small_corpus, 
     assert cli(*tiny_run(small_corpus, tmp_path, "--nocontext")).status == 0
     assert loaded("model") == [1, 2, 1e-3, 8]
     assert ",2,0.001,8," in (tmp_path / "results/results-output.csv").read_text()
-    assert list(record()["scores"]["test"]) == ["NC"]
+    assert list(record()["scores"]["test"]) == ["NC", "NCV"]
 
     assert cli(*flags, "--ner_model_dir", "model", "--seed", 5).status == 0
     assert loaded("model") == [5, 10, None, None]

@@ -9,6 +9,7 @@ const METHOD_NOTES = {
   First: "Each sentence is read once, at the start of a window that its document fills.",
   CMV: "Contextual Majority Voting: the windows that hold a sentence each cast a vote.",
   CMVP: "The windows that hold a sentence add up their probabilities.",
+  CMVV: "The windows add up their probabilities, and each sentence takes its best valid tags.",
 };
 const LONG_TEXT_CHARACTERS = 10_000;
 const MAX_BYTES = Number(byId("form").dataset.maxBytes);

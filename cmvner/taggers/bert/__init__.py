@@ -19,7 +19,7 @@ class BertKind(Kind):
     name, title = "bert", "BERT"
     # As in the thesis, tables leave CMVP and FP out: they all but equal CMV and F.
     methods = {"CMV": "CMV", "F": "First", "NC": "Single"}
-    method_pattern = r"(?:D-)?(?:CMVP?|FP?)|NC|[0-9]+"
+    method_pattern = r"(?:D-)?(?:CMV[PV]?|FP?)|NCV?|[0-9]+"
     model_files = (*DESCRIPTION_FILES, "model.safetensors", "model.hdf5", "sentencepiece.bpe.model")
     flag_families = (NETWORK, BERT)
 

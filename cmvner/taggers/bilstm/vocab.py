@@ -11,6 +11,7 @@ import numpy as np
 
 from cmvner.corpus.tags import spans_of
 from cmvner.taggers.tagger import Prediction, Predictions, Text
+from cmvner.taggers.valid_paths import ValidPaths
 from cmvner.training import crf
 
 # What occurs only once shares the unknown row, which is how that row learns.
@@ -72,13 +73,7 @@ class Bioes:
         self.tags = ["O", *(f"{prefix}-{kind}" for kind in types for prefix in "BI")]
         self._ids = {label: index for index, label in enumerate(self.labels)}
         self._tag_ids = (np.arange(len(self.labels)) + 1) // 2  # S and B are B; E and I are I.
-
-        prefixes = np.array([label[0] for label in self.labels])
-        kinds = np.array([label[2:] for label in self.labels])
-        self._may_start = ~np.isin(prefixes, ["I", "E"])
-        self._may_stop = ~np.isin(prefixes, ["B", "I"])
-        inside = np.outer(~self._may_stop, ~self._may_start) & (kinds[:, None] == kinds)
-        self._may_move = np.outer(self._may_stop, self._may_start) | inside
+        self._valid = ValidPaths(self.labels)
 
     def encode(self, tags: Sequence[str]) -> list[int]:
         labels = ["O"] * len(tags)
@@ -92,10 +87,8 @@ class Bioes:
 
         A word's confidence is its IOB2 tag's probability over the valid paths.
         """
-        chains = [sentence.astype(np.float64) for sentence in scores]
-        for sentence in chains:
-            sentence[0, ~self._may_start] = sentence[-1, ~self._may_stop] = -np.inf
-        moves = np.where(self._may_move, transitions, -np.inf)
+        chains = list(map(self._valid.restrict_ends, scores))
+        moves = self._valid.restrict_moves(transitions)
         paths, marginals = crf.best_paths(chains, moves), crf.all_marginals(chains, moves)
         return list(map(self._predictions, paths, marginals))
 

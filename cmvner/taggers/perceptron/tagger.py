@@ -11,6 +11,7 @@ from cmvner.taggers.perceptron.features import sentence_features
 from cmvner.taggers.perceptron.lexicons import Clusters, Gazetteer, Lexicons
 from cmvner.taggers.storage import CONFIG, DAMAGED_MODEL_CURE, check_model, saving_model
 from cmvner.taggers.tagger import Prediction, Predictions, Tagger, Text, require_sentences
+from cmvner.taggers.valid_paths import ValidPaths
 from cmvner.training import crf
 from cmvner.util.files import StrPath, read_json
 
@@ -38,10 +39,8 @@ class PerceptronTagger(Tagger):
         self.labels, self.lexicons, self.temperature = labels, lexicons, temperature
         self._rows = {feature: row for row, feature in enumerate(features)}
         self._weights, self._transitions = weights, transitions
-
-        allowed = [[_may_follow(before, label) for label in labels] for before in labels]
-        self._valid_transitions = np.where(allowed, transitions.astype(np.float64), -np.inf)
-        self._cannot_begin = np.array([not _may_follow("O", label) for label in labels])
+        self._valid = ValidPaths(labels)
+        self._valid_transitions = self._valid.restrict_moves(transitions)
 
     def word_scores(self, words: Sequence[str]) -> np.ndarray:
         """The score of each label at each word of a sentence that is not empty: [words, labels]."""
@@ -49,8 +48,7 @@ class PerceptronTagger(Tagger):
         for index, features in enumerate(sentence_features(words, self.lexicons)):
             rows = [row for row in map(self._rows.get, features) if row is not None]
             scores[index] = self._weights.take(rows, axis=0).sum(axis=0)
-        scores[0, self._cannot_begin] = -np.inf
-        return scores
+        return self._valid.restrict_ends(scores)
 
     def tag_document(self, sentences: Text, method: str | None = None) -> Predictions:
         return self.tag_documents([sentences], method)[0]
@@ -116,7 +114,3 @@ class PerceptronTagger(Tagger):
         tagger = cls(labels, features, weights, transitions, lexicons, temperature)
         tagger.trained_with = config.get("trained_with", {})
         return tagger
-
-
-def _may_follow(previous: str, label: str) -> bool:
-    return not label.startswith("I-") or previous[2:] == label[2:]

@@ -1,13 +1,15 @@
 """The features of each word of a sentence, as strings.
 
-Saved weights are keyed by these strings, so any change to them needs a new format version.
+Saved weights are keyed by these strings, so any change to them needs a new format version. A
+feature may be added but not altered, since an earlier model simply has no weight for it.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
 
-from cmvner.taggers.perceptron.lexicons import Clusters, Lexicons
+from cmvner.taggers.perceptron.lexicons import CLUSTER_LINES, Clusters, Lexicons
 
 REACH = 2  # A window of five words.
 AFFIX_LENGTHS = (1, 2, 3, 4)
@@ -17,6 +19,16 @@ BROWN_PREFIX_LENGTHS = (4, 6, 10, 20)
 PHRASES = ((-1, 0), (0, 1), (-2, 0), (0, 2))
 # In a shape, two capitals tell an acronym from an initial, and four digits mark a year.
 LONGEST_RUNS = {"X": 2, "9": 4}
+QUOTES = frozenset('"«»“”„')
+# Among a letter for each word: capitalized ones (X), with up to two short ones (s) in each gap.
+# This finds the likely names, such as "Banco de la Nación".
+_CANDIDATE = re.compile("X(s{0,2}X)*")
+SHORT_WORD = 3
+_GROUPS = {
+    **dict.fromkeys(["word", "words"], "words"),
+    **dict.fromkeys(["prefix", "suffix", "ngram"], "spelling"),
+    **{kind: kind for kind in CLUSTER_LINES},
+}
 
 
 def sentence_features(words: Sequence[str], lexicons: Lexicons) -> Iterator[list[str]]:
@@ -26,8 +38,13 @@ def sentence_features(words: Sequence[str], lexicons: Lexicons) -> Iterator[list
     shapes = [*margin, *map(shape_of, words), *margin]
     edge = [["edge"]] * REACH
     traits = [*edge, *_traits(words, lexicons), *edge]
+    of_candidates, is_quoted = _candidate_features(words, traits[REACH - 1 :]), False
     for here, word in enumerate(words, REACH):
-        features = ["bias", *_spelling(word)]
+        features = ["bias", *_spelling(word), *of_candidates.get(here - REACH, ())]
+        if word in QUOTES:
+            is_quoted = not is_quoted
+        elif is_quoted:
+            features += ["quoted", f"quoted,shape={shapes[here]}"]
         for offset in range(-REACH, REACH + 1):
             place = f"{offset}:"
             features += [place + trait for trait in traits[here + offset]]
@@ -36,6 +53,35 @@ def sentence_features(words: Sequence[str], lexicons: Lexicons) -> Iterator[list
             features.append(f"{first}..{last}:words={' '.join(tokens[phrase])}")
             features.append(f"{first}..{last}:shapes={' '.join(shapes[phrase])}")
         yield features
+
+
+def group_of(feature: str) -> str | None:
+    """One of "words", "spelling" and the kinds of cluster, or None for such as shapes."""
+    template = feature.partition("=")[0].rpartition(":")[2]
+    return _GROUPS.get(template.removesuffix(",shape").rstrip("0123456789"))
+
+
+def _candidate_features(words: Sequence[str], traits: list[list[str]]) -> dict[int, list[str]]:
+    """For each word of a likely name, what lies at the name's edges, however far off they are.
+
+    `traits` begins with those of the place before the first word.
+    """
+    letters = "".join(
+        "X" if word[:1].isupper() else "s" if word.isalpha() and len(word) <= SHORT_WORD else "-"
+        for word in words
+    )
+    features: dict[int, list[str]] = {}
+    for start, stop in (match.span() for match in _CANDIDATE.finditer(letters)):
+        edges = {"before": start, "first": start + 1, "last": stop, "after": stop + 1}
+        shared = [f"{edge}:{trait}" for edge, place in edges.items() for trait in traits[place]]
+        size, name = stop - start, " ".join(words[start:stop]).lower()
+        places = "S" if size == 1 else "B" + "I" * (size - 2) + "E"
+        by_place = {
+            place: [*shared, f"name:place={place}{min(size, 4)}", f"name:words={place} {name}"]
+            for place in set(places)
+        }
+        features.update(enumerate(map(by_place.__getitem__, places), start))
+    return features
 
 
 @lru_cache(maxsize=1 << 14)

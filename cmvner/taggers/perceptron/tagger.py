@@ -15,7 +15,7 @@ from cmvner.taggers.valid_paths import ValidPaths
 from cmvner.training import crf
 from cmvner.util.files import StrPath, read_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 has no weights for likely names or for quotes.
 PARTS = ("labels.txt", "features.json", "weights.npz", "lexicons.json")
 
 

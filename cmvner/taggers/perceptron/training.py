@@ -4,8 +4,9 @@ import ctypes
 import random
 import tempfile
 import threading
+from array import array
 from collections import defaultdict
-from itertools import compress, count
+from itertools import compress, count, groupby
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import pycrfsuite
 
 from cmvner.corpus.tags import spans_of, tags_of
 from cmvner.errors import CommandError, InputError
-from cmvner.taggers.perceptron.features import sentence_features
+from cmvner.taggers.perceptron.features import group_of, sentence_features
 from cmvner.taggers.perceptron.lexicons import Lexicons
 from cmvner.taggers.perceptron.tagger import PerceptronTagger
 from cmvner.taggers.tagger import Text
@@ -34,7 +35,7 @@ _C_RANDOM_LOCK = threading.Lock()
 def train_perceptron(
     words: Text, tags: Text, lexicons: Lexicons, epochs: int, seed: int
 ) -> PerceptronTagger:
-    """The mean of several perceptrons, each of which sees the sentences in its own order."""
+    """The mean of several perceptrons, each with its own order of sentences and set of features."""
     if epochs < 1:
         raise InputError(f"the perceptron cannot train for {epochs} epochs; give at least 1")
     sentences = [sentence for sentence in words if sentence]
@@ -44,24 +45,25 @@ def train_perceptron(
     golds = [tags_of(spans_of(gold), len(gold)) for gold in tags if gold]
     labels = sorted({"O"}.union(*golds), reverse=True)
 
-    settings = {"max_iterations": epochs, "epsilon": 0, "feature.possible_transitions": True}
-    trainer = pycrfsuite.Trainer("ap", settings, verbose=False)
-    # CRFsuite sees features and labels only as numbers: it cuts a string at a NUL, and its weights
-    # come back as text in which a line break or an arrow would be misread.
-    feature_ids: dict[str, str] = defaultdict(map(str, count()).__next__)
-    for sentence, gold in zip(sentences, golds, strict=True):
-        features = sentence_features(sentence, lexicons)
-        numbered = [[feature_ids[feature] for feature in of_word] for of_word in features]
-        trainer.append(numbered, [str(labels.index(tag)) for tag in gold])
+    feature_ids: dict[str, int] = defaultdict(count().__next__)
+    numbered = [
+        [array("i", map(feature_ids.__getitem__, of_word)) for of_word in features]
+        for features in (sentence_features(sentence, lexicons) for sentence in sentences)
+    ]
+    label_ids = [[str(labels.index(tag)) for tag in gold] for gold in golds]
+    groups, runs = list(map(group_of, feature_ids)), _groups_left_out(lexicons)
 
     weights = np.zeros((len(feature_ids), len(labels)), np.float32)
     transitions = np.zeros((len(labels), len(labels)), np.float32)
     seeds = random.Random(seed)
-    for _ in range(RUNS):
-        dump = _run_crfsuite(trainer, seeds.getrandbits(31))
-        for table, learned in ((weights, dump.state_features), (transitions, dump.transitions)):
-            for (row, label), weight in learned.items():
-                table[int(row), int(label)] += weight / RUNS
+    for left_out, alike in groupby(runs):
+        is_kept = [group not in left_out for group in groups]
+        trainer = _trainer(numbered, label_ids, is_kept, epochs)
+        for _ in alike:
+            dump = _run_crfsuite(trainer, seeds.getrandbits(31))
+            for table, learned in ((weights, dump.state_features), (transitions, dump.transitions)):
+                for (row, label), weight in learned.items():
+                    table[int(row), int(label)] += weight / len(runs)
 
     # Most features never took part in a mistake, and have no weight to keep.
     is_used = np.any(weights, axis=1)
@@ -69,6 +71,29 @@ def train_perceptron(
     tagger = PerceptronTagger(labels, used, weights[is_used], transitions, lexicons)
     tagger.temperature = _temperature(tagger, sentences)
     return tagger
+
+
+def _groups_left_out(lexicons: Lexicons) -> list[set[str]]:
+    """For each run. Beside all the features, one kind of cluster goes with words or with spelling.
+
+    Strong features keep a perceptron from learning the others, which it needs for unknown words
+    (Sutton et al. 2006). Without clusters, the subsets are too weak to help.
+    """
+    kinds = dict.fromkeys(clusters.kind for clusters in lexicons.clusters)
+    subsets = [{other, *kinds} - {kind} for kind in kinds for other in ("spelling", "words")]
+    return [set(), *subsets] if subsets else [set()] * RUNS
+
+
+def _trainer(
+    sentences: "list[list[array[int]]]", labels: Text, is_kept: list[bool], epochs: int
+) -> pycrfsuite.Trainer:
+    settings = {"max_iterations": epochs, "epsilon": 0, "feature.possible_transitions": True}
+    trainer = pycrfsuite.Trainer("ap", settings, verbose=False)
+    # CRFsuite sees features and labels only as numbers: it cuts a string at a NUL, and its weights
+    # come back as text in which a line break or an arrow would be misread.
+    for sentence, gold in zip(sentences, labels, strict=True):
+        trainer.append([[str(row) for row in rows if is_kept[row]] for rows in sentence], gold)
+    return trainer
 
 
 def _run_crfsuite(trainer: pycrfsuite.Trainer, seed: int) -> Any:

@@ -182,10 +182,11 @@ def test_impossible_requests(tagger):
         tagger.tag_document([["a"]], "CMV")
 
 
-def test_format_1_still_gives_the_same_predictions():
+@pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_1.with_name("perceptron-2")])
+def test_each_format_still_gives_the_same_predictions(folder):
     """Weights are keyed by feature strings, so this also fails if a feature changes."""
-    expected = json.loads(FORMAT_1.with_suffix(".json").read_bytes())
-    (tagged,) = PerceptronTagger.load(FORMAT_1).tag_document([expected["words"]])
+    expected = json.loads(folder.with_suffix(".json").read_bytes())
+    (tagged,) = PerceptronTagger.load(folder).tag_document([expected["words"]])
     assert [word.tag for word in tagged] == expected["tags"]
     assert [word.confidence for word in tagged] == pytest.approx(expected["confidences"], abs=1e-5)
 
@@ -205,7 +206,7 @@ def test_a_damaged_file_is_named(model, name, damage):
 @pytest.mark.parametrize(
     ("key", "value", "message"),
     [
-        ("format_version", 2, "upgrade"),
+        ("format_version", 3, "upgrade"),
         ("tagger", "bert", "not a perceptron model"),
         ("temperature", 0, "temperature"),
         ("temperature", "warm", "temperature"),

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from cmvner.errors import InputError
-from cmvner.taggers.perceptron.features import sentence_features, shape_of
+from cmvner.taggers.perceptron.features import group_of, sentence_features, shape_of
 from cmvner.taggers.perceptron.lexicons import Lexicons, load_lexicons
 
 
@@ -23,8 +23,10 @@ def lexicons_of(tmp_path):
 
 
 def features_at(words, index, lexicons, containing=""):
+    """Those of the word and its window, without the copies from the edges of a likely name."""
     features = list(sentence_features(words, lexicons))[index]
-    return {feature for feature in features if containing in feature}
+    edges = ("before:", "first:", "last:", "after:")
+    return {each for each in features if containing in each and not each.startswith(edges)}
 
 
 @pytest.mark.parametrize(
@@ -44,6 +46,32 @@ def features_at(words, index, lexicons, containing=""):
 )
 def test_shapes(word, shape):
     assert shape_of(word) == shape
+
+
+def test_a_likely_name_shows_its_edges_to_all_its_words():
+    words = ["el", '"', "Banco", "de", "la", "Nación", '"', "cierra", "hoy", "en", "Lima"]
+    features = list(map(set, sentence_features(words, Lexicons())))
+    edges = {'before:word="', "first:word=banco", "last:word=nación", 'after:word="', "quoted"}
+    assert [number for number, own in enumerate(features) if edges <= own] == [2, 3, 4, 5]
+    assert "name:words=I banco de la nación" in features[3]
+    assert {"name:place=S1", "before:word=en", "after:edge"} <= features[-1]
+    assert "quoted" not in features[-1]
+
+
+@pytest.mark.parametrize(
+    ("feature", "group"),
+    [
+        ("-1:word2vec1=3", "word2vec"),
+        ("first:brown0,shape=0010 Xx", "brown"),
+        ("0:word,shape=12:30 99:99", "words"),
+        ("0..1:words=a = b", "words"),
+        ("suffix=word", "spelling"),
+        ("0:shape=Xx", None),
+        ("0:gazetteer0=B-LOC", None),
+    ],
+)
+def test_groups(feature, group):
+    assert group_of(feature) == group
 
 
 def test_local_features_are_those_of_the_published_example():

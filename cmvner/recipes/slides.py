@@ -73,14 +73,13 @@ class VoteRecipe(NamedTuple):
 VOTE_RECIPES = {
     "spanish-ensemble": VoteRecipe(
         {
-            "spanish-perceptron": "AP",
             "spanish-bilstm": "BiLSTM",
             "spanish-frozen-bert": "BiLSTM",
             "spanish-xlmr": "CMV",
             "s-mbert-single": "NC",
         },
-        by="words",
-        min_agreement=3,
+        by="entities",
+        min_agreement=2,
         published_gain=1.3,
     )
 }

@@ -55,7 +55,7 @@ def report(cli, folder):
 def finished_members(folder, record):
     """Each member misses another hundred of the entities, and the last only fifty."""
     for number, (member, method) in enumerate(MEMBERS.items()):
-        missed = range(100 * number, min(100 * number + 100, 450))
+        missed = range(100 * number, min(100 * number + 100, 350))
         rows = (f"w\tB-PER\t{'O' if n in missed else 'B-PER'}\t0.9\n\n" for n in range(ENTITIES))
         text = "".join(rows)
         for part in ("", "-dev"):
@@ -182,7 +182,7 @@ def test_copies_of_one_file_are_no_ensemble(cli, folder):
     for file in folder.glob("output/*"):
         file.write_text(text)
     status, _, err = cli("vote", "--recipe", "spanish-ensemble")
-    assert (status, "spanish-perceptron-dev-AP.tsv: does not score as" in err) == (2, True)
+    assert (status, "spanish-bilstm-dev-BiLSTM.tsv: does not score as" in err) == (2, True)
 
 
 @pytest.mark.usefixtures("finished_members")

@@ -93,14 +93,15 @@ def test_the_rule_is_the_best_on_development_data(runs):
     files = (prediction_path(runs, name, "dev", of) for name, of in ENSEMBLE.members.items())
     members = align(list(map(read_predictions, files)))
     best = max(range(len(members)), key=lambda index: score_file(members[index]).f1)
+    ways = [("entities", "none"), *(("words", backoff) for backoff in ensemble.BACKOFFS)]
     f1 = {
-        (agreement, name): score_file(
-            ensemble.vote(members, ensemble.Rule("words", agreement, name, best))[0]
+        (by, agreement, backoff): score_file(
+            ensemble.vote(members, ensemble.Rule(by, agreement, backoff, best)).predictions
         ).f1
-        for agreement in (2, 3, 4, 5)
-        for name in ensemble.BACKOFFS
+        for agreement in (2, 3, 4)
+        for by, backoff in ways
     }
-    assert f1[ENSEMBLE.min_agreement, "none"] == max(f1.values())
+    assert f1[ENSEMBLE.by, ENSEMBLE.min_agreement, "none"] == max(f1.values())
 
 
 @pytest.mark.slow
@@ -111,4 +112,4 @@ def test_the_vote_s_gain_and_its_interval_follow_from_the_tags(cli, runs, tmp_pa
     files = (prediction_path(runs, n, "test", of) for n, of in (best, ("spanish-ensemble", VOTE)))
     gain = json.loads(cli("compare", *files, "--json").out)
     figures = [f"{points:+.2f}" for points in (gain["difference"], *gain["interval"])]
-    assert (best[0], figures) == ("spanish-frozen-bert", ["+0.41", "-0.32", "+1.13"])
+    assert (best[0], figures) == ("spanish-frozen-bert", ["+0.56", "-0.22", "+1.34"])

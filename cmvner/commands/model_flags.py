@@ -15,6 +15,7 @@ class ModelFlags:
     ner_model_dir: str = flag(REQUIRED, "MODEL", "a folder, or a hub name like dslim/bert-base-NER")
     method: str | None = flag(None, "NAME", "CMVV, CMV, CMVP, First or Single; CMVV is usual")
     raw_labels: bool = flag(False, None, "each word's own label, even on an invalid path")
+    name_votes: bool = flag(False, None, "give a name one type in its document, by a vote")
     votes: int = flag(DEFAULT_VOTES, WHOLE, "about how many windows vote on a word; 0 means all")
     no_repeat: bool = flag(False, None, "read a short document once (the default)", one_of="repeat")
     repeat: bool = flag(
@@ -33,6 +34,7 @@ class ModelFlags:
             self.votes,
             no_repeat=not self.repeat,
             raw_labels=self.raw_labels,
+            name_votes=self.name_votes,
             precision=self.precision,
             engine=self.engine,
         )

@@ -33,6 +33,7 @@ def load(
     *,
     no_repeat: bool = True,
     raw_labels: bool = False,
+    name_votes: bool = False,
     precision: str = PRECISIONS[0],
     engine: str = ENGINES[0],
 ) -> Tagger:
@@ -52,7 +53,7 @@ def load(
     settings = Settings(ner_model_dir=model_name(model), use_ner_model=True, precision=precision)
     tagger = kind.load(settings, Trainer(settings), engine)
     tagger.votes, tagger.no_repeat = DEFAULT_VOTES if votes is None else votes, no_repeat
-    tagger.raw_labels = raw_labels
+    tagger.raw_labels, tagger.name_votes = raw_labels, name_votes
     return tagger
 
 

@@ -15,6 +15,7 @@ from cmvner.corpus.text import is_emoji, sentences_of_text
 from cmvner.errors import InputError
 from cmvner.settings import FLAGS, Settings
 from cmvner.taggers.highlight import Entities, EntitiesByText
+from cmvner.taggers.name_votes import with_one_type
 from cmvner.util.files import StrPath
 
 if TYPE_CHECKING:
@@ -134,6 +135,8 @@ class Tagger(ABC):
     votes, no_repeat = 0, True
     # Whether each word keeps its own best label, even where the sequence is then invalid.
     raw_labels = False
+    # Whether the mentions of a name vote on its type, in all but `tag_document(s)`.
+    name_votes = False
     # If this is false, a CRF and the perceptron skip computing confidences, which are then NaN.
     gives_confidences = True
 
@@ -206,7 +209,10 @@ class Tagger(ABC):
             # An empty record or file is a sentence without words, which no tagger need handle.
             documents = [[each.spellings for each in passage if each.words] for passage in batch]
             documents = list(filter(None, documents))
-            tagged = chain.from_iterable(self.tag_documents(documents, method) if documents else [])
+            found = self.tag_documents(documents, method) if documents else []
+            if self.name_votes:
+                found = list(map(with_one_type, documents, found))
+            tagged = chain.from_iterable(found)
             for sentence in chain.from_iterable(batch):
                 predictions = next(tagged) if sentence.words else []
                 predictions = clear_emoji(sentence.composed, predictions, self.trained_with)
@@ -222,7 +228,7 @@ class Tagger(ABC):
     def without_confidences(self) -> "Tagger":
         """The same model, for a caller that reads only tags."""
         plain = copy(self)
-        plain.gives_confidences = False
+        plain.gives_confidences = self.name_votes  # They weigh its votes.
         return plain
 
     def choose_method(self, name: str | None) -> str:

@@ -57,17 +57,26 @@ let drawn = { start: 0, stop: 0 };
 // They count as the tables do. An entity has one type: the gold one, or its own if it is spurious.
 // What only the other system made up is left out, unless its change is chosen. "" stands for any.
 const FILTERS = {
-  kind: (entity, kind) =>
-    kind === "errors" ? entity.kind && entity.kind !== "correct" : !kind || entity.kind === kind,
-  type: (entity, type) => !type || typeName(entity.type) === type,
-  change: (entity, change) => (change ? entity.change === change : entity.kind),
-  name: (entity, part) => entity.name.toLowerCase().includes(part.trim().toLowerCase()),
+  // Every change is an error of one of the two systems, so "all errors" hides none.
+  kind: (entity, { kind, change }) =>
+    kind === "errors" ? change || entity.kind !== "correct" : !kind || entity.kind === kind,
+  type: (entity, { type }) => !type || typeName(entity.type) === type,
+  change: (entity, { change }) => (change ? entity.change === change : entity.kind),
+  name: (entity, { name }) => entity.name.toLowerCase().includes(name.trim().toLowerCase()),
 };
 
-function filtered(...ignored) {
-  const active = Object.keys(FILTERS).filter((id) => !ignored.includes(id));
-  const values = active.map((id) => byId(id).value);
-  return entities.filter((entity) => active.every((id, i) => FILTERS[id](entity, values[i])));
+function filtered(chosen) {
+  const tests = Object.values(FILTERS);
+  return entities.filter((entity) => tests.every((passes) => passes(entity, chosen)));
+}
+
+// A reload keeps the history's state. The file may have been written anew, with other options.
+function restoreFilters() {
+  for (const [id, value] of Object.entries(history.state ?? {})) {
+    const { options, parentElement } = byId(id);
+    const isOffered = !options || [...options].some((option) => option.value === value);
+    if (isOffered && !parentElement.hidden) byId(id).value = value;
+  }
 }
 
 function addOptions(id, values, nameOf) {
@@ -79,14 +88,15 @@ function addOptions(id, values, nameOf) {
 }
 
 function applyFilters() {
+  const chosen = Object.fromEntries(Object.keys(FILTERS).map((id) => [id, byId(id).value]));
+  history.replaceState(chosen, "");
   for (const { id, options } of document.querySelectorAll("select")) {
-    const rest = id === "change" ? filtered(id, "kind") : filtered(id);
     for (const option of options) {
-      const left = rest.filter((entity) => FILTERS[id](entity, option.value));
+      const left = filtered({ ...chosen, [id]: option.value });
       option.text = `${option.dataset.name} (${left.length})`;
     }
   }
-  matches = filtered();
+  matches = filtered(chosen);
   byId("count").textContent = `${matches.length} ${matches.length === 1 ? "entity" : "entities"}`;
   byId("list").replaceChildren();
   byId("list").parentElement.scrollTop = 0;
@@ -243,13 +253,10 @@ addOptions("type", [...types].sort(), String);
 addOptions("change", data.changes, spaced);
 byId("kind").value = "errors";
 byId("change").parentElement.hidden = !hasOther;
+restoreFilters();
 
 byId("filters").onsubmit = (event) => event.preventDefault();
-byId("filters").oninput = ({ target }) => {
-  // What was fixed is no error, so the first choice of kind would hide it.
-  if (target.id === "change") byId("kind").value = "";
-  applyFilters();
-};
+byId("filters").oninput = applyFilters;
 byId("more").onclick = addRows;
 byId("previous").onclick = () => select(position - 1);
 byId("next").onclick = () => select(position + 1);

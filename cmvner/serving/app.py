@@ -28,7 +28,7 @@ TOO_LARGE = (
 _EXAMPLE = '{"documents": ["Ada Lovelace lived in London."]}'
 _OPTIONS = {"method": str, "language": str, "words": bool}
 # The page offers these methods, in order from the least context to the most.
-_PAGE_METHODS = ("Single", "First", "CMV")
+_PAGE_METHODS = ("Single", "First", "CMV", "CMVV")
 _ASSETS = ("style.css", "script.js", "draft.js", "service.js", "result.js")
 _SAFETY_HEADERS = {
     # The answer to GET /?text= holds the user's words, which no browser or proxy should keep.

@@ -37,7 +37,7 @@ def show(tab, cli, tmp_path):
         return tab
 
     yield open_page
-    assert (requests, failures) == ([page.as_uri()], [])
+    assert (set(requests), failures) == ({page.as_uri()}, [])
 
 
 def listed(page):
@@ -74,6 +74,28 @@ def test_filters_by_change(show):
     assert labels == ["LOC", "MISC"]
 
 
+def test_choosing_a_change_keeps_the_kind(show):
+    page = show(ROWS, OTHER)
+    page.select_option("#change", "fixed")
+    assert (page.input_value("#kind"), listed(page)) == ("errors", ["Ada"])
+    page.select_option("#kind", "wrong_type")
+    assert page.text_content("#change [value=fixed]") == "fixed (0)"
+    page.select_option("#change", "broken")
+    assert (page.input_value("#kind"), listed(page)) == ("wrong_type", ["Jordan"])
+
+
+def test_a_reload_keeps_the_filters_that_the_page_still_offers(show):
+    page = show(ROWS, OTHER)
+    chosen = {"#kind": "wrong_type", "#type": "LOC", "#change": "broken"}
+    for control, value in chosen.items():
+        page.select_option(control, value)
+    page.fill("#name", "jor")
+    page.reload()
+    assert [*map(page.input_value, (*chosen, "#name"))] == [*chosen.values(), "jor"]
+    assert listed(page) == ["Jordan"]
+    assert listed(show(["Jordan B-ORG B-PER", "Ada B-ORG B-PER"])) == ["Jordan"]
+
+
 def test_the_filters_count_as_the_tables_do(show, cli, tmp_path):
     page = show([*ROWS, "Kim B-PER B-PER"], [*OTHER, "Kim B-PER B-LOC"])
     files = sorted(tmp_path.glob("*.tsv"))
@@ -84,7 +106,7 @@ def test_the_filters_count_as_the_tables_do(show, cli, tmp_path):
         pairs = (re.fullmatch(r"(.*) \((\d+)\)", text).groups() for text in texts)
         return {label.replace(" ", "_"): int(count) for label, count in pairs}
 
-    assert counts("change") == {"any": 5} | {change: summary[change] for change in CHANGES}
+    assert counts("change") == {"any": 3} | {change: summary[change] for change in CHANGES}
     page.select_option("#kind", "")
     assert counts("type") == {"any": 5, "LOC": 2, "MISC": 0, "ORG": 1, "PER": 2}
     for name, figures in {"": summary, **summary["by_type"]}.items():

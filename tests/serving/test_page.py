@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 import pytest
 from rule_tagger import RuleTagger, SlowTagger, serving
 
+from cmvner.corpus.text import MAX_WORD_CHARACTERS
 from cmvner.serving import jobs
 from cmvner.serving.app import MAX_REQUEST_BYTES
 from cmvner.taggers.tagger import Prediction
@@ -308,13 +309,61 @@ def test_what_context_changed_is_marked_counted_and_reached(page):
     expect(changed.first).to_have_attribute("title", "Jordan: context changed B-LOC to B-PER")
     for index in (0, 1, 0):
         press(page, "Next change")
-        expect(changed.nth(index)).to_be_focused()
+        expect(changed.nth(index)).to_contain_class("selected")
 
     page.get_by_role("radio", name="First").check()
     expect(status).to_contain_text("Context changed nothing.")
     expect(changed).to_have_count(0)
     page.get_by_role("radio", name="Single").check()
     expect(status).to_have_text("4 entities in 9 words.")
+
+
+@pytest.mark.parametrize(("width", "height"), [(1280, 720), (320, 568)])
+def test_next_change_stays_under_the_pointer_and_keeps_the_focus(browser, url, width, height):
+    with browser.new_context(viewport={"width": width, "height": height}) as context:
+        page = context.new_page()
+        page.goto(url)
+        submit(page, ("Ada met Jordan.\n" + "and so on\n" * 30) * 3)
+        button = page.get_by_role("button", name="Next change")
+        place = button.bounding_box()
+        for index in (0, 1, 2, 0):
+            if index == 2:
+                page.keyboard.press("Enter")
+            else:
+                page.mouse.click(place["x"] + 10, place["y"] + 10)
+            word = page.locator("#result .changed").nth(index)
+            expect(word).to_contain_class("selected")
+            assert word.evaluate(IS_ON_TOP) and button.bounding_box() == place
+            expect(button).to_be_focused()
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_each_paragraph_runs_in_its_own_direction(page, first):
+    paragraphs = {"Ada left שלום today": False, "היא פגשה Ada ליד Oslo אתמול": True}
+    paragraphs = sorted(paragraphs.items(), reverse=bool(first))
+    submit(page, "\n".join(text for text, _ in paragraphs))
+    lefts = page.eval_on_selector_all(".word", "all => all.map(w => w.getBoundingClientRect().x)")
+    for text, right_to_left in paragraphs:
+        own = [lefts.pop(0) for _ in text.split()]
+        assert own == sorted(own, reverse=right_to_left)
+
+
+@pytest.mark.parametrize("status", [502, 503])
+def test_a_proxy_that_has_lost_the_server_is_waited_for(page, status):
+    page.route("**/health", lambda route: route.fulfill(status=status))
+    page.route("**/tag", lambda route: route.fulfill(status=status, body="<h1>Gone</h1>"), times=1)
+    submit(page, "Ada")
+    expect(page.get_by_role("alert")).to_contain_text("The server does not answer")
+    page.unroute("**/health")
+    check_health(page)
+    expect(page.locator("mark")).to_have_text(["Ada"])
+    expect(page.get_by_role("alert")).to_be_hidden()
+
+
+def test_a_refused_text_is_explained_by_its_line(page):
+    page.get_by_label("Text").evaluate(PASTE, "Ada\n" + "x" * (MAX_WORD_CHARACTERS + 1))
+    press(page, "Find entities")
+    expect(page.get_by_role("status")).to_contain_text("Not tagged: in line 2, a word is longer")
 
 
 @pytest.mark.parametrize(
@@ -366,13 +415,14 @@ def test_a_text_past_the_limit_is_not_sent_and_clears_the_old_result(page):
     expect(page.locator("#length")).to_contain_text("too long")
     press(page, "Find entities")
     expect(page.get_by_role("status")).to_contain_text("the text is larger than the limit")
+    expect(page.get_by_role("status")).not_to_contain_text("`")
     assert marked(page) == []
 
 
 @pytest.mark.parametrize(
     ("answer", "message"),
     [
-        ({"status": 400, "json": {"error": "a reason"}}, "a reason"),
+        ({"status": 400, "json": {"error": "use `this`"}}, "use this"),
         ({"status": 504, "body": "<h1>A proxy's page</h1>"}, "the server answered 504"),
     ],
 )
@@ -394,6 +444,17 @@ def test_the_page_loads_only_its_own_files_and_without_errors(browser, url):
     assert errors == []
     assert tab.evaluate("fetch('page/__init__.py').then(answer => answer.status)") == 404
     tab.close()
+
+
+def test_all_of_berts_methods_fit_on_a_phone(browser):
+    tagger = RuleTagger()
+    tagger.methods = ["CMVV", *tagger.methods]
+    with serving(tagger) as url, browser.new_page(viewport={"width": 320, "height": 568}) as page:
+        page.goto(url)
+        expect(page.locator("#methods label")).to_have_text(["Single", "First", "CMV", "CMVV"])
+        expect(page.get_by_role("radio", name="CMVV")).to_be_checked()
+        card, last = (page.locator(s).last.bounding_box() for s in ("section", "#methods label"))
+        assert last["x"] + last["width"] < card["x"] + card["width"]
 
 
 def test_only_the_taggers_own_methods_are_offered(page):

@@ -199,7 +199,9 @@ byId("result").addEventListener("keydown", (event) => {
   const wanted = Number(event.target.dataset.index) + STEPS[event.key];
   moveTo(wordElements[Math.max(0, Math.min(wanted, wordElements.length - 1))]);
 });
+// The button keeps the focus, so that it can be pressed again.
 byId("next").addEventListener("click", () => {
-  moveTo(wordElements[changed.find((index) => index > (selected ?? -1)) ?? changed[0]]);
+  select(changed.find((index) => index > (selected ?? -1)) ?? changed[0]);
+  reveal(wordElements[selected]);
 });
 byId("close").addEventListener("click", closeVotes);

@@ -16,7 +16,7 @@ const MAX_BYTES = Number(byId("form").dataset.maxBytes);
 const NO_TEXT = "there is no text; type or paste one, or use the example";
 const TOO_LARGE =
   `the text is larger than the limit of ${counted(MAX_BYTES, "byte", "bytes")}; ` +
-  "send it in parts, or use `ner.py predict`";
+  "send it in parts, or use the command ner.py predict";
 
 const box = byId("text");
 const radios = [...byId("methods").querySelectorAll("input")];

@@ -23,6 +23,10 @@ export const requestBody = (text, method) =>
     type: "application/json",
   });
 
+// The server words its refusals for programs, which may send many documents.
+const forReaders = (message) =>
+  message.replace(/^documents\[0\]:(\d+): /, "in line $1, ").replaceAll("`", "");
+
 // The words and entities of a text. Aborting `signal` hangs up, which stops the server's work.
 export async function tag(text, method, signal, onProgress) {
   const name = crypto.getRandomValues(new Uint32Array(4)).join("-");
@@ -40,13 +44,15 @@ export async function tag(text, method, signal, onProgress) {
     const response = await fetch("tag", { ...request, signal });
     // A proxy's refusal is no JSON.
     const isOurs = response.headers.get("Content-Type") === "application/json";
+    // A proxy answers 502 or 503 for a server that is gone. Our own 503 means a full queue.
+    if (response.status === 502 || (response.status === 503 && !isOurs)) throw new NoAnswer();
     answer = isOurs ? await response.json() : { error: `the server answered ${response.status}` };
   } catch {
     throw new NoAnswer("the server did not answer");
   } finally {
     pending = false;
   }
-  if (answer.error) throw new Error(answer.error);
+  if (answer.error) throw new Error(forReaders(answer.error));
   return answer.documents[0];
 }
 

@@ -156,7 +156,7 @@ function verdictOn(word, total) {
   const rivals = votesOn(word).filter(([tag, n]) => tag !== word.tag && n >= own);
   if (!rivals.length) return `${count}.`;
   if (method === "CMVP") return `${count}, but has the highest summed probability, which decides.`;
-  if (method !== "CMV") return `${count}, but lies on the sentence's most probable valid path.`;
+  if (method !== "CMV") return `${count}, but belongs to the sentence's best valid tags.`;
   return (
     `${count}, a tie with ${listed(rivals.map(([tag]) => tag))}. ` +
     "A tie goes to the tag that comes first in the model's list of labels."

@@ -97,6 +97,7 @@ def main(arguments: Sequence[str]) -> int:
                 f"{arm.name} began with {arm.superseded_model} and keeps it; for the revision "
                 "that its recipe names now, choose another --output_dir"
             )
+    _warn_of_missing_models(grid)
     submitter = slurm.submitter_of(grid, ["--skip_failed"] if options.skip_failed else [])
     if options.dry_run:
         _describe(grid, submitter, options)
@@ -135,6 +136,17 @@ def _submission(grid: Grid, options: GridFlags) -> Submission | None:
     if submission.slurm and kept:
         notice(f"as before: {' '.join(kept)}")
     return submission if grid.submission or "slurm" in given else None
+
+
+def _warn_of_missing_models(grid: Grid) -> None:
+    """A finished run is not repeated, even if --keep_models was given only afterwards."""
+    keeping = replace(grid, arms=[arm for arm in grid.arms if arm.keeps_models])
+    finished = [run for run in keeping.runs(FINAL) if run.record.exists()]
+    if missing := [run for run in finished if not run.model_dir.exists()]:
+        warn(
+            f"no model was kept by {len(missing)} of the finished runs; to train one again, "
+            f"remove its record, such as {missing[0].record}, and repeat the command"
+        )
 
 
 def _require_local_run(grid: Grid) -> None:

@@ -1,4 +1,4 @@
-"""Turn a folder of results into tables, and plots of F1 by start position and of training.
+"""Turn a folder of results into tables, and plots of the scores and of training.
 
 Reads our records and the original's CSV files, at any depth. Prints the best settings on
 development data, the results on test data and the gains of CMV with their intervals, and writes

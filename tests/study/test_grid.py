@@ -580,6 +580,30 @@ def test_a_plan_of_format_2_still_gives_its_runs():
     ]
 
 
+def test_a_plan_of_format_3_still_keeps_its_models():
+    [run] = load_grid(DATA / "grid-v3").runs(FINAL)
+    assert parse_settings(run.command[2:]).ner_model_dir == str(run.model_dir)
+
+
+def test_only_the_final_runs_keep_models_also_when_the_grid_is_continued(grid):
+    grid(*SMALL, "--keep_models", "--no_train_dev", "--seeds", 1, "--stage", "search")
+    assert {call.get("--ner_model_dir") for call in calls()} == {None}
+    assert grid().status == 0
+    folders = [Path("grid/final/models", name).absolute() for name in finished(FINAL)]
+    assert sorted(Path(call["--ner_model_dir"]) for call in calls()) == folders != []
+
+
+def test_models_that_are_asked_for_late_come_with_the_cure(real_grid):
+    flags = ("--tagger", "perceptron", *NO_DEV, "--no_search", "--seeds", 1)
+    real_grid(*flags, "--num_train_epochs", 1)
+    said = real_grid(*flags, "--num_train_epochs", 1, "--keep_models").err
+    Path(re.search(r"no model was kept by 1 .* such as (.*), and repeat", said)[1]).unlink()
+    assert real_grid().status == 0
+    [card] = Path("grid/final/models").glob("*/README.md")
+    assert "Scores on the test data" in card.read_text()
+    assert "warning" not in real_grid().err
+
+
 def test_a_grid_keeps_its_model_when_the_recipe_gains_a_revision(grid, monkeypatch):
     flags = ("--recipe", "finnish-single", "--published", "--no_train_dev", "--seeds", 1)
     grid(*flags)

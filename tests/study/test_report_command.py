@@ -11,6 +11,13 @@ import pytest
 from report_support import DUTCH, Results
 from support import REFERENCE, ROOT
 
+from cmvner.study.report import score_plots
+
+
+@pytest.fixture
+def plots():
+    """Ask for this to have the scores plotted too."""
+
 
 @pytest.fixture
 def results(tmp_path):
@@ -18,8 +25,10 @@ def results(tmp_path):
 
 
 @pytest.fixture
-def report(cli, results):
+def report(cli, results, monkeypatch, request):
     """Run the command, and give its outcome a way to read columns of the CSV tables."""
+    if "plots" not in request.fixturenames:  # They take far longer than the tables.
+        monkeypatch.setattr(score_plots, "write_score_plots", lambda *_: [])
 
     class Report:
         folder = results.folder / "report"
@@ -265,6 +274,14 @@ def test_labels_are_escaped(results, report):
     assert r"{[}a]\_b\&c\%\textbar{}d\_e\textasciitilde{} on news" in made.text("table-6.3.tex")
     assert r"\[a]\_b\&c%\|d_e\~ on news" in made.text("table-6.3.md")
     assert made.table("6.3", "model") == ["[a]_b&c%|d_e~ on news"]
+
+
+def test_scores_are_plotted_where_there_is_something_to_compare(results, report, plots):
+    results.record({"CMV": 90}, bert_model="a$_$b")
+    assert not list(report().folder.glob("*.png"))
+    results.record({"CMV": 80, "F": 70}, bert_model="a$_$b", train_share=0.5)
+    names = sorted(path.name for path in report().folder.glob("*.png"))
+    assert names == ["methods-test.png", "shares-test-tsv-test.png"]
 
 
 def test_the_originals_results_give_the_same_files_each_time(results, report):

@@ -14,6 +14,8 @@ from cmvner.study.report.plots import (
     write_histories,
     write_positions,
 )
+from cmvner.study.report.score_plots import draw_methods, draw_shares, plotted_scores
+from cmvner.study.report.tables import means
 from cmvner.study.scored_runs import find_runs
 
 
@@ -115,6 +117,47 @@ def test_the_title_is_the_users_text(results):
     results.record({"CMV": 90, "1": 80})
     title = draw_positions(curves_of(results), "$5 {x} for {model}$").axes[0].title
     assert (title.get_text(), title.get_parse_math()) == ("$5 {x} for tiny on news$", False)
+
+
+def scores_of(results):
+    frame = score_frame(find_runs(results.folder), Roles())
+    return plotted_scores(frame, means(frame))
+
+
+def points(figure):
+    """The points of each series, with the length of the error bar where there is one."""
+    found = {}
+    for series in figure.axes[0].containers:
+        line, _, (bars,) = series
+        lengths = [
+            (bar[1] - bar[0]).max(keepdims=True) if len(bar) else [] for bar in bars.get_segments()
+        ]
+        pairs = zip(line.get_xydata().round(6), lengths, strict=True)
+        found[series.get_label()] = [(*point, *length) for point, length in pairs]
+    return found
+
+
+def test_the_methods_stand_side_by_side_with_the_settings_that_were_chosen(results):
+    for shift in (-1, 0, 1):
+        results.record({"CMV": 90 + shift, "F": 88, "CMVP": 1}, {"CMV": 80, "F": 80})
+        results.record({"CMV": 99, "F": 99}, {"CMV": 70, "F": 70}, num_train_epochs=4)
+    results.record({"NC": 85})
+    scores = scores_of(results)
+    assert points(draw_methods(scores[scores["split"] == "test"])) == {
+        "CMV": [(90, 0, 2)],
+        "First": [(88, 1, 0)],
+        "Single": [(85, 2)],
+    }
+
+
+def test_a_line_joins_the_runs_that_differ_only_in_their_share(results):
+    for share, f1 in ((1.0, 90), (0.1, 60), (0.5, 80)):
+        results.record({"CMV": f1}, train_share=share)
+    results.record({"CMV": 50}, train_share=0.25, max_seq_length=128)
+    assert points(draw_shares(scores_of(results), "test.tsv")) == {
+        "CMV: tiny on news, max_seq_length 512": [(0.1, 60), (0.5, 80), (1, 90)],
+        "CMV: tiny on news, max_seq_length 128": [(0.25, 50)],
+    }
 
 
 def test_the_course_of_training_is_plotted_where_a_record_has_it(results, tmp_path):

@@ -25,7 +25,7 @@ from cmvner.util.hub import is_hub_name
 _REFUSED_FLAGS = {
     "checkpoint_dir": "each run has a folder of its own",
     "train_on_dev": "it makes train+dev runs of its own, unless --no_train_dev is given",
-    "ner_model_dir": "every run would save there; train the chosen settings once more to save them",
+    "ner_model_dir": "every run would save there; give --keep_models to save the final models",
     "use_ner_model": "a grid trains its models",
 }
 # These may change on the way, say after running out of memory, though no checkpoint survives that.
@@ -115,6 +115,7 @@ def _arm(design: Design, given: list[str], recipes: list[Recipe], may_download: 
         data=data,
         fixed={} if design.search else _fixed(design, settings),
         train_dev_runs=bool(settings.dev_data) and not design.no_train_dev,
+        keeps_models=design.keep_models,
     )
     for point in arm.points or map(arm.fixed_point, arm.methods):
         parse_settings([*flags, *point_flags(point, arm.windows_per_step)])

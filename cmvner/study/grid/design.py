@@ -38,6 +38,7 @@ class Design:
     published: bool = _what(False, None, "no search: test the recipes' own values")
     no_search: bool = _what(False, None, "test one value of each flag, with every seed")
     no_train_dev: bool = _what(False, None, "no final runs with --train_on_dev")
+    keep_models: bool = _what(False, None, "save each final run's model in final/models/")
     sentence_in_context: bool = _what(False, None, "score start positions in the search")
     windows_per_gpu: int | None = _what(None, POSITIVE, "accumulate larger batches")
 

@@ -17,7 +17,7 @@ from cmvner.taggers.kinds import KINDS
 from cmvner.taggers.tagger import Kind
 from cmvner.util.files import read_json, require_known_format, write_json
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 PLAN_FILE = "grid.json"
 SEARCH, FINAL = "search", "final"
 
@@ -51,6 +51,7 @@ class Arm:
     # Without a search, the fields of Point that do not come from a recipe.
     fixed: dict[str, Any] = field(default_factory=dict)
     train_dev_runs: bool = True
+    keeps_models: bool = False  # those of its final runs
 
     @property
     def points(self) -> list[Point]:
@@ -204,7 +205,8 @@ class Grid:
         flags += ["--seed", str(seed)]
         name = _run_name(arm, point, seed, train_on_dev)
         resumable = arm.kind.takes("checkpoint_dir")
-        return GridRun(name, self.folder / stage, flags, Path(arm.working_dir), resumable)
+        keeps = arm.keeps_models and stage == FINAL
+        return GridRun(name, self.folder / stage, flags, Path(arm.working_dir), resumable, keeps)
 
     def save(self) -> None:
         plan = {"format_version": FORMAT_VERSION, "arms": [asdict(arm) for arm in self.arms]}

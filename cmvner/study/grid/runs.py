@@ -38,6 +38,7 @@ class GridRun:
     flags: list[str]
     working_dir: Path
     resumable: bool
+    keeps_model: bool = False
 
     @property
     def record(self) -> Path:
@@ -46,6 +47,10 @@ class GridRun:
     @property
     def checkpoint_dir(self) -> Path:
         return self.stage_folder / "checkpoints" / self.name
+
+    @property
+    def model_dir(self) -> Path:
+        return self.stage_folder / "models" / self.name
 
     @property
     def log(self) -> Path:
@@ -63,6 +68,7 @@ class GridRun:
             *(sys.executable, str(ENTRY), *self.flags),
             *("--output_dir", str(self.stage_folder), "--output_file", self.name),
             *(("--checkpoint_dir", str(self.checkpoint_dir)) if self.resumable else ()),
+            *(("--ner_model_dir", str(self.model_dir)) if self.keeps_model else ()),
         ]
 
     def state(self) -> State:

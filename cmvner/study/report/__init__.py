@@ -1,13 +1,13 @@
 """From finished runs to tables and plots.
 
 `frame` puts all scores into one data frame, with what `names` can tell of each run's files.
-`tables`, `gains` and `plots` summarise that, and `formats` writes the tables.
+`tables`, `gains`, `plots` and `score_plots` summarise that, and `formats` writes the tables.
 """
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from cmvner.study.report import gains, plots, tables
+from cmvner.study.report import gains, plots, score_plots, tables
 from cmvner.study.report.formats import markdown, write_csv, write_table
 from cmvner.study.report.frame import score_frame
 from cmvner.study.report.names import Roles
@@ -32,5 +32,6 @@ def write_report(
     write_csv(tables.all_means_table(summary), folder / "means.csv")
     plots.write_positions(plots.position_curves(frame), folder, plot_title)
     plots.write_histories(frame, runs, folder)
+    score_plots.write_score_plots(score_plots.plotted_scores(frame, summary), folder)
     print(*map(markdown, report), sep="\n", end="")
     notice(f"wrote the report to {folder}")

@@ -3,6 +3,7 @@
 run, flag        the run's place in the list of runs, and the flag that named the scored file
 model, split     the label under which repetitions are averaged, and "dev" or "test"
 system           the same label without the scored file; it links a test score to its search
+share, series    --train_share, and the label that `system` would have without it
 published        the thesis's name for the model and corpus, or ""
 data             what tells the scored file from others
 windows          those of training: "context", "documentwise" or "single"
@@ -19,7 +20,7 @@ system is a model, its training data and every other option that can move a scor
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -52,8 +53,10 @@ SHORT_HASH = 8
 def score_frame(runs: Sequence[ScoredRun], roles: Roles) -> pd.DataFrame:
     roles.check(runs)
     systems = zip(runs, _systems(runs, roles), strict=True)
+    unshared = [replace(run, settings={**run.settings, "train_share": None}) for run in runs]
+    series = [label for label, _ in _systems(unshared, roles)]
     frame = pd.DataFrame(
-        {"run": number, **row}
+        {"run": number, "series": series[number], **row}
         for number, (run, system) in enumerate(systems)
         for row in _rows(run, *system, roles)
     )
@@ -82,6 +85,7 @@ def _rows(run: ScoredRun, system: str, row: str | None, roles: Roles) -> Iterato
         "system": system,
         "is_thesis_system": row is not None,
         "windows": _windows(run),
+        "share": run.settings.get("train_share") or 1.0,
         "seed": run.seed,
         "stage": stage,
         "is_trial": stage == SEARCH or hyperparameters != of_recipe,

@@ -106,10 +106,10 @@ def write_positions(
         rivals = [one for one in curves if (one.split, one.data[0]) == data]
         groups += [rivals] if len(rivals) > 1 else []
     named = ((f"positions {_subject(g)} {g[0].split}", draw_positions(g, title)) for g in groups)
-    return _write_figures(named, folder)
+    return write_figures(named, folder)
 
 
-def _write_figures(named: Iterable[tuple[str, Figure]], folder: Path) -> list[Path]:
+def write_figures(named: Iterable[tuple[str, Figure]], folder: Path) -> list[Path]:
     stems: list[str] = []
     written = []
     for name, figure in named:
@@ -192,9 +192,9 @@ def write_histories(frame: pd.DataFrame, runs: Sequence[ScoredRun], folder: Path
     for _, row in frame.drop_duplicates("run").sort_values(["system", *HYPERPARAMETERS]).iterrows():
         if history := runs[row["run"]].history:
             of_system = systems.setdefault(_training_label(row, "system"), {})
-            of_system.setdefault(_setting_label(row), []).append(history)
+            of_system.setdefault(setting_label(row), []).append(history)
     named = ((f"training {name}", draw_history(name, of)) for name, of in systems.items())
-    return _write_figures(named, folder)
+    return write_figures(named, folder)
 
 
 @rc_context(PLAIN_TEXT)
@@ -243,6 +243,6 @@ def draw_history(title: str, by_setting: dict[str, list[LearningCurves]]) -> Fig
     return figure
 
 
-def _setting_label(row: pd.Series) -> str:
+def setting_label(row: pd.Series) -> str:
     values = {name.replace("_", " "): cell_text(name, row[name]) for name in HYPERPARAMETERS}
     return ", ".join(f"{name} {value}" for name, value in values.items() if value) or "all runs"

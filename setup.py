@@ -34,6 +34,7 @@ EXTRAS["test"] = [
     "nervaluate>=1.2; python_version >= '3.11'",
     "build",
     "setuptools>=70.1",
+    "markdown-it-py",
     "playwright",
     "onnxruntime",
     *EXTRAS["engine"],

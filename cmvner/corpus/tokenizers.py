@@ -67,10 +67,13 @@ class Tokenizer(ABC):
         # transformers, which leaves lowering to the backend, and some are found only in capitals.
         return word.lower() if self.do_lower_case and not self.added_tokens else word
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, max_length: int | None = None) -> None:
         """Write the files that both we and transformers load."""
         try:
             self._write(folder)
+            if max_length:  # Without it, a pipeline of transformers crashes on a long text.
+                settings = folder / "tokenizer_config.json"
+                write_json(settings, read_json(settings) | {"model_max_length": max_length})
         except OSError:
             raise
         except Exception as error:  # The backend is in Rust, and a full disk is no OSError there.

@@ -13,6 +13,7 @@ from typing import Any
 from cmvner.errors import InputError
 from cmvner.run.records import are_of_one_run, prediction_path, read_record, record_path
 from cmvner.taggers.kinds import PART_AND_METHOD
+from cmvner.taggers.storage import is_same_model, keep_cards
 from cmvner.taggers.tagger import Tagger
 from cmvner.util.console import notice
 from cmvner.util.files import (
@@ -77,7 +78,7 @@ class Outputs:
         """Nothing happens to the model that is there until the new one is whole."""
 
         def make_way(old: Path, new: Path) -> None:
-            if self._overwrite or _are_identical(old, new):
+            if self._overwrite or is_same_model(old, new):
                 return
             if beside_results:
                 # On another file system, the model would have to be copied, and might not fit.
@@ -88,6 +89,7 @@ class Outputs:
 
         with atomic_folder(folder, make_way) as draft:
             tagger.save(draft)
+            keep_cards(Path(folder), draft)
 
     @contextmanager
     def draft(self, file: Path) -> Iterator[Path]:
@@ -165,15 +167,6 @@ def _readable_record(path: Path) -> dict[str, Any] | None:
         return read_record(path)
     except InputError:  # It is missing, or is set aside without being understood.
         return None
-
-
-def _are_identical(old: Path, new: Path) -> bool:
-    """Two models mostly differ in their first bytes, so this seldom reads their weights whole."""
-    names, others = (
-        sorted(file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
-        for folder in (old, new)
-    )
-    return names == others and all(filecmp.cmp(old / n, new / n, shallow=False) for n in names)
 
 
 def _free_folder(root: Path, name: str, dated: Path, *entries: str) -> Path:

@@ -9,7 +9,8 @@ from cmvner.corpus.reading import require_corpus_files
 from cmvner.errors import InputError
 from cmvner.run.outputs import FOLDERS, Outputs
 from cmvner.settings import Settings
-from cmvner.taggers.kinds import KINDS, kind_in
+from cmvner.taggers.kinds import KINDS
+from cmvner.taggers.storage import cards_in, holds_our_model
 from cmvner.util.console import notice
 from cmvner.util.files import SET_ASIDE, StrPath, recover_folder, require_writable_folder
 from cmvner.util.locks import lock_file
@@ -108,9 +109,8 @@ def _check_model_destination(settings: Settings, folder: str, writes_results: bo
     for flag in ("output_dir", "bert_model", "frozen_bert"):
         _require_outside_model(settings, flag)
     present = {path.name for path in target.iterdir()} if target.is_dir() else set()
-    # Every BERT of ours has labels.txt, and a pretrained one none; other kinds name themselves.
-    is_ours = "labels.txt" in present or kind_in(target).name != Settings.tagger
-    foreign = present - MODEL_FILES if is_ours else present
+    known = MODEL_FILES | {card.name for card in cards_in(target)}
+    foreign = present - known if holds_our_model(target) else present
     if foreign:
         raise InputError(
             f"{folder}: holds {min(foreign)}, which saving a model there would remove; "

@@ -6,15 +6,17 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cmvner.errors import CommandError
 from cmvner.run.corpora import Corpora
 from cmvner.run.records import CSV_SETTINGS, prediction_path, print_scores, write_record, write_rows
 from cmvner.run.session import Session
 from cmvner.run.slurm import run_key
 from cmvner.scoring import Scores
 from cmvner.settings import Effect, flags_with
+from cmvner.taggers.card import CARD, is_edited, write_card
 from cmvner.taggers.kinds import KINDS
 from cmvner.taggers.tagger import Tagger
-from cmvner.util.console import notice
+from cmvner.util.console import notice, warn
 
 # Scripts that were written for the original's CSV file count on its rows.
 _NOT_IN_THE_ORIGINAL = ("CMVV", "NCV")
@@ -66,11 +68,23 @@ class Results:
     def finish(self, tagger: Tagger) -> Result:
         """Write the results and print the scores, as far as this run is to."""
         record = self._record()
+        if self._settings.saves_model and self._trainer.is_chief:
+            self._complete_card(Path(str(self._settings.ner_model_dir)), tagger)
         if self.are_written:
             self._write(record)
         if self._session.prints_scores and self._trainer.is_chief:
             print_scores(record["scores"])
         return Result(tagger, self._scores, self._trainer.history.as_dict())
+
+    def _complete_card(self, folder: Path, tagger: Tagger) -> None:
+        """The model was saved before it was scored, so that no failure in scoring can lose it."""
+        if is_edited(folder / CARD):
+            notice(f"{folder / CARD}: is edited, so this run leaves it as it is")
+            return
+        try:
+            write_card(folder, tagger.labels, self._settings, self._scores)
+        except CommandError as error:  # The results are still worth writing.
+            warn(f"the model's card lacks its scores: {error}")
 
     def _write(self, record: dict[str, Any]) -> None:
         outputs = self._session.outputs

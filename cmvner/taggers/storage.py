@@ -1,12 +1,17 @@
-"""The folder of a model that is not BERT. Its config.json has the SHA-256 of each other file."""
+"""A model's folder. Unless it holds BERT, config.json has the SHA-256 of each file but the card."""
 
-from collections.abc import Iterable, Iterator
+import filecmp
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from cmvner.errors import InputError
+from cmvner.taggers.card import CARD, is_edited, write_card
 from cmvner.util import files
+from cmvner.util.console import notice
 from cmvner.util.files import StrPath
 
 CONFIG = "config.json"
@@ -14,9 +19,63 @@ DAMAGED_MODEL_CURE = "copy the model folder again, or train it again"
 
 
 @contextmanager
-def saving_model(folder: StrPath, tagger: str, version: int, **config: Any) -> Iterator[Path]:
-    """Yield a draft to fill, which then gets its config.json and takes the folder's place."""
+def model_draft(folder: StrPath, labels: Sequence[str]) -> Iterator[Path]:
+    """Yield a draft to fill, which then gets its card and takes the folder's place."""
     with files.atomic_folder(folder) as draft:
+        yield draft
+        if labels:  # A BiLSTM's frozen BERT has none, and is no tagger.
+            write_card(draft, labels, run=None, scores={})
+        keep_cards(Path(folder), draft)
+
+
+def keep_cards(old: Path, new: Path) -> None:
+    """Copy what the user has written about the old model into the draft of the new one."""
+    if not (cards := cards_in(old)):
+        return
+    if not holds_our_model(old):
+        raise InputError(
+            f"{old}: holds {min(cards).name}, but no model that cmv-ner saved; "
+            "choose another folder"
+        )
+    for card in cards:
+        if card.name != CARD or is_same_model(old, new):  # Its scores still hold.
+            shutil.copy(card, new)
+        elif is_edited(card):
+            names = (f"README-edited-{number}.md" for number in count(1))
+            name = next(name for name in names if not (old / name).exists())
+            shutil.copy(card, new / name)
+            notice(f"{card}: is edited, and describes the earlier model; keeping it as {name}")
+
+
+def cards_in(folder: Path) -> list[Path]:
+    """The card, the edited cards of earlier models, and an editor's backups of them."""
+    return [file for file in folder.glob("*README*") if file.is_file()]
+
+
+def holds_our_model(folder: Path) -> bool:
+    """Every BERT of ours has labels.txt, and a pretrained one none; other kinds name themselves."""
+    if (folder / "labels.txt").exists():
+        return True
+    return (folder / CONFIG).is_file() and "tagger" in files.read_json(folder / CONFIG)
+
+
+def is_same_model(old: Path, new: Path) -> bool:
+    """Two models mostly differ in their first bytes, so this seldom reads their weights whole."""
+
+    def parts(folder: Path) -> list[Path]:
+        found = set(filter(Path.is_file, folder.rglob("*"))).difference(cards_in(folder))
+        return sorted(file.relative_to(folder) for file in found)
+
+    names = parts(old)
+    return names == parts(new) and all(filecmp.cmp(old / n, new / n, shallow=False) for n in names)
+
+
+@contextmanager
+def saving_model(
+    folder: StrPath, tagger: str, version: int, labels: Sequence[str], **config: Any
+) -> Iterator[Path]:
+    """The draft of a model that is not BERT, which gets its config.json once it is filled."""
+    with model_draft(folder, labels) as draft:
         yield draft
         written = sorted(filter(Path.is_file, draft.rglob("*")))
         checksums = {path.relative_to(draft).as_posix(): files.sha256_of(path) for path in written}

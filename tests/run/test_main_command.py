@@ -31,7 +31,7 @@ def test_the_same_seed_gives_the_same_files(cli, small_corpus, tmp_path):
 
     drawn = run("drawn")
     seed = record_in(tmp_path / "drawn")["seed"]
-    assert len(drawn) == 12
+    assert len(drawn) == 13
     assert run("again", "--seed", seed) == drawn
     assert run("other")["model/model.safetensors"] != drawn["model/model.safetensors"]
 

@@ -96,7 +96,8 @@ def test_each_epochs_scores_survive_a_stop_and_change_no_weight(
     assert losses == history_in(unbroken)["loss"] and losses[-1][1] < losses[0][1]
     assert [(s["epoch"], s["step"]) for s in scores] == [(n, n * steps // 8) for n in range(1, 9)]
     assert scores[-1]["f1"] == {method: s["f1"] for method, s in record["scores"]["dev"].items()}
-    assert result_files(unbroken).items() <= result_files(tmp_path).items()
+    differing = dict(result_files(unbroken).items() - result_files(tmp_path).items())
+    assert list(differing) == ["model/README.md"]  # It has the development scores too.
 
 
 def test_a_long_history_is_thinned_to_means():

@@ -17,7 +17,7 @@ def save_onnx(folder: StrPath, source: ModelSource) -> None:
     with atomic_folder(folder) as draft:
         shield(draft, source.weights.path)
         graph.save_for_padded_windows(draft / "model.onnx")
-        source.tokenizer.save(draft)
+        source.tokenizer.save(draft, task.max_seq_length)
         (draft / "labels.txt").write_bytes("".join(f"{tag}\n" for tag in task.labels).encode())
         write_json(draft / "task.json", {"format_version": ONNX_FOLDER_VERSION, **asdict(task)})
 

@@ -16,7 +16,8 @@ from cmvner.taggers.bert.config import (
     is_kernel,
     renamed,
 )
-from cmvner.util.files import StrPath, atomic_folder
+from cmvner.taggers.storage import model_draft
+from cmvner.util.files import StrPath
 from common import Task
 
 # Readers of version 1 ignore added tokens and RoBERTa's pad_token_id. A model that depends on
@@ -50,11 +51,11 @@ def save_model(
         closing_sep=task.closing_sep,
         trained_with=dict(trained_with or {}),
     )
-    with atomic_folder(folder) as draft:
+    with model_draft(folder, task.labels) as draft:
         description.save_pretrained(draft)
         labels = "".join(f"{label}\n" for label in task.labels)
         (draft / "labels.txt").write_text(labels, encoding="utf-8")
-        tokenizer.save(draft)
+        tokenizer.save(draft, task.max_seq_length)
         try:
             save_file(tensors, draft / "model.safetensors", metadata={"format": "pt"})
         except Exception as error:  # This writer is in Rust, and a full disk is no OSError.

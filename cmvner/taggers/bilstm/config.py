@@ -121,7 +121,8 @@ def save_bilstm(
         "embeddings": [embedding.name for embedding in config.embeddings],
         "vocabulary": asdict(config.vocabulary),
     }
-    with saving_model(folder, "bilstm", FORMAT_VERSION, trained_with=dict(trained_with)) as draft:
+    header = {"trained_with": dict(trained_with)}
+    with saving_model(folder, "bilstm", FORMAT_VERSION, config.bioes.tags, **header) as draft:
         (draft / NETWORK_FILE).write_bytes(json.dumps(network).encode())
         np.savez(draft / WEIGHTS_FILE, **weights)
         for number, embedding in enumerate(config.embeddings):

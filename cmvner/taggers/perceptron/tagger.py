@@ -85,7 +85,7 @@ class PerceptronTagger(Tagger):
             "clusters": [vars(each) for each in self.lexicons.clusters],
             "gazetteers": [each.types_by_name for each in self.lexicons.gazetteers],
         }
-        with saving_model(folder, "perceptron", FORMAT_VERSION, **config) as draft:
+        with saving_model(folder, "perceptron", FORMAT_VERSION, self.labels, **config) as draft:
             (draft / "labels.txt").write_bytes("".join(f"{tag}\n" for tag in self.labels).encode())
             (draft / "features.json").write_text(json.dumps(list(self._rows)))
             (draft / "lexicons.json").write_text(json.dumps(lexicons))

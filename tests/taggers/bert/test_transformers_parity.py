@@ -97,6 +97,8 @@ def assert_same_predictions(classifier, name, pytorch):
     theirs = pytorch(name, token_ids)
     assert_same_pieces(classifier.tokenizer, theirs)
     assert theirs["labels"].tolist() == list(classifier.task.labels)
+    if isinstance(name, Path):  # We saved it, and the pipeline of its card tags to a text's end.
+        assert theirs["reach"] == 1
     outputs = list(classifier.predict(token_ids))
     assert len(outputs) == len(token_ids)
     for index, label_ids, probabilities in outputs:

@@ -156,7 +156,7 @@ function verdictOn(word, total) {
   const rivals = votesOn(word).filter(([tag, n]) => tag !== word.tag && n >= own);
   if (!rivals.length) return `${count}.`;
   if (method === "CMVP") return `${count}, but has the highest summed probability, which decides.`;
-  if (method !== "CMV") return `${count}, but lies on the sentence's most probable valid path.`;
+  if (method !== "CMV") return `${count}, but belongs to the sentence's best valid tags.`;
   return (
     `${count}, a tie with ${listed(rivals.map(([tag]) => tag))}. ` +
     "A tie goes to the tag that comes first in the model's list of labels."
@@ -199,7 +199,9 @@ byId("result").addEventListener("keydown", (event) => {
   const wanted = Number(event.target.dataset.index) + STEPS[event.key];
   moveTo(wordElements[Math.max(0, Math.min(wanted, wordElements.length - 1))]);
 });
+// The button keeps the focus, so that it can be pressed again.
 byId("next").addEventListener("click", () => {
-  moveTo(wordElements[changed.find((index) => index > (selected ?? -1)) ?? changed[0]]);
+  select(changed.find((index) => index > (selected ?? -1)) ?? changed[0]);
+  reveal(wordElements[selected]);
 });
 byId("close").addEventListener("click", closeVotes);

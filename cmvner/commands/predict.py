@@ -4,6 +4,7 @@ examples:
   ner.py predict --ner_model_dir ner-model --test_data unlabelled.tsv
   ner.py predict --ner_model_dir ner-model --test_data articles/ tweets.csv --format jsonl
   echo "Ada Lovelace lived in London." | ner.py predict --ner_model_dir ner-model --format jsonl
+  ner.py predict --ner_model_dir ner-model --test_data texts/ --format doccano --least_confident 9
 """
 
 import sys
@@ -20,14 +21,13 @@ from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.sentences import Sentence, fills_batch, passages_of
 from cmvner.corpus.text import DOCUMENT_UNITS
 from cmvner.errors import InputError
-from cmvner.serving.formats import as_block, as_json_line
+from cmvner.serving.printer import FORMATS, TOOLS, Printer, all_kept
 from cmvner.taggers.kinds import trained_with
 from cmvner.taggers.tagger import Tagger, language_of
 from cmvner.util.console import notice, warn
-from cmvner.util.flags import flag, parse_flags
+from cmvner.util.flags import POSITIVE, flag, parse_flags
 from cmvner.util.progress import progress_callback
 
-_FORMATS = {"conll": as_block, "jsonl": as_json_line}
 # The forms of input that a flag is for. Giving it rules out the others.
 _FORMS_OF_FLAGS = {
     "document_per": ("text",),
@@ -49,13 +49,25 @@ class PredictFlags(ModelFlags):
     document_per: str | None = flag(
         None, DOCUMENT_UNITS, "context never crosses a document (default: the whole text is one)"
     )
-    format: str = flag("conll", tuple(_FORMATS), "word<TAB>tag lines, or JSON for each sentence")
-    confidences: bool = flag(False, None, "add each word's confidence")
+    format: str = flag(
+        "conll",
+        FORMATS,
+        "word<TAB>tag lines, JSON for each sentence, a row for each entity, or a tool's import",
+    )
+    confidences: bool = flag(False, None, "add each word's confidence, in conll and jsonl")
+    least_confident: int | None = flag(
+        None, POSITIVE, "keep only the N documents that are most worth labelling next"
+    )
     reading: ReadOptions = field(default_factory=ReadOptions)
 
 
 def main(arguments: Sequence[str]) -> None:
     flags = parse_flags(PredictFlags, arguments, "ner.py predict", __doc__)
+    if flags.confidences and flags.format not in ("conll", "jsonl"):
+        raise InputError(
+            f"--format {flags.format} has no place for each word's confidence; drop --confidences, "
+            "or give --format jsonl"
+        )
     paths = flags.test_data or ["-"]
     inputs = Inputs(paths, _input_options(flags))
     if "-" in paths and sys.stdin.isatty():
@@ -64,7 +76,7 @@ def main(arguments: Sequence[str]) -> None:
 
     def answer() -> None:
         if waiting:
-            _tag_and_print(list(chain.from_iterable(waiting)), tagger, flags, progress)
+            _tag_and_print(list(chain.from_iterable(waiting)), tagger, flags, printer, progress)
             waiting.clear()
 
     # Loading takes seconds and tagging may take hours, so faults in the input come first. A file
@@ -77,8 +89,14 @@ def main(arguments: Sequence[str]) -> None:
         warn(f"{source_name(paths[0])}: there are no words to tag")
         return
 
+    keep = flags.least_confident
+    if keep and not inputs.has_pipe and inputs.documents <= keep:
+        warn(all_kept(inputs.documents))
+        keep = None  # Then not even a huge document need be held.
+    columns = list({**inputs.other_fields, **first.origin.other_fields})
+    printer = Printer(flags.format, flags.confidences, columns, keep)
     tagger = flags.load()
-    if flags.format == "conll" and not flags.confidences:
+    if flags.format == "conll" and not (flags.confidences or keep):
         tagger = tagger.without_confidences()
     has_bar = sys.stderr.isatty() and not inputs.has_pipe
     with tqdm(desc="tagging", total=total, unit=" sentences", disable=not has_bar) as progress:
@@ -87,12 +105,13 @@ def main(arguments: Sequence[str]) -> None:
             if fills_batch(waiting):
                 answer()
         answer()
+    printer.finish()
     if inputs.fault:
         raise inputs.fault
 
 
 def _tag_and_print(
-    sentences: list[Sentence], tagger: Tagger, flags: PredictFlags, progress: tqdm
+    sentences: list[Sentence], tagger: Tagger, flags: PredictFlags, printer: Printer, progress: tqdm
 ) -> None:
     before = progress.n
 
@@ -104,7 +123,7 @@ def _tag_and_print(
     keep_up(1)
     with tqdm.external_write_mode(nolock=True):  # The bar may be on the same terminal.
         for tagged in batch:
-            print(_FORMATS[flags.format](tagged, flags.confidences), end="", flush=True)
+            printer.add(tagged)
 
 
 def _input_options(flags: PredictFlags) -> InputOptions:
@@ -126,4 +145,5 @@ def _input_options(flags: PredictFlags) -> InputOptions:
         flags.id_column,
         flags.reading,
         is_form_given=bool(flags.input_format),
+        keeps_texts=flags.format in TOOLS,
     )

@@ -19,7 +19,9 @@ _FOR_RECIPES = ("recipe", "output_dir", "overwrite")
 
 @dataclass(frozen=True, kw_only=True)
 class VoteFlags:
-    files: Sequence[str] = flag((), "FILE", "prediction files for the same words", positional=True)
+    files: Sequence[str] = flag(
+        (), "FILE", "predictions for the same words, as columns or JSON Lines", positional=True
+    )
     by: str | None = flag(None, UNITS, "what to vote on (default: words, as in the slides)")
     min_agreement: int | None = flag(
         None, int, "how many systems must agree on a label or span (default: more than half)"
@@ -31,6 +33,12 @@ class VoteFlags:
         "confidence (default: none, or trust with --trust)",
     )
     trust: str | None = flag(None, "FILE", "the one of the files that --backoff trust follows")
+    agreed_only: bool = flag(
+        False,
+        None,
+        "write a model-labelled corpus of the sentences that all systems, or --min_agreement of "
+        "them, tag alike",
+    )
     encoding: str | None = flag(None, "NAME", "of all files (default: worked out for each)")
     recipe: str = flag("", tuple(VOTE_RECIPES), "a named vote, in place of all the above")
     output_dir: str | None = flag(None, "DIR", "that of the recipe's runs (default: .)")
@@ -57,14 +65,15 @@ def main(arguments: list[str]) -> None:
         raise InputError("a vote needs at least two files")
     if flags.files.count("-") > 1:
         raise InputError("only one FILE can be standard input")
-    min_agreement = count // 2 + 1 if flags.min_agreement is None else flags.min_agreement
+    usual = count if flags.agreed_only else count // 2 + 1
+    min_agreement = usual if flags.min_agreement is None else flags.min_agreement
     if not 1 <= min_agreement <= count:
         raise InputError(f"with {count} files, --min_agreement must be from 1 to {count}")
     if flags.by == "entities" and (flags.backoff or flags.trust):
         raise InputError("--backoff and --trust are for a vote on words; drop them, or --by")
     backoff = flags.backoff or ("none" if flags.trust is None else "trust")
     rule = Rule(flags.by or "words", min_agreement, backoff, _trusted_file(flags, backoff))
-    vote_on_files(flags.files, rule, flags.encoding)
+    vote_on_files(flags.files, rule, flags.encoding, flags.agreed_only)
 
 
 def _trusted_file(flags: VoteFlags, backoff: str) -> int:

@@ -1,11 +1,12 @@
 """`predict`'s files, folders and pipes as one stream of sentences, whatever form each has."""
 
+import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 
-from cmvner.corpus.documents import starts_document
+from cmvner.corpus.documents import DOCUMENT_MARKER, starts_document
 from cmvner.corpus.json_values import is_json, json_records
 from cmvner.corpus.languages import DEFAULT_LANGUAGE
 from cmvner.corpus.lines import located, open_lines, shown, source_name
@@ -13,9 +14,9 @@ from cmvner.corpus.paths import files_of, is_file, is_folder, suffix_of
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.reading import looks_like_columns, sentences_from_lines
 from cmvner.corpus.records import JsonRecords, TableRecords, TextRecord, find_records
-from cmvner.corpus.sentences import Origin, Reading, Sentence, sentences_of_words
+from cmvner.corpus.sentences import Origin, Reading, Sentence, WholeText, sentences_of_words
 from cmvner.corpus.table import csv_tables, regular_width
-from cmvner.corpus.text import sentences_of_lines, sentences_of_text
+from cmvner.corpus.text import sentences_of_lines
 from cmvner.errors import InputError
 from cmvner.util.console import notice
 
@@ -36,6 +37,8 @@ class InputOptions:
     reading: ReadOptions = field(default_factory=ReadOptions)
     # By --input_format. Otherwise records stay records, although --document_per asks for text.
     is_form_given: bool = False
+    # Whether sentences get their document's whole text, which must then fit in memory.
+    keeps_texts: bool = False
 
 
 class Inputs:
@@ -45,6 +48,9 @@ class Inputs:
         self.has_pipe = not all(map(is_file, self._files))
         # What ended the sentences early. The caller raises it once it has answered them.
         self.fault: InputError | None = None
+        # What `check` has seen: the number of documents, and the names of records' other fields.
+        self.documents = 0
+        self.other_fields: dict[str, object] = {}
 
     def check(self) -> int:
         """Read all that can be read twice, say what form it has, and count its sentences."""
@@ -55,7 +61,10 @@ class Inputs:
             told.setdefault(note, []).append(file)
 
         for file in filter(is_file, self._files):
-            count += sum(1 for _ in self._read(file, tell, lambda: None))
+            earlier = self.documents
+            for sentence in self._read(file, tell, lambda: None):
+                count, self.documents = count + 1, earlier + sentence.document + 1
+                self.other_fields |= dict.fromkeys(sentence.origin.other_fields)
             if self.fault and len(self._files) > 1 and " --" in str(self.fault):
                 cure = "A flag holds for all files, so if the others differ, tag this one by itself"
                 raise InputError(f"{self.fault}. {cure}")
@@ -202,12 +211,20 @@ class _FileReader:
 
     def _text(self, lines: Iterable[str]) -> Iterator[Sentence]:
         unit, document = self._options.document_per, None
-        for sentence in sentences_of_lines(lines, self._name, self._options.language, unit):
+        for sentence in self._split(lines, self._name, unit):
             if unit != "text" and sentence.document != document:
                 begins = not starts_document(sentence.words)
                 sentence = sentence._replace(origin=Origin(begins_part=begins))
             document = sentence.document
             yield sentence
+
+    def _split(self, lines: Iterable[str], name: str, unit: str = "text") -> Iterator[Sentence]:
+        split = partial(
+            sentences_of_lines, name=name, language=self._options.language, document_per=unit
+        )
+        if not self._options.keeps_texts:
+            return split(lines)
+        return _with_whole_texts(lines, split, keeps_margins=unit == "text")
 
     def _columns(self, lines: Iterable[str]) -> Iterator[Sentence]:
         words = sentences_from_lines(
@@ -233,12 +250,40 @@ class _FileReader:
             if not first_document:
                 self._tell(note)
             name = f"{record.place}: text"
-            sentences = list(sentences_of_text(record.text, name, self._options.language))
+            sentences = list(self._split(io.StringIO(record.text, newline=""), name))
+            origin = Origin(id=record.id, is_record=True, other_fields=record.other_fields)
             sentences = sentences or [Sentence(0, "", 0, [], [])]
             for sentence in sentences:
                 yield sentence._replace(
                     document=first_document + sentence.document,
                     is_last=sentence.is_last or sentence is sentences[-1],
-                    origin=Origin(id=record.id, is_first=sentence is sentences[0], is_record=True),
+                    origin=origin._replace(is_first=sentence is sentences[0]),
                 )
             first_document += sentences[-1].document + 1
+
+
+def _with_whole_texts(
+    lines: Iterable[str], split: Callable[[Iterable[str]], Iterator[Sentence]], keeps_margins: bool
+) -> Iterator[Sentence]:
+    """A document's text runs from its first word to its last, without a marker.
+
+    With `keeps_margins`, the only document also has the whitespace around it, so that its offsets
+    are those of the file or record.
+    """
+    held: list[str] = []  # all that has been read since `position`
+    position = 0
+
+    def holding() -> Iterator[str]:
+        for line in lines:
+            held.append(line)
+            yield line
+
+    for _, group in groupby(split(holding()), lambda sentence: sentence.document):
+        sentences, text = list(group), "".join(held)
+        end = sentences[-1].end
+        start = next((each.start for each in sentences if each.text != DOCUMENT_MARKER), end)
+        whole = WholeText(text[start - position : end - position], start)
+        if keeps_margins and not position and DOCUMENT_MARKER not in map(str.strip, held):
+            whole = WholeText(text, 0)
+        held[:], position = [text[end - position :]], end
+        yield from (sentence._replace(whole=whole) for sentence in sentences)

@@ -18,6 +18,8 @@ _OPENING = re.compile(
 _FILLER = re.compile(r"(?:[\s\ufeff,]+|(?:#|//).*){1,100}")
 # A bracket before a string opens a record: spaCy's pair of a text and its entities.
 _ARRAY = re.compile(r'\[\s*[^\s"]')
+# JSON allows these in a string, but readers would break at a line end, and UTF-8 at a surrogate.
+_ESCAPED = re.compile("[\x85\u2028\u2029\ud800-\udfff]")
 
 
 class JsonNumber(str):
@@ -39,6 +41,16 @@ def as_written(value: Any) -> str:
         return f"[{', '.join(map(as_written, value))}]"
     text = value if isinstance(value, JsonNumber) else json.dumps(value, ensure_ascii=False)
     return text.encode(errors="backslashreplace").decode()  # Half an emoji stays an escape.
+
+
+def on_one_line(encoded: str) -> str:
+    return _ESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded)
+
+
+def id_in_comment(name: object) -> str:
+    """An id as it is if a column file's comment can hold it, and otherwise as JSON."""
+    is_plain = isinstance(name, str) and name.isprintable() and name == name.strip(' "') != ""
+    return str(name) if is_plain else on_one_line(as_written(name))
 
 
 class Record(NamedTuple):

@@ -17,6 +17,7 @@ from cmvner.corpus.column_layout import Layout, detect_layout, detect_splitter, 
 from cmvner.corpus.column_roles import Column, ColumnRoles, Content, assign_roles, content_of
 from cmvner.corpus.columns import RowReader
 from cmvner.corpus.documents import starts_document
+from cmvner.corpus.json_values import id_in_comment
 from cmvner.corpus.lines import LineError, open_lines, shown, wanted_lines
 from cmvner.corpus.markup import METADATA
 from cmvner.corpus.read_options import ReadOptions
@@ -163,6 +164,11 @@ def write_predictions(predictions: PredictionFile, file: IO[str]) -> None:
         if heading := predictions.heading_starts.get(start):
             file.write(f"{heading}\n")
         file.write("".join(sentence) + "\n")
+
+
+def document_heading(name: object = None) -> str:
+    """The line that begins a document in CoNLL-U."""
+    return "# newdoc" if name is None else f"# newdoc id = {id_in_comment(name)}"
 
 
 def _in_corpus_form(lines: list[str], dialect: Dialect) -> list[str]:

@@ -25,6 +25,7 @@ class TextRecord(NamedTuple):
     place: str
     text: str
     id: object  # any JSON value; None if it has none
+    other_fields: Fields
 
 
 class TableRecords(Table):
@@ -50,6 +51,7 @@ class TableRecords(Table):
         self._id = self.place_of(id_column, "--id_column") if id_column else None
         self._texts = [cell_at(cells, self._text) for cells in body]
         self._ids = [cell_at(cells, self._id) for cells in body]
+        self._others = self._other_columns()
         self._filled_width = table.usual_width(body)
         full = [c for c in body if len(trimmed(c)) == width and not self._goes_on(c)]
         self._is_last_column_optional = 2 * len(full) <= len(body)
@@ -113,9 +115,19 @@ class TableRecords(Table):
                 cells = ["".join(row.lines).rstrip("\r\n")]
             elif fault := self._fault(row, trusts_quotes=bool(options.quoting)):
                 raise InputError(f"{place}: {fault}")
-            yield TextRecord(
-                place, cells[self._text], None if self._id is None else cells[self._id]
+            id = None if self._id is None else cells[self._id]
+            others = {name: cell_at(cells, column) for name, column in self._others.items()}
+            yield TextRecord(place, cells[self._text], id, others)
+
+    def _other_columns(self) -> dict[str, int]:
+        """The place of each, by its name. One that has no name of its own gets its number."""
+        places: dict[str, int] = {}
+        for place in sorted(set(range(self.width)) - {self._text, self._id}):
+            name = cell_at(self.header, place)
+            places[name if name and name not in places else f"{name or 'column'} {place + 1}"] = (
+                place
             )
+        return places
 
     def _column(self, place: int) -> str:
         return shown(name) if (name := cell_at(self.header, place)) else f"column {place + 1}"
@@ -218,7 +230,8 @@ class JsonRecords:
 
     def texts(self) -> Iterator[TextRecord]:
         for record in self._records:
-            yield TextRecord(record.place, self._text_of(record), self._id_of(record))
+            text, others = self._text_of(record), self._other_fields(record, [self._text_key])
+            yield TextRecord(record.place, text, self._id_of(record), others)
 
     def sentences(self, reading: Reading) -> Iterator[Sentence]:
         """Each record is a sentence, and they are context for each other, as in a corpus."""
@@ -230,6 +243,8 @@ class JsonRecords:
                 found = self._id_of(record)
                 is_record = bool(self._id_key) or found is not None
                 origin = Origin(id=found, is_record=is_record, is_sentence=found is not None)
+                others = self._other_fields(record, list_keys(record.value))
+                origin = origin._replace(other_fields=others)
                 self.doubt = self.doubt or self._doubt_of(record)
                 yield record
 
@@ -240,6 +255,13 @@ class JsonRecords:
                 yield sentence._replace(document=document, origin=origin)
         if self._id_key:
             reading.findings.append(f"ids in {shown(self._id_key)}")
+
+    def _other_fields(self, record: Record, read: list[str]) -> Fields:
+        fields = _fields(record)
+        taken = {*read, self._id_key or id_among(fields)}
+        if isinstance(fields.get("data"), dict):  # Its keys are among the fields already.
+            taken.add("data")
+        return {key: value for key, value in fields.items() if key not in taken}
 
     def _doubt_of(self, record: Record) -> str:
         """A list of "words" beside a text may be its keywords."""

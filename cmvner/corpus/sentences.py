@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import NamedTuple
@@ -88,10 +88,19 @@ class Origin(NamedTuple):
     begins_part: bool = False
     # The record is a sentence of split words, so its id is the sentence's.
     is_sentence: bool = False
+    # What the record has besides its text and its id, by column or key.
+    other_fields: Mapping[str, object] = {}
 
     @property
     def name(self) -> object:
         return self.id if self.is_record else self.file
+
+
+class WholeText(NamedTuple):
+    """A document as it was written, which stands at `start` in its file or its record's text."""
+
+    text: str
+    start: int
 
 
 class Sentence(NamedTuple):
@@ -110,6 +119,8 @@ class Sentence(NamedTuple):
     # The words of raw text with their accents composed (NFC), as corpora and vocabularies are.
     composed: Sequence[str] = ()
     origin: Origin = Origin()
+    # That of its document, if it is raw text and the reader was asked to keep it.
+    whole: WholeText | None = None
 
     @property
     def spellings(self) -> Sequence[str]:

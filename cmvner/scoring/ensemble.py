@@ -3,11 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from math import fsum
 from typing import NamedTuple
 
+from cmvner.corpus.documents import starts_document
 from cmvner.corpus.prediction_alignment import repaired
-from cmvner.corpus.predictions import PredictionFile
+from cmvner.corpus.predictions import PredictionFile, document_heading
 from cmvner.corpus.tags import Span, spans_of, tags_of
 from cmvner.errors import InputError
 from cmvner.scoring import score_file
@@ -52,7 +54,7 @@ def vote(systems: Sequence[PredictionFile], rule: Rule) -> Ensemble:
         result.confidences = [total / len(systems) for total in sums]
     if not result.heading_starts:  # Another system's file may show the documents.
         shown = max((system.heading_starts for system in systems), key=len)
-        result.heading_starts = {start: line or "# newdoc" for start, line in shown.items()}
+        result.heading_starts = {start: line or document_heading() for start, line in shown.items()}
     return Ensemble(result, counts)
 
 
@@ -96,6 +98,33 @@ def _on_entities(systems: Sequence[PredictionFile], rule: Rule) -> tuple[list[st
         f"spans: {len(ballots)}; kept, with at least {rule.min_agreement} of {len(systems)} "
         f"systems and no stronger span in the way: {len(chosen)}"
     )
+
+
+def agreed_sentences(
+    systems: Sequence[PredictionFile], voted: PredictionFile, min_agreement: int
+) -> PredictionFile:
+    """The sentences that enough systems tag just as the vote does, each within its document."""
+    sentences = voted.sentences(range(len(voted.words)))
+    kept = PredictionFile(voted.name, gold=[] if voted.gold else None)
+
+    def is_agreed(words: Sequence[int]) -> bool:
+        start, stop = words[0], words[-1] + 1
+        tags = voted.predicted[start:stop]
+        return sum(system.predicted[start:stop] == tags for system in systems) >= min_agreement
+
+    for first, stop in pairwise([*voted.document_starts(), len(sentences)]):
+        heading = voted.heading_starts.get(sentences[first][0]) or document_heading()
+        for words in filter(is_agreed, sentences[first:stop]):
+            # The heading takes the place of a marker, whose own sentence may not be kept.
+            if words := words[starts_document([voted.words[words[0]]]) :]:
+                kept.heading_starts[len(kept.words)], heading = heading, ""
+                kept.sentence_starts.append(len(kept.words))
+                kept.words += [voted.words[word] for word in words]
+                kept.predicted += [voted.predicted[word] for word in words]
+                if voted.gold and kept.gold is not None:
+                    kept.gold += [voted.gold[word] for word in words]
+    kept.heads = kept.words
+    return kept
 
 
 def score_table(systems: Sequence[PredictionFile]) -> str:

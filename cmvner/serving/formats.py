@@ -1,20 +1,18 @@
 """Tagged sentences as columns and as JSON."""
 
 import json
-import re
 from typing import Any
 
 from cmvner.corpus.documents import DOCUMENT_MARKER
-from cmvner.corpus.json_values import as_written
-from cmvner.corpus.sentences import Origin
+from cmvner.corpus.json_values import as_written, id_in_comment, on_one_line
+from cmvner.corpus.predictions import document_heading
+from cmvner.corpus.sentences import Origin, Sentence
 from cmvner.corpus.tags import without_end_marks
 from cmvner.corpus.text import SURROGATE
 from cmvner.taggers.tagger import TaggedSentence
 
 FORMAT_VERSION = 1
 _DECIMALS = 4
-# JSON allows these in a string, but readers would break at a line end, and UTF-8 at a surrogate.
-_ESCAPED = re.compile("[\x85\u2028\u2029\ud800-\udfff]")
 
 
 def as_columns(tagged: TaggedSentence, confidences: bool = False) -> str:
@@ -34,15 +32,10 @@ def as_block(tagged: TaggedSentence, confidences: bool = False) -> str:
     origin = tagged.sentence.origin
     heading = "# newdoc\n" if origin.begins_part else ""
     if origin.is_first:
-        heading = "# newdoc\n" if origin.name is None else f"# newdoc id = {_id(origin.name)}\n"
+        heading = f"{document_heading(origin.name)}\n"
     if origin.is_sentence and list(tagged.sentence.words) != [DOCUMENT_MARKER]:
-        heading += f"# sent_id = {_id(origin.id)}\n"
+        heading += f"# sent_id = {id_in_comment(origin.id)}\n"
     return f"{heading}{as_columns(tagged, confidences)}\n"
-
-
-def _id(name: object) -> str:
-    is_plain = isinstance(name, str) and name.isprintable() and name == name.strip(' "') != ""
-    return str(name) if is_plain else _one_line(as_written(name))
 
 
 def as_json_line(tagged: TaggedSentence, confidences: bool = False) -> str:
@@ -64,7 +57,7 @@ def as_json_line(tagged: TaggedSentence, confidences: bool = False) -> str:
         f'"{key}": {as_written(value) if key == "id" else json.dumps(value, ensure_ascii=False)}'
         for key, value in record.items()
     )
-    return _one_line(f"{{{', '.join(fields)}}}") + "\n"
+    return on_one_line(f"{{{', '.join(fields)}}}") + "\n"
 
 
 def entity_records(tagged: TaggedSentence) -> list[dict[str, Any]]:
@@ -90,15 +83,23 @@ def word_records(tagged: TaggedSentence) -> list[dict[str, Any]]:
     ]
 
 
+def source_cells(sentence: Sentence) -> dict[str, Any]:
+    """Where a sentence is from. A table needs the same fields, of the same types, in every row."""
+    origin = sentence.origin
+    return {"id": as_cell(origin.name), "file": as_cell(origin.file), "document": sentence.document}
+
+
+def as_cell(value: object) -> str:
+    """A text or any JSON value, for a program that takes neither NUL nor half of an emoji."""
+    text = "" if value is None else value if isinstance(value, str) else as_written(value)
+    return SURROGATE.sub("\ufffd", text).replace("\0", "\ufffd")
+
+
 def _origin_fields(origin: Origin) -> dict[str, object]:
     """Records of two files may have the same id, so they tell their file too."""
     if origin.is_record:
         return {"id": origin.id} | ({"file": origin.file} if origin.file else {})
     return {"id": origin.file} if origin.file else {}
-
-
-def _one_line(line: str) -> str:
-    return _ESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
 
 
 def _rounded(fraction: float) -> float:

@@ -2,9 +2,12 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from cmvner.corpus.documents import count_corpus
+from cmvner.corpus.json_predictions import read_columns_or_json
 from cmvner.corpus.prediction_alignment import align
 from cmvner.corpus.predictions import PredictionFile, read_predictions, write_predictions
 from cmvner.errors import InputError
@@ -13,7 +16,7 @@ from cmvner.run.outputs import FOLDERS, Outputs
 from cmvner.run.preflight import outputs_claimed
 from cmvner.run.records import DATA_FLAGS, prediction_path, read_record, record_path, write_record
 from cmvner.scoring import score_file
-from cmvner.scoring.ensemble import Rule, score_table, vote
+from cmvner.scoring.ensemble import Rule, agreed_sentences, score_table, vote
 from cmvner.settings import Settings
 from cmvner.study.scored_runs import run_of_record, sources_among
 from cmvner.util.console import notice
@@ -22,14 +25,26 @@ from cmvner.util.files import atomic_file, require_writable_folder
 _PARTS = ("dev", "test")
 
 
-def vote_on_files(paths: Sequence[str], rule: Rule, encoding: str | None) -> None:
+def vote_on_files(
+    paths: Sequence[str], rule: Rule, encoding: str | None, agreed_only: bool
+) -> None:
     """Print the result, and tell the counts and everyone's scores."""
-    systems = align([read_predictions(path, encoding=encoding) for path in paths])
-    result = vote(systems, rule)
-    write_predictions(result.predictions, sys.stdout)
+    systems = align([read_columns_or_json(path, encoding) for path in paths])
+    result, counts = vote(systems, rule)
+    if agreed_only:
+        kept = agreed_sentences(systems, result, rule.min_agreement)
+        of_all = count_corpus(result.sentences(result.words), result.sentences(result.predicted))
+        counts = (
+            f"model-labelled sentences, agreed by at least {rule.min_agreement} of {len(systems)} "
+            f"systems: {len(kept.sentence_starts):,} of {of_all.sentences:,}"
+        )
+        result = replace(kept, name="agreed sentences")
+        print("# labels = model-labelled")
+    # Training would prefer a column of gold tags to the vote's.
+    write_predictions(replace(result, gold=None) if agreed_only else result, sys.stdout)
     sys.stdout.flush()
-    notice(f"{result.counts}; encodings: {', '.join(system.encoding for system in systems)}")
-    notice(score_table([*systems, result.predictions]))
+    notice(f"{counts}; encodings: {', '.join(system.encoding for system in systems)}")
+    notice(score_table([*systems, result] if result.words else systems))
 
 
 def vote_arguments(name: str) -> list[str]:

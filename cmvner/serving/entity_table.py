@@ -1,0 +1,56 @@
+"""Entities as CSV, a row for each, with the other fields of their records."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+
+from cmvner.corpus.lines import shown
+from cmvner.serving.formats import as_cell, entity_records, source_cells
+from cmvner.taggers.tagger import TaggedSentence
+from cmvner.util.console import warn
+
+_COLUMNS = (
+    *("id", "text", "type", "start", "end", "confidence", "vote_share"),
+    *("sentence", "file", "document"),
+)
+# Where a spreadsheet would see a formula, also one that splits its cells at semicolons or tabs.
+_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])")
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+([.,][0-9]+)?([eE][-+]?[0-9]+)?")
+
+
+class EntityTable:
+    def __init__(self, other_fields: Sequence[str]) -> None:
+        self._others, self._known = other_fields, set(other_fields)
+
+    def header(self) -> str:
+        # Spreadsheets and databases ignore the case of a column's name.
+        names = list(_COLUMNS)
+        for name in self._others:
+            while name.casefold() in map(str.casefold, names):
+                name = f"record_{name}"
+            names.append(name)
+        return _row(names)
+
+    def rows(self, tagged: TaggedSentence) -> str:
+        sentence, fields = tagged.sentence, tagged.sentence.origin.other_fields
+        for name in sorted(fields.keys() - self._known):
+            self._known.add(name)
+            warn(
+                f"{shown(name)} is left out, because it came through a pipe after the header was "
+                "settled; to keep it, save the input as a file and name that with --test_data"
+            )
+        shared = source_cells(sentence) | {"sentence": sentence.text}
+        return "".join(
+            _row([*map((shared | entity).get, _COLUMNS), *map(fields.get, self._others)])
+            for entity in entity_records(tagged)
+        )
+
+
+def _row(values: Iterable[object]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(
+        cell if _NEGATIVE_NUMBER.fullmatch(cell) else _FORMULA.sub(r"\1'", cell)
+        for cell in map(as_cell, values)
+    )
+    return line.getvalue()

@@ -1,10 +1,11 @@
 """`predict`'s files, folders and pipes as one stream of sentences, whatever form each has."""
 
 import io
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain, groupby, islice
+from itertools import chain, islice
 
 from cmvner.corpus.documents import DOCUMENT_MARKER, starts_document
 from cmvner.corpus.json_values import is_json, json_records
@@ -14,7 +15,14 @@ from cmvner.corpus.paths import files_of, is_file, is_folder, suffix_of
 from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.reading import looks_like_columns, sentences_from_lines
 from cmvner.corpus.records import JsonRecords, TableRecords, TextRecord, find_records
-from cmvner.corpus.sentences import Origin, Reading, Sentence, WholeText, sentences_of_words
+from cmvner.corpus.sentences import (
+    Origin,
+    Reading,
+    Sentence,
+    WholeText,
+    passages_of,
+    sentences_of_words,
+)
 from cmvner.corpus.table import csv_tables, regular_width
 from cmvner.corpus.text import sentences_of_lines
 from cmvner.errors import InputError
@@ -278,9 +286,8 @@ def _with_whole_texts(
             held.append(line)
             yield line
 
-    for _, group in groupby(split(holding()), lambda sentence: sentence.document):
-        sentences, text = list(group), "".join(held)
-        end = sentences[-1].end
+    for sentences in passages_of(split(holding()), max_words=math.inf):
+        text, end = "".join(held), sentences[-1].end
         start = next((each.start for each in sentences if each.text != DOCUMENT_MARKER), end)
         whole = WholeText(text[start - position : end - position], start)
         if keeps_margins and not position and DOCUMENT_MARKER not in map(str.strip, held):

@@ -158,12 +158,14 @@ def sentences_in_one_text(sentences: Iterable[Sequence[str]]) -> Iterator[Senten
         start += len(sentence.text) + 1
 
 
-def passages_of(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
+def passages_of(
+    sentences: Iterable[Sentence], max_words: float | None = None
+) -> Iterator[list[Sentence]]:
     """Each document whole or, if it is very long, in parts that end where sentences do."""
     passage: list[Sentence] = []
     size = 0
     for sentence in sentences:
-        too_long = size + len(sentence.words) > MAX_PASSAGE_WORDS
+        too_long = size + len(sentence.words) > (max_words or MAX_PASSAGE_WORDS)
         if passage and (too_long or sentence.document != passage[0].document):
             yield passage
             passage, size = [], 0

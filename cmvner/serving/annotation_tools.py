@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Any
 
-from cmvner.corpus.documents import DOCUMENT_MARKER
+from cmvner.corpus.documents import starts_document
 from cmvner.serving.formats import as_cell, entity_records, source_cells
 from cmvner.taggers.tagger import TaggedSentence
 
@@ -57,12 +57,14 @@ def _text_and_entities(document: Sequence[TaggedSentence]) -> tuple[str, list[di
     whole = document[0].sentence.whole
     parts, length, entities = [], 0, []
     for tagged in document:
-        if tagged.sentence.text in ("", DOCUMENT_MARKER):
+        words = tagged.sentence.words
+        marker_length = len(words[0]) + 1 if starts_document(words) else 0
+        if not (part := tagged.sentence.text[marker_length:]):
             continue
-        shift = -whole.start if whole else length
+        shift = -whole.start if whole else length - marker_length
         for each in entity_records(tagged):
             moved = {"start": each["start"] + shift, "end": each["end"] + shift}
             entities.append(each | moved | {"text": as_cell(each["text"])})
-        parts.append(tagged.sentence.text)
-        length += len(parts[-1]) + len("\n\n")
+        parts.append(part)
+        length += len(part) + len("\n\n")
     return as_cell(whole.text if whole else "\n\n".join(parts)), entities

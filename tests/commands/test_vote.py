@@ -1,11 +1,17 @@
+import json
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rule_tagger import RuleTagger, run_with
 from support import REFERENCE
 
 import conlleval
+from cmvner.commands import predict
 from cmvner.corpus.prediction_alignment import align
 from cmvner.corpus.predictions import Dialect, parse_predictions
+from cmvner.corpus.reading import read_corpus
 from cmvner.scoring import ensemble
 
 
@@ -147,6 +153,11 @@ def test_the_result_is_valid_iob2_whatever_the_order_of_the_systems(systems, dat
         (["a O 1", "a O"], "--backoff probability", "2: has no last column of confidences"),
         (["a O 1", "a O 93"], "--backoff probability", "2:1: the confidence 93 is not between"),
         (["a O 1", "a O nan"], "--backoff probability", "2:1: the confidence nan"),
+        (["a O", '\n{"text": "a", "label": []}'], "", '2:2: the record needs "tokens"'),
+        (["a O", '{"tokens": ["a"], "tags": []}'], "", '2:1: the record needs "tokens"'),
+        (["a O", '{"tokens": ["a"], "tags": [0]}'], "", '2:1: "0" is not a tag'),
+        (["a O", '{"tokens": ["a"], "tags": ["O"], "confidences": 1}'], "", "is not a number for"),
+        (["a O", '\n{"tokens": ["b"], "tags": ["O"]}'], "", "2:2: has the word 'b'"),
     ],
 )
 def test_bad_input_is_one_message(vote, texts, flags, message):
@@ -160,3 +171,49 @@ def test_documents_are_kept_whichever_file_shows_them(vote, first):
     headed = "# newdoc id = a17\nAda\tB-PER\n\nsang\tO\n\n# newdoc\nOslo\tB-LOC\n\n"
     texts = [headed, "Ada\tB-PER\n\nsang\tO\n\nOslo\tB-LOC\n\n"]
     assert vote([texts[first], texts[1 - first]]).out == headed
+
+
+@pytest.mark.parametrize("flags", [[], ["--confidences"]])
+def test_predicts_json_lines_vote_as_its_columns_do(vote, capsys, flags):
+    texts = {"a17": "Ada left. Jordan 😀 came.", "empty": "", "b\n": "#1 in Oslo"}
+    Path("texts.json").write_text(json.dumps([{"id": id, "text": texts[id]} for id in texts]))
+
+    def predicted(format, method):
+        arguments = f"--ner_model_dir . --test_data texts.json --format {format} --method {method}"
+        run_with(RuleTagger, predict, [*arguments.split(), *flags])
+        return capsys.readouterr().out
+
+    columns = [predicted("conll", method) for method in ("CMV", "First")]
+    lines = [predicted("jsonl", method) for method in ("CMV", "First")]
+    expected = vote(columns).out
+    assert "# newdoc id = a17\nAda\tB-PER" in expected
+    assert vote(lines).out == vote([lines[0], columns[1]]).out == expected
+
+
+DISPUTED = (
+    "Ada O B-PER\n\n"
+    "# newdoc id = a\nJordan O {0}\n\nsang O O\n\nOslo B-LOC B-LOC\n\n"
+    "# newdoc id = b\nJordan O {0}\n\n"
+    "-DOCSTART- O O\nJordan O {0}\n\nleft O O\n\n"
+    "-DOCSTART- O O\n\nYes O O\n\n-DOCSTART- O O\n"
+)
+
+
+@pytest.mark.parametrize("flags", [[], ["--by", "entities"], ["--trust", "1"]])
+def test_agreed_sentences_are_a_corpus_with_their_documents(vote, flags):
+    texts = [DISPUTED.format(tag) for tag in ("B-PER", "B-PER", "O")]
+    outcome = vote(texts, "--agreed_only", *flags)
+    assert outcome.out == (
+        "# labels = model-labelled\n# newdoc\nAda\tB-PER\n\n"
+        "# newdoc id = a\nsang\tO\n\nOslo\tB-LOC\n\n# newdoc\nleft\tO\n\n# newdoc\nYes\tO\n\n"
+    )
+    assert "agreed by at least 3 of 3 systems: 5 of 8" in outcome.err
+    Path("silver.tsv").write_text(outcome.out, encoding="utf-8")
+    words = " ".join(word for sentence in read_corpus("silver.tsv").words for word in sentence)
+    assert words.split("-DOCSTART-") == ["", " Ada ", " sang Oslo ", " left ", " Yes"]
+
+
+def test_fewer_systems_may_have_to_agree_but_on_the_whole_sentence(vote):
+    texts = ["a B-X\nb B-X\n\nc B-X", "a B-X\nb O\n\nc B-X", "a O\nb B-X\n\nc O"]
+    assert vote(texts, "--agreed_only", "--min_agreement", 2).out.endswith("newdoc\nc\tB-X\n\n")
+    assert "systems: 0 of 2" in vote(texts, "--agreed_only").err

@@ -1,10 +1,12 @@
 #!/usr/bin/env python3
 """What a user with 300 labelled sentences of WikiGold gains from the rest of its text.
 
-`picking` labels ten more documents, and `silver` adds model-labelled sentences. Each seed draws its
-own 300 sentences from documents 31 to 115, and the rest of those are its unlabelled text. Scores
-are on documents 1 to 30 and 131 to 145. The others were the development data on which the
-ranking of --least_confident was chosen. Finished runs are kept, so this can be restarted.
+`picking` labels ten more documents. `two_voters` adds sentences that are model-labelled by a vote
+of the perceptron and a small BERT, and `three_voters` has a second such BERT.
+
+Each seed draws its own 300 sentences from documents 31 to 115, and the rest of those are its
+unlabelled text. Scores are on documents 1 to 30 and 131 to 145. The ranking of --least_confident
+was chosen by the scores on 116 to 130. Finished runs are kept, so this can be restarted.
 """
 
 import argparse
@@ -99,16 +101,25 @@ def picking(trial: Trial) -> dict[str, str]:
     }
 
 
-def silver(trial: Trial) -> dict[str, str]:
-    """The voters are the perceptron and two small BERTs with different seeds."""
+def two_voters(trial: Trial) -> dict[str, str]:
+    return silver(trial, [trial.train(tagger, "nothing") for tagger in TAGGERS])
+
+
+def three_voters(trial: Trial) -> dict[str, str]:
     voters = [trial.train(tagger, "nothing") for tagger in TAGGERS]
-    voters.append(trial.train("bert", "other seed", seed_offset=100))
+    return silver(trial, [*voters, trial.train("bert", "other seed", seed_offset=100)])
+
+
+def silver(trial: Trial, voters: Sequence[str]) -> dict[str, str]:
     files = [Path(f"{voter}.jsonl") for voter in voters]
     for voter, file in zip(voters, files, strict=True):
         if not file.exists():
             file.write_text(trial.predict(voter), encoding="utf-8")
     vote = f"vote {' '.join(map(str, files))}"
-    return {"plain vote": run(vote), "agreed only": run(f"{vote} --agreed_only")}
+    return {
+        f"plain vote of {len(voters)}": run(vote),
+        f"agreed by {len(voters)}": run(f"{vote} --agreed_only"),
+    }
 
 
 def report(tagger: str, trials: Sequence[Trial], additions: Sequence[dict[str, str]]) -> None:
@@ -130,7 +141,7 @@ def report(tagger: str, trials: Sequence[Trial], additions: Sequence[dict[str, s
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in (picking, silver)}
+    studies = {study.__name__: study for study in (picking, two_voters, three_voters)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="wikigold.conll.txt")
     parser.add_argument("study", choices=list(studies))

@@ -121,11 +121,26 @@ class ModelSource:
     def tags(self) -> tuple[str, ...]:
         return tuple(label for label in self.head_labels if label not in NOT_TAGS)
 
+    def kept_labels(self, task: Task) -> list[str]:
+        """Those of the task whose outputs the head has. O alone is no reason to keep a head."""
+        shared = [label for label in task.labels if label in self.tags]
+        return [] if shared == ["O"] and set(task.labels) != set(self.tags) else shared
+
     def head_change(self, task: Task) -> str | None:
-        """What training for this task would discard of the trained head, in words."""
-        if self.head_labels and set(task.labels) != set(self.tags):
+        """What training for this task would change in the trained head, in words."""
+        kept = self.kept_labels(task)
+        if self.head_labels and not kept:
             return f"its head is for other labels ({' '.join(self.tags)}); a new one replaces it"
-        return "its CRF is dropped; to keep it, add --crf" if self.crf and not task.crf else None
+        changes = [
+            f"its head {verb} {' '.join(labels)}"
+            for verb, among in (("loses", self.tags), ("gains", task.labels))
+            if (labels := [label for label in among if label not in kept]) and kept
+        ]
+        if changes:
+            changes.append("the other labels keep their weights")
+        if self.crf and not task.crf:
+            changes.append("its CRF is dropped; to keep it, add --crf")
+        return "; ".join(changes) or None
 
     def describe(self, task: Task) -> Iterator[str]:
         config, casing = self.config, "uncased" if self.tokenizer.do_lower_case else "cased"
@@ -158,19 +173,20 @@ class ModelSource:
         head = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
         if change := self.head_change(task):
             notice(f"{self.name}: {change}")
-        if set(task.labels) == set(self.tags):
-            columns = [self.head_labels.index(label) for label in task.labels]
+        shape = shapes["classifier.weight"]  # [hidden, labels]
+        glorot_limit = np.sqrt(6 / sum(shape))
+        kernel = np.random.default_rng(seed).uniform(-glorot_limit, glorot_limit, shape)
+        head["classifier.weight"] = kernel.astype(np.float32)
+        if kept := self.kept_labels(task):
+            new = [index for index, label in enumerate(task.labels) if label in kept]
+            old = [self.head_labels.index(label) for label in kept]
             if task.labels == self.tags:  # Two outputs may have one label.
-                columns = [i for i, label in enumerate(self.head_labels) if label not in NOT_TAGS]
+                old = [i for i, label in enumerate(self.head_labels) if label not in NOT_TAGS]
             for name in ("classifier.weight", "classifier.bias"):
-                head[name] = self.weights.read(name)[..., columns]
+                head[name][..., new] = self.weights.read(name)[..., old]
             if task.crf and self.crf:
-                head["crf.transitions"] = self.weights.read("crf.transitions")[columns][:, columns]
-        else:
-            shape = shapes["classifier.weight"]
-            glorot_limit = np.sqrt(6 / sum(shape))
-            kernel = np.random.default_rng(seed).uniform(-glorot_limit, glorot_limit, shape)
-            head["classifier.weight"] = kernel.astype(np.float32)
+                transitions = self.weights.read("crf.transitions")  # [labels, labels]
+                head["crf.transitions"][np.ix_(new, new)] = transitions[np.ix_(old, old)]
         return head
 
 

@@ -25,6 +25,7 @@ from cmvner.taggers.bert.onnx_graph import OnnxGraph
 from cmvner.taggers.bert.saving import save_model
 from cmvner.taggers.bert.sources import open_model
 from cmvner.taggers.torch_file import read_torch_file
+from common import Task
 
 ENCODERS = DATA / "encoders"
 NAMES = ["distilbert", "electra", "electra-small", "camembert"]
@@ -220,6 +221,18 @@ def test_a_dry_run_says_what_training_would_discard(cli, tmp_path):
     assert "other labels (O I-PER B-PER); a new one replaces it" in described(["O", "B-LOC"])
     assert "its CRF is dropped" in described(["O", "B-PER", "I-PER"])
     assert "  its " not in described(["O", "B-PER", "I-PER"], "--crf")
+    assert "its head loses I-PER; its head gains B-LOC" in described(["O", "B-PER", "B-LOC"])
+
+
+def test_a_head_keeps_the_weights_of_the_labels_that_it_shares():
+    source = open_model(DATA / "formats/bert-model-1")
+    old = source.head_tensors(source.trained_task(), seed=1)  # O I-PER B-PER
+    new = source.head_tensors(Task(("O", "B-PER", "B-LOC"), 16, crf=True), seed=1)
+    for name in ("classifier.weight", "classifier.bias"):
+        np.testing.assert_array_equal(new[name][..., :2], old[name][..., ::2])
+    assert new["classifier.weight"][:, 2].all()
+    transitions = np.pad(old["crf.transitions"][::2, ::2], [(0, 1), (0, 1)])
+    np.testing.assert_array_equal(new["crf.transitions"], transitions)
 
 
 @pytest.mark.parametrize("shard", ["../a.safetensors", "/a.safetensors", "*.safetensors", "a", 3])

@@ -21,6 +21,7 @@ import numpy as np
 
 import common
 from cmvner.errors import CommandError, InputError
+from cmvner.run.corpora import join_documents
 from cmvner.run.preflight import require_corpus
 from cmvner.run.records import library_versions
 from cmvner.settings import GOOGLE_FLAGS, Settings
@@ -279,8 +280,10 @@ FEWEST_STEPS, MOST_STEPS, SECONDS = 4, 200, 20
 
 def _training_set(bert: ModelSource, settings: Settings) -> TrainingSet:
     if settings.train_data:
-        require_corpus(settings, "train_data", settings.train_data, or_pipe=True)
-        words, tags = common.read_conll(settings.train_data, settings.reading)
+        for path in settings.train_files:
+            require_corpus(settings, "train_data", path, or_pipe=True)
+        texts = [common.read_conll(path, settings.reading) for path in settings.train_files]
+        words, tags = join_documents(texts)
     else:
         notice("timing made-up sentences of about 30 pieces; --train_data would time your own")
         chance, known = random.Random(0), sorted(filter(str.isalpha, bert.tokenizer.vocab))

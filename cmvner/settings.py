@@ -63,9 +63,13 @@ _lexicon = partial(_flag, group="perceptron", family=LEXICONS, effect=_SOURCE | 
 
 @dataclass(frozen=True)
 class Settings:
-    train_data: str | None = _data(None, "FILE", "the corpus to train on")
+    # One file is a string, as records have it; `train_files` is always a list.
+    train_data: str | list[str] | None = _data(None, "FILE", "corpora to train on", several=True)
     dev_data: str | None = _data(None, "FILE", "a corpus to score and record beside the test data")
     test_data: str | None = _data(None, "FILE", "the corpus to score; optional if you save")
+    label_map: str | None = _data(
+        None, "MAP", "rename types in all the data, as in person=PER,product=O", _METHOD
+    )
     train_on_dev: bool = _data(False, None, "train on --dev_data too", _LEARNING, needs="dev_data")
     train_share: float = _data(1.0, SHARE, "train on this share of the sentences", _LEARNING)
     recipe: str | None = _data(None, "NAME", "the flags of a published run; your own override them")
@@ -170,15 +174,22 @@ class Settings:
         return bool(self.ner_model_dir) and not self.use_ner_model
 
     @property
-    def data_files(self) -> dict[str, str]:
-        """The corpora that the run reads: "train", "dev" and "test", or some of them."""
-        train = None if self.use_ner_model else self.train_data
-        files = {"train": train, "dev": self.dev_data, "test": self.test_data}
-        return {part: path for part, path in files.items() if path}
+    def train_files(self) -> list[str]:
+        files = [self.train_data] if isinstance(self.train_data, str) else self.train_data
+        return list(filter(None, files or []))
+
+    @property
+    def data_files(self) -> list[tuple[str, str]]:
+        """Each corpus that the run reads, after its part: "train", "dev" or "test"."""
+        train = [("train", path) for path in self.train_files if not self.use_ner_model]
+        scored = [("dev", self.dev_data), ("test", self.test_data)]
+        return train + [(part, path) for part, path in scored if path]
 
 
 FLAGS = {name: flag for name, flag in flags_of(Settings) if isinstance(flag, RunFlag)}
 GOOGLE_FLAGS = ("vocab_file", "bert_config_file", "init_checkpoint")
+# A run that does without these has the key and the files that it had before they existed.
+_STORED_IF_USED = ("label_map",)
 # Two flags, and why they cannot stand together.
 CONFLICTS = [
     *(("bert_model", flag, "each names the model to start from") for flag in GOOGLE_FLAGS),
@@ -195,6 +206,11 @@ CONFLICTS = [
 
 def flags_with(effect: Effect) -> list[str]:
     return [name for name, flag in FLAGS.items() if flag.effect & effect]
+
+
+def without_unused(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings as records, run keys and models hold them."""
+    return {name: value for name, value in settings.items() if value or name not in _STORED_IF_USED}
 
 
 def with_precision(stored: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -35,8 +35,13 @@ def test_record_1(cli, tmp_path):
     assert f"{100 * record['scores']['test']['CMV']['f1']:.2f}" in outcome.out
 
 
+def test_record_2(cli, tmp_path):
+    outcome = cli("report", FORMATS / "record-2", "--output_dir", tmp_path)
+    assert "perceptron on a.tsv+more-b.tsv, label_map person=PER" in outcome.out
+
+
 def test_a_record_from_a_later_release(tmp_path):
-    record = read_record(FORMATS / "record-1" / "results-output.json") | {"format_version": 2}
+    record = read_record(FORMATS / "record-1" / "results-output.json") | {"format_version": 3}
     (tmp_path / "later.json").write_text(json.dumps(record))
     with pytest.raises(InputError, match="upgrade cmv-ner"):
         read_record(tmp_path / "later.json")

@@ -9,6 +9,7 @@ from typing import Any
 
 from cmvner.errors import InputError
 from cmvner.recipes import RECIPES, recipe_flags
+from cmvner.run.label_map import parse_label_map
 from cmvner.run.slurm import checkpoints_by_default
 from cmvner.settings import CONFLICTS, FLAGS, Effect, Settings, flags_with
 from cmvner.taggers.kinds import KINDS, kind_of, trained_with
@@ -47,7 +48,7 @@ def build_parser() -> Parser:
         Settings,
         Shorthands,
         prog="ner.py",
-        usage="%(prog)s --bert_model MODEL --train_data FILE --test_data FILE [flags]\n"
+        usage="%(prog)s --bert_model MODEL --train_data FILE... --test_data FILE [flags]\n"
         "       %(prog)s COMMAND [flags]",
         description="Fine-tune BERT for cross-sentence NER, predict, and score.\n\n"
         f"other commands, each with its own --help:\n{commands}",
@@ -67,7 +68,8 @@ def parse_settings(
     given = _given(arguments)
     if for_a_run and given.get("use_ner_model") and given.get("ner_model_dir"):
         habits = trained_with(given["ner_model_dir"])
-        given = {"language": habits.get("language"), **_windows_of(habits, given), **given}
+        remembered = {name: habits.get(name) for name in ("language", "label_map")}
+        given = remembered | _windows_of(habits, given) | given
     defaults = KINDS[given.get("tagger", Settings.tagger)].defaults_for(given)
     settings = instance_of(Settings, {**defaults, **given})
 
@@ -91,6 +93,8 @@ def _given(arguments: Sequence[str]) -> dict[str, Any]:
             given.pop("bert_model", None)
         elif "bert_model" not in own and recipe in RECIPES:
             RECIPES[recipe].setup.require_revision(Path(given["bert_model"]))
+    if files := list(dict.fromkeys(given.get("train_data", ()))):
+        given["train_data"] = files if len(files) > 1 else files[0]
     if given.get("mixed_precision") and given.setdefault("precision", "float16") != "float16":
         raise InputError("--mixed_precision means float16, and contradicts --precision; drop one")
     return given
@@ -164,6 +168,7 @@ def _check_values(settings: Settings, kind: Kind) -> None:
                 cure = "give it as --frozen_bert, or fine-tune it with --tagger bert"
             cure = "drop it" if settings.use_ner_model else cure
             raise InputError(f"--{name} is for {meant.title}, not for {kind.title}; {cure}")
+    parse_label_map(settings.label_map)
     name = settings.output_file
     if not name or os.sep in name or len(os.fsencode(name)) > 200:
         raise InputError(

@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -12,16 +12,19 @@ import numpy as np
 
 from cmvner.corpus.cuts import Affixes, CutWords
 from cmvner.corpus.documents import (
+    DOCUMENT_MARKER,
     count_corpus,
     document_ranges,
     share_of,
     shuffled_within_documents,
+    starts_document,
 )
 from cmvner.corpus.reading import Corpus, corpus_digest
 from cmvner.corpus.tags import Span, spans_of, tags_of
 from cmvner.corpus.text import is_emoji
 from cmvner.recipes.published import thesis_match
 from cmvner.run.in_memory import read_in_memory
+from cmvner.run.label_map import check_label_map, parse_label_map, types_in, with_types_renamed
 from cmvner.scoring import score
 from cmvner.settings import Settings
 from cmvner.taggers.kinds import trained_with
@@ -38,45 +41,47 @@ class Corpora:
         """Both mappings go by the settings' file names. `in_memory` has yet to be checked."""
         self._settings, self._files, self._in_memory = settings, settings.data_files, in_memory
         self._texts: dict[str, TaggedText] = {
-            part: texts.get(name) or read_in_memory(in_memory[name], name, settings.reading)
-            for part, name in self._files.items()
+            name: texts.get(name) or read_in_memory(in_memory[name], name, settings.reading)
+            for _, name in self._files
         }
-        self._trained_on = ("train", "dev") if settings.train_on_dev else ("train",)
-        self.hashes = {f"{part}_data": self._digest(part) for part in self._files}
+        self.hashes = {f"{part}_data": self._digest(part) for part in dict(self._files)}
         # What a model must remember of its training text, to read any other text alike.
-        self.habits = (
-            trained_with(str(settings.ner_model_dir))
-            if settings.use_ner_model
-            else _habits_of(*self._whole_training_text(), settings)
-        )
+        self.habits = trained_with(str(settings.ner_model_dir)) if settings.use_ner_model else {}
+        self._rename_types()
+        if not settings.use_ner_model:
+            self.habits = _habits_of(*join_documents(self._training_texts()), settings)
+            self._warn_of_unlike_types()
         split = affixes_of(self.habits).split_corpus
-        self._texts = {part: split(*text) for part, text in self._texts.items()}
+        self._texts = {name: split(*text) for name, text in self._texts.items()}
+        trained_on = ("train", "dev") if settings.train_on_dev else ("train",)
         self.scored = {
-            part: ScoredCorpus(words, tags, settings, self.habits)
-            for part, (words, tags) in self._texts.items()
-            if part not in self._trained_on
+            part: ScoredCorpus(*self._texts[name], settings, self.habits)
+            for part, name in self._files
+            if part not in trained_on
         }
-        for part, (words, _) in self._texts.items():
+        for name, (words, _) in self._texts.items():
             if "documentwise" in settings.window_kinds and len(document_ranges(words)) == 1:
                 notice(
-                    f"{self._files[part]}: no -DOCSTART- divides it, "
-                    "so --documentwise takes it as one document"
+                    f"{name}: no -DOCSTART- divides it, so --documentwise takes it as one document"
                 )
 
     def training_text(self, seed: int) -> tuple[Text, Text]:
         """All of it and in its own order, but for --train_share and --shuffle_sentences."""
-        words, tags = self._whole_training_text()
-        share = share_of(words, self._settings.train_share, seed)
-        taken = [share[n] for n in _reading_order([words[n] for n in share], self._settings)]
-        self.warn_of_unseen_tags(set().union(*(tags[number] for number in taken)))
-        return [words[number] for number in taken], [tags[number] for number in taken]
+        shares = []
+        for words, tags in self._training_texts():
+            share = share_of(words, self._settings.train_share, seed)
+            taken = [share[n] for n in _reading_order([words[n] for n in share], self._settings)]
+            shares.append(([words[n] for n in taken], [tags[n] for n in taken]))
+        words, tags = join_documents(shares)
+        self.warn_of_unseen_tags(set().union(*tags))
+        return words, tags
 
     def warn_of_unseen_tags(self, labels: Collection[str]) -> None:
         types = {label[2:] for label in ("O", *labels)}
         for part, corpus in self.scored.items():
             if unseen := sorted(tag for tag in set().union(*corpus.tags) if tag[2:] not in types):
                 warn(
-                    f"{self._files[part]}: the model has no label {', '.join(unseen)}; "
+                    f"{dict(self._files)[part]}: the model has no label {', '.join(unseen)}; "
                     "these count as misses"
                 )
 
@@ -88,24 +93,69 @@ class Corpora:
         return {method: score(dev.tags, dev.align(found)[0]).f1 for method, found in by_method}
 
     def describe(self) -> Iterator[str]:
-        for part, text in self._texts.items():
-            yield f"{part}: {self._files[part]}: {(size := count_corpus(*text))}"
+        for part, name in self._files:
+            yield f"{part}: {name}: {(size := count_corpus(*self._texts[name]))}"
             if match := thesis_match(size):
                 yield f"  matches the {match} of Table 5.4"
 
-    def _whole_training_text(self) -> tuple[Text, Text]:
-        texts = [self._texts[part] for part in self._trained_on]
-        words, tags = ([sentence for text in texts for sentence in text[side]] for side in (0, 1))
-        return words, tags
+    def _rename_types(self) -> None:
+        """Development and test data are renamed too, or their entities could never be found."""
+        if not (names := parse_label_map(self._settings.label_map)):
+            return
+        # A loaded model's own map may name types that only its training data had.
+        known = set(parse_label_map(self.habits.get("label_map")))
+        check_label_map(names, known.union(*(types_in(tags) for _, tags in self._texts.values())))
+        for name, (words, tags) in self._texts.items():
+            if changes := [f"{old} as {names[old]}" for old in sorted(types_in(tags) & {*names})]:
+                notice(f"{name}: reading {', '.join(changes)}")
+                self._texts[name] = words, with_types_renamed(tags, names)
+
+    def _warn_of_unlike_types(self) -> None:
+        types = {name: types_in(self._texts[name][1]) for name in self._settings.train_files}
+        for name, own in types.items():
+            if lacking := sorted(set().union(*types.values()) - own):
+                warn(
+                    f"{name}: has no {', '.join(lacking)}, unlike other training files, so any "
+                    "such names in it are taught as O; --label_map joins or drops types"
+                )
+
+    def _training_texts(self) -> list[TaggedText]:
+        texts = [self._texts[name] for name in self._settings.train_files]
+        if not self._settings.train_on_dev:
+            return texts
+        words, tags = self._texts[str(self._settings.dev_data)]
+        if len(texts) > 1:
+            return [*texts, (words, tags)]
+        # The thesis's train+dev runs read the two files as one.
+        return [([*texts[0][0], *words], [*texts[0][1], *tags])]
 
     def _digest(self, part: str) -> str:
+        """Several files get the digest of their digests."""
+        digests = [self._file_digest(name) for own, name in self._files if own == part]
+        if len(digests) == 1:
+            return digests[0]
+        return hashlib.sha256(" ".join(digests).encode()).hexdigest()
+
+    def _file_digest(self, name: str) -> str:
         """A pipe, or sentences in memory, get the digest of what `convert` would print."""
-        name = self._files[part]
         if name not in self._in_memory and not Path(name).is_fifo():
             return corpus_digest(name)
-        words, tags = self._texts[part]
+        words, tags = self._texts[name]
         Corpus(words, tags, name).write(converted := io.StringIO())
         return hashlib.sha256(converted.getvalue().encode()).hexdigest()
+
+
+def join_documents(texts: Iterable[TaggedText]) -> TaggedText:
+    """One text, in which each of these begins a document."""
+    words: list[Sequence[str]] = []
+    tags: list[Sequence[str]] = []
+    for own_words, own_tags in texts:
+        if words and not starts_document(own_words[0]):
+            words.append([DOCUMENT_MARKER])
+            tags.append(["O"])
+        words += own_words
+        tags += own_tags
+    return words, tags
 
 
 def _reading_order(words: Text, settings: Settings) -> Sequence[int]:
@@ -116,6 +166,8 @@ def _habits_of(words: Text, tags: Text, settings: Settings) -> dict[str, Any]:
     habits: dict[str, Any] = {}
     if settings.reading.language:
         habits["language"] = settings.reading.language
+    if settings.label_map:
+        habits["label_map"] = settings.label_map
     if settings.tagger == "bert":
         habits["windows"] = settings.window_kinds[0]
         habits["predict_position"] = settings.predict_position

@@ -27,7 +27,7 @@ def parse_keywords(keywords: Mapping[str, Any]) -> tuple[Settings, dict[str, Any
     arguments, in_memory = [], {}
     for keyword, value in keywords.items():
         name = _flag_of(keyword)
-        if name in DATA_FLAGS and not isinstance(value, str | os.PathLike | None):
+        if name in DATA_FLAGS and value is not None and not _names_files(name, value):
             in_memory[f"<{name}>"], value = value, f"<{name}>"
         arguments += [] if value is None else _arguments(name, value)
     windows = [v for k, v in keywords.items() if _flag_of(k) in ("nocontext", "documentwise")]
@@ -38,6 +38,12 @@ def parse_keywords(keywords: Mapping[str, Any]) -> tuple[Settings, dict[str, Any
         if value is False and getattr(settings, _flag_of(keyword), False):
             raise InputError(f"{keyword}=False cannot undo what a recipe or keyword sets; drop one")
     return settings, in_memory
+
+
+def _names_files(flag: str, value: Any) -> bool:
+    """Anything else is a corpus in memory."""
+    is_list = _KEYWORDS[flag].several and isinstance(value, list | tuple) and len(value) > 0
+    return all(isinstance(item, str | os.PathLike) for item in (value if is_list else [value]))
 
 
 def _flag_of(keyword: str) -> str:
@@ -55,10 +61,12 @@ def _arguments(name: str, value: Any) -> list[str]:
             raise InputError(f"{name} is True or False, not {value!r}")
         is_off_by_default = _KEYWORDS[name].default is False
         return [f"--{name}"] if value else [] if is_off_by_default else [f"--no-{name}"]
+    if name == "label_map" and isinstance(value, Mapping):
+        return [f"--{name}={','.join(f'{old}={_text(name, new)}' for old, new in value.items())}"]
     if isinstance(value, Iterable) and not isinstance(value, str | bytes | os.PathLike):
         if name == "label_list":
             return [f"--{name}={''.join(f'{_text(name, label)},' for label in value)}"]
-        if _KEYWORDS[name].default == ():
+        if _KEYWORDS[name].default == () or _KEYWORDS[name].several:
             return [f"--{name}={_text(name, item)}" for item in value]
     return [f"--{name}={_text(name, value)}"]
 

@@ -21,7 +21,7 @@ MODEL_FILES = {".DS_Store"}.union(*(kind.model_files for kind in KINDS.values())
 def check_paths(
     settings: Settings, in_memory: Container[str] = (), writes_results: bool = True
 ) -> None:
-    for part, path in settings.data_files.items():
+    for part, path in settings.data_files:
         if path not in in_memory:
             require_corpus(settings, f"{part}_data", path, or_pipe=True)
     if writes_results:
@@ -61,7 +61,7 @@ def _is_from_recipe(settings: Settings, path: StrPath) -> bool:
 def _check_output_names(settings: Settings) -> None:
     outputs = Outputs(settings.output_dir, settings.output_file)
     replaced = set(map(Path.resolve, outputs.present()))
-    for path in settings.data_files.values():
+    for _, path in settings.data_files:
         if Path(path).resolve() in replaced:
             raise InputError(f"{path}: this run could overwrite it; choose another --output_file")
     if replaced:

@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from cmvner.errors import InputError
-from cmvner.settings import Settings, with_precision
+from cmvner.settings import Settings, with_precision, without_unused
 from cmvner.util.console import format_table, percent
 from cmvner.util.files import StrPath, atomic_file, read_json, require_known_format, write_json
 
-FORMAT_VERSION = 1
+# In version 2, `train_data` is a list. A run on one file is still recorded as version 1.
+FORMAT_VERSION = 2
 # The first columns of the CSV file, before the method and its scores.
 CSV_SETTINGS = {
     "output_file": str,
@@ -49,9 +50,20 @@ def prediction_path(output_dir: StrPath, name: str, part: str, method: str) -> P
     return Path(output_dir, "output", f"{name}{'' if part == 'test' else f'-{part}'}-{method}.tsv")
 
 
+def joined_name(files: Any) -> Any:
+    """One name for a list of training files, as if they were joined in the first one's folder."""
+    if not isinstance(files, list):
+        return files
+    first, *others = map(Path, files)
+    names = (p.name if p.parent == first.parent else "-".join(p.parts[-2:]) for p in others)
+    return "+".join([str(first), *names])
+
+
 def write_record(path: StrPath, content: dict[str, Any]) -> None:
     surroundings = {"versions": library_versions(), "slurm_job_id": slurm_job()}
-    write_json(path, {"format_version": FORMAT_VERSION, **content, **surroundings})
+    settings = without_unused(content["settings"])
+    version = FORMAT_VERSION if isinstance(settings.get("train_data"), list) else 1
+    write_json(path, {"format_version": version, **content, "settings": settings, **surroundings})
 
 
 def read_record(path: StrPath) -> dict[str, Any]:
@@ -63,7 +75,9 @@ def read_record(path: StrPath) -> dict[str, Any]:
 
 
 def deciding_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if name not in _INCIDENTAL}
+    return {
+        name: value for name, value in without_unused(settings).items() if name not in _INCIDENTAL
+    }
 
 
 def are_of_one_run(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:

@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cmvner.run.corpora import Corpora
-from cmvner.run.records import CSV_SETTINGS, prediction_path, print_scores, write_record, write_rows
+from cmvner.run.records import (
+    CSV_SETTINGS,
+    joined_name,
+    prediction_path,
+    print_scores,
+    write_record,
+    write_rows,
+)
 from cmvner.run.session import Session
 from cmvner.run.slurm import run_key
 from cmvner.scoring import Scores
@@ -87,7 +94,7 @@ class Results:
         known = asdict(settings) | {k: v for k, v in self._stated.items() if v is not None}
         model = settings.bert_config_file or settings.bert_model or settings.ner_model_dir
         known["bert_config_file"] = model if self._kind.takes("bert_model") else settings.tagger
-        start = [known[name] for name in CSV_SETTINGS]
+        start = [joined_name(known[name]) for name in CSV_SETTINGS]
         tested = self._scores.get("test", {})
         return [
             [*start, method, of.precision, of.recall, of.f1]

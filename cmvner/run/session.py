@@ -66,7 +66,7 @@ class Session(ExitStack):
     @property
     def input_files(self) -> list[str]:
         """Each only once, since a pipe cannot be read again."""
-        names = dict.fromkeys(self.settings.data_files.values())
+        names = dict.fromkeys(name for _, name in self.settings.data_files)
         return [name for name in names if name not in self.in_memory]
 
     def finished_before_requeue(self, corpora: Corpora) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from cmvner.errors import InputError
 from cmvner.run.command_line import parse_settings
-from cmvner.run.records import CSV_SETTINGS, DATA_FLAGS, prediction_path, read_record
+from cmvner.run.records import CSV_SETTINGS, DATA_FLAGS, joined_name, prediction_path, read_record
 from cmvner.run.slurm import CHECKPOINTS
 from cmvner.settings import Effect, Settings, flags_with, with_precision
 from cmvner.study.csv_results import (
@@ -58,7 +58,7 @@ class ScoredRun:
 
     def file(self, flag: str) -> str:
         """The path that was given to a flag, tidied; empty if there was none."""
-        path = self.settings.get(flag)
+        path = joined_name(self.settings.get(flag))
         return os.path.normpath(path) if path else ""
 
     def identity(self, flag: str) -> str:
@@ -171,7 +171,7 @@ def run_of_record(path: Path) -> ScoredRun:
         }
         settings, hashes = with_precision({**record["settings"]}), {**record["hashes"]}
         for name in CSV_SETTINGS:
-            checked_setting(name, settings.get(name))
+            checked_setting(name, joined_name(settings.get(name)))
         history = _learning_curves(record.get("history") or {})
         return ScoredRun(path, settings, scores, record["seed"], hashes, history)
     except (KeyError, TypeError, ValueError, AttributeError) as error:

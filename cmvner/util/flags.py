@@ -50,6 +50,7 @@ class Flag:
     alias: str | None = None  # another spelling, with its dashes
     metavar: str = "N"  # what --help calls a value that has a parser
     positional: bool = False
+    several: bool = False  # It takes several values, though its default is not ().
     one_of: str | None = None  # Flags with the same word here exclude each other.
 
     @property
@@ -123,7 +124,7 @@ def _argparse_options(flag: Flag) -> dict[str, Any]:
     else:
         options["metavar"] = flag.value
 
-    if flag.default == ():
+    if flag.default == () or flag.several:
         options["nargs"] = "*" if flag.positional else "+"
     elif flag.positional and flag.default is not REQUIRED:
         options["nargs"] = "?"
@@ -143,7 +144,7 @@ class _Store(argparse.Action):
             # Files and names add up; numbers do not.
             if self.nargs == "+" and self.type in (None, str.lower):
                 value = [*earlier, *value]
-            elif self.metavar in ("FILE", "PATH", "PREFIX", "MODEL", "LABELS"):
+            elif self.metavar in ("FILE", "PATH", "PREFIX", "MODEL", "LABELS", "MAP"):
                 raise InputError(
                     f"{spelling} is given twice, as {earlier} and {value}, but takes one; drop one"
                     + " or join them into one file" * self.dest.endswith("_data")

@@ -61,7 +61,7 @@ def test_a_run_script_has_the_original_s_settings(script, corpus, source, saved)
     for folder in (FINBERT, Path("data", corpus)):
         folder.mkdir(parents=True)
     found = parse_settings(script(f"run-{corpus}.sh", "--seed", "7").stdout.splitlines()[1:])
-    assert found.data_files == {
+    assert dict(found.data_files) == {
         "train": f"data/{corpus}/train.tsv",
         "test": f"data/{corpus}/dev.tsv",
     }

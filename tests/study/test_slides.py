@@ -75,7 +75,11 @@ def test_a_recipe_is_a_whole_run_that_yields_its_method(name):
     settings = parse_settings(["--recipe", name, "--data_dir", "my {data}"])
     assert SLIDE_RECIPES[name].method in kind_of(settings).methods
     assert settings.output_file == name
-    files = [*settings.data_files.values(), *settings.word_vectors, *settings.word2vec_clusters]
+    files = [
+        *dict(settings.data_files).values(),
+        *settings.word_vectors,
+        *settings.word2vec_clusters,
+    ]
     assert {file.partition("/")[0] for file in files} == {"my {data}"}
 
 

@@ -11,7 +11,7 @@ from cmvner.util.flags import SEED, flag, parse_flags
 @pytest.mark.parametrize(
     "command",
     [
-        *("--train_data", "--dev_data", "--test_data", "--bert_model", "--frozen_bert"),
+        *("--label_map", "--dev_data", "--test_data", "--bert_model", "--frozen_bert"),
         *("--vocab_file", "--bert_config_file", "--init_checkpoint", "--label_list"),
         *("predict --ner_model_dir", "serve --ner_model_dir", "clusters --vectors"),
         *(
@@ -21,7 +21,7 @@ from cmvner.util.flags import SEED, flag, parse_flags
             "errors --html",
             "doctor --bert_model",
         ),
-        *("grid --output_dir g --train_data", "grid --output_dir g --paces"),
+        *("grid --output_dir g --test_data", "grid --output_dir g --paces"),
     ],
 )
 def test_two_files_for_a_flag_that_takes_one_are_refused(cli, command, tmp_path, monkeypatch):

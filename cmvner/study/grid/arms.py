@@ -7,12 +7,12 @@ from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
-from cmvner.corpus.reading import corpus_digest
+from cmvner.corpus.reading import corpus_digest, read_corpus
 from cmvner.errors import InputError
 from cmvner.recipes import RECIPES, SETUPS, Recipe, find_recipe, recipe_name
 from cmvner.run.command_line import in_effect, parse_settings
+from cmvner.run.label_map import check_label_map, parse_label_map, types_in
 from cmvner.run.preflight import require_corpus
-from cmvner.run.records import DATA_FLAGS
 from cmvner.settings import Effect, Settings, flags_with, with_precision
 from cmvner.study.grid.design import THESIS_SEEDS, THESIS_VALUES, Design
 from cmvner.study.grid.plan import Arm, Grid, Point, point_flags
@@ -183,18 +183,21 @@ def _data_digests(settings: Settings, search: bool) -> dict[str, str]:
         raise InputError(
             "a search needs --dev_data to choose on; give it, or test fixed values with --no_search"
         )
-    paths = {
-        flag: Path(name).absolute() for flag in DATA_FLAGS if (name := getattr(settings, flag))
-    }
-    for flag, path in paths.items():
-        require_corpus(settings, flag, path)
-    digests = {flag: corpus_digest(path) for flag, path in paths.items()}
-    if digests.get("dev_data") == digests["test_data"]:
+    paths = [(part, Path(name).absolute()) for part, name in settings.data_files]
+    for part, path in paths:
+        require_corpus(settings, f"{part}_data", path)
+    digests = {path: corpus_digest(path) for _, path in paths}
+    of_part = {part: digests[path] for part, path in paths}
+    if of_part.get("dev") == of_part["test"]:
         raise InputError(
             f"{settings.dev_data}: --dev_data is the same as --test_data, and a search or training "
             "must not see the test data; set a part of the training data aside instead"
         )
-    return {str(path): digests[flag] for flag, path in paths.items()}
+    if names := parse_label_map(settings.label_map):
+        read = [path for part, path in paths if part != "test" or not search]  # by every run
+        tags = [row for path in read for row in read_corpus(path, settings.reading).tags]
+        check_label_map(names, types_in(tags))
+    return {str(path): digest for path, digest in digests.items()}
 
 
 def _as_stored(settings: Settings) -> dict[str, Any]:

@@ -64,13 +64,14 @@ class Scale:
         return (24, 1024) if "large" in str(self.settings.bert_model).lower() else (12, 768)
 
     def pieces_a_window(self, run: Settings) -> float:
-        size = self._size(run.data_files["train"])
-        return run.max_seq_length * (size.full_windows / size.segments if run.nocontext else 1)
+        sizes = list(map(self._size, run.train_files))
+        filled = sum(size.full_windows for size in sizes) / sum(size.segments for size in sizes)
+        return run.max_seq_length * (filled if run.nocontext else 1)
 
     def workload(self, run: Settings) -> Workload:
-        sizes = {part: self._size(path) for part, path in run.data_files.items()}
-        trained = [sizes.pop(part) for part in ("train", "dev")[: 1 + run.train_on_dev]]
-        scored = sizes.values()
+        sizes = [self._size(path) for _, path in run.data_files]
+        count = len(run.train_files) + run.train_on_dev
+        trained, scored = sizes[:count], sizes[count:]
         confidence = len("\t0.0000") if run.confidences else 0
         file_bytes = sum(size.prediction_bytes + confidence * size.words for size in scored)
         if not self.has_windows:

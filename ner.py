@@ -19,9 +19,15 @@ from cmvner.run.session import PythonSession, Session, other_tagger
 from cmvner.scoring import score
 from cmvner.settings import Settings
 from cmvner.taggers.bert.sources import ModelSource, open_pretrained
-from cmvner.taggers.bert.training_set import TrainingSet, describe_training, plan_epochs
+from cmvner.taggers.bert.training_set import (
+    TrainingSet,
+    describe_training,
+    plan_epochs,
+    warn_if_short,
+)
 from cmvner.taggers.kinds import load as load  # the public `ner.load`
 from cmvner.taggers.tagger import Tagger, Text
+from cmvner.training.history import EpochMonitor
 from cmvner.training.schedule import Examples, Schedule
 from cmvner.training.trainer import Trainer
 from cmvner.util.console import exit_status
@@ -76,6 +82,8 @@ def fine_tune(settings: Settings, words: Text, tags: Text, trainer: Trainer) -> 
     with trainer.timed("preprocessing"):
         bert = open_pretrained(settings)
         training = preprocess(settings, words, tags, bert, trainer.seed)
+    if trainer.is_chief:
+        warn_if_short(bert, training, settings)
     if settings.dry_run:
         describe_training(bert, training, trainer)
         return None
@@ -84,13 +92,16 @@ def fine_tune(settings: Settings, words: Text, tags: Text, trainer: Trainer) -> 
     from cmvner.taggers.bert.classifier import TokenClassifier
     from cmvner.training.optimizers import AdamW
 
-    task, examples, devices = training.task, training.examples, trainer.devices
+    (_, task, examples, schedule), devices = training, trainer.devices
     with devices.strategy.scope():  # tf.distribute, over all GPUs and nodes (5.5)
         model = TokenClassifier(bert, task, devices, settings, examples.token_ids, trainer.seed)
-        optimizer = AdamW(model.trainable.values(), learning_rate=training.schedule.rate)
+        optimizer = AdamW(model.trainable.values(), learning_rate=schedule.rate)
     # The tagger lets the windows vote. On new text it takes few; evaluation by default takes all.
     tagger = common.BertTagger(model, settings.votes or common.DEFAULT_VOTES)
-    trainer.fit(model, optimizer, examples, training.schedule, tagger)  # It may score each epoch.
+    best = None  # The thesis keeps the last epoch.
+    if settings.keep_best:
+        best = EpochMonitor(model.trainable, schedule, settings.default_method, settings.patience)
+    trainer.fit(model, optimizer, examples, schedule, tagger, best)  # It may score each epoch.
     return tagger
 
 

@@ -121,6 +121,12 @@ class Settings:
         None, WHOLE, "repeat a run exactly; without it, one is drawn", _LEARNING, family=None
     )
     dev_each_epoch: bool = _training(False, None, "record each epoch's F1", needs="dev_data")
+    keep_best: bool = _training(
+        False, None, "keep the best epoch on --dev_data, not the last", _LEARNING, needs="dev_data"
+    )
+    patience: int = _training(
+        0, POSITIVE, "stop after N epochs without a gain", _LEARNING, needs="keep_best"
+    )
 
     checkpoint_dir: str | None = _checkpoints(
         None, "DIR", "save progress there, and resume; under Slurm there is a default", needs=None
@@ -144,6 +150,9 @@ class Settings:
     overwrite: bool = _output(False, None, "delete an earlier run's files; do not set them aside")
     confidences: bool = _output(False, None, "add a column of confidences, for `vote`")
     log_steps: int = _output(0, POSITIVE, "log every N steps, not each minute", family=NETWORK)
+    tensorboard: str | None = _output(
+        None, "DIR", "log the loss, rate and development F1 in DIR/NAME", family=NETWORK
+    )
     dry_run: bool = _output(False, None, "check and describe the run, and stop")
 
     char_lm: Sequence[str] = _bilstm((), "PATH", "from `ner.py lm`, or Flair's", _SOURCE | _SCORE)
@@ -170,6 +179,15 @@ class Settings:
         return ["context"]
 
     @property
+    def default_method(self) -> str:
+        """The name in BERT's scores of the method that `predict` takes for such a model."""
+        return "NCV" if self.nocontext else "D-CMVV" if self.documentwise else "CMVV"
+
+    @property
+    def scores_each_epoch(self) -> bool:
+        return bool(self.dev_data and (self.dev_each_epoch or self.keep_best or self.tensorboard))
+
+    @property
     def saves_model(self) -> bool:
         return bool(self.ner_model_dir) and not self.use_ner_model
 
@@ -189,7 +207,7 @@ class Settings:
 FLAGS = {name: flag for name, flag in flags_of(Settings) if isinstance(flag, RunFlag)}
 GOOGLE_FLAGS = ("vocab_file", "bert_config_file", "init_checkpoint")
 # A run that does without these has the key and the files that it had before they existed.
-_STORED_IF_USED = ("label_map",)
+_STORED_IF_USED = ("label_map", "keep_best", "patience", "tensorboard")
 # Two flags, and why they cannot stand together.
 CONFLICTS = [
     *(("bert_model", flag, "each names the model to start from") for flag in GOOGLE_FLAGS),

@@ -33,6 +33,14 @@ COMMANDS = {
     "grid": "run a hyperparameter search, locally or on Slurm",
     "report": "make the thesis's tables and plots from results",
 }
+_FOR_TRAINING = (
+    "packed",
+    "freeze_encoder",
+    "train_share",
+    "dev_each_epoch",
+    "keep_best",
+    "tensorboard",
+)
 
 
 @dataclass(frozen=True)
@@ -112,9 +120,10 @@ def in_effect(settings: Settings) -> Settings:
         notice("--nocontext wins over --documentwise")
     if settings.predict_position and "context" not in settings.window_kinds:
         notice("--predict_position applies to context windows only, and this run has none")
-    if settings.dev_each_epoch and settings.train_on_dev:
-        notice("--dev_each_epoch is ignored, since --train_on_dev leaves nothing to score")
-    for name in ("packed", "freeze_encoder", "train_share", "dev_each_epoch"):
+    for name in ("dev_each_epoch", "keep_best"):
+        if getattr(settings, name) and settings.train_on_dev:
+            notice(f"--{name} is ignored, since --train_on_dev leaves nothing to score")
+    for name in _FOR_TRAINING:
         if settings.use_ner_model and getattr(settings, name) != getattr(Settings, name):
             notice(f"--{name} applies to training only, and a loaded model is not trained")
     return settings

@@ -33,6 +33,9 @@ def check_paths(
         require_writable_folder(Path(settings.output_dir, folder), "--output_dir")
     if settings.checkpoint_dir:
         check_checkpoint_folder(settings)
+    if settings.tensorboard and not settings.use_ner_model:
+        require_writable_folder(Path(settings.tensorboard, settings.output_file), "--tensorboard")
+        _require_outside_model(settings, "tensorboard")
     if settings.ner_model_dir and not settings.use_ner_model:
         _check_model_destination(settings, settings.ner_model_dir, writes_results)
 

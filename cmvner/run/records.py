@@ -34,7 +34,7 @@ DATA_FLAGS = ("train_data", "dev_data", "test_data")
 # These change nothing in a run's files. The data count by their hashes, wherever they lie.
 _INCIDENTAL = {
     *("checkpoint_dir", "checkpoint_steps", "checkpoint_minutes", "join_seconds", "trust_network"),
-    *("output_dir", "overwrite", "log_steps", "dry_run", *DATA_FLAGS),
+    *("output_dir", "overwrite", "log_steps", "tensorboard", "dry_run", *DATA_FLAGS),
 }
 LIBRARIES = (
     *("cmv-ner", "tensorflow", "tensorflow-cpu", "keras", "tensorflow-addons", "numpy"),

@@ -18,7 +18,7 @@ from cmvner.run.records import (
 from cmvner.run.session import Session
 from cmvner.run.slurm import run_key
 from cmvner.scoring import Scores
-from cmvner.settings import Effect, flags_with
+from cmvner.settings import Effect, flags_with, without_unused
 from cmvner.taggers.kinds import KINDS
 from cmvner.taggers.tagger import Tagger
 from cmvner.util.console import notice
@@ -57,7 +57,9 @@ class Results:
                 notice("the model does not say how it was trained; the CSV file repeats the flags")
         else:
             taken = {flag: self._stated[flag] for flag in flags if self._kind.takes(flag)}
-            tagger.trained_with = taken | {"seed": self._seed} | self._corpora.habits
+            tagger.trained_with = (
+                without_unused(taken) | {"seed": self._seed} | self._corpora.habits
+            )
             if (folder := self._settings.ner_model_dir) and self._trainer.is_chief:
                 self._session.outputs.save_model(tagger, folder, self._session.writes_results)
                 notice(f"{folder}: saved the model")

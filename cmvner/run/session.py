@@ -82,7 +82,7 @@ class Session(ExitStack):
     def start(self, corpora: Corpora) -> Trainer:
         """Claim the devices and the names of the outputs. A dry run describes the corpora."""
         settings, trainer = self.settings, self.trainer
-        if settings.dev_each_epoch and "dev" in corpora.scored:
+        if settings.scores_each_epoch and "dev" in corpora.scored:
             trainer.dev_f1 = corpora.dev_f1
             trainer.dev_digest = corpora.hashes["dev_data"]
         default_checkpoint = self._use_default_checkpoint(corpora)

@@ -29,15 +29,17 @@ class History:
         self.losses: list[tuple[int, float]] = []
         self.dev_f1: list[dict[str, Any]] = []
 
-    def score_epoch(self, step: int, schedule: Schedule, announce: bool) -> None:
-        """Does nothing unless an epoch has ended with this step, and has no score yet."""
+    def score_epoch(self, step: int, schedule: Schedule, announce: bool) -> dict[str, float]:
+        """Each method's F1, if an epoch has ended with this step and has no score yet."""
         scored = {entry["step"] for entry in self.dev_f1}
-        if self._score_dev and step in schedule.epoch_ends and step not in scored:
-            epoch, f1 = schedule.epoch_ends.index(step) + 1, dict(self._score_dev())
-            self.dev_f1.append({"epoch": epoch, "step": step, "f1": f1})
-            if announce:
-                figures = ", ".join(f"{method} {percent(value)}" for method, value in f1.items())
-                notice(f"epoch {epoch}: development F1: {figures}")
+        if not self._score_dev or step not in schedule.epoch_ends or step in scored:
+            return {}
+        epoch, f1 = schedule.epoch_ends.index(step) + 1, dict(self._score_dev())
+        self.dev_f1.append({"epoch": epoch, "step": step, "f1": f1})
+        if announce:
+            figures = ", ".join(f"{method} {percent(value)}" for method, value in f1.items())
+            notice(f"epoch {epoch}: development F1: {figures}")
+        return f1
 
     def as_dict(self) -> dict[str, Any]:
         """A point of the loss is the mean of the steps since the point before."""
@@ -69,15 +71,25 @@ class _Snapshot:
 
 
 class EpochMonitor:
-    """Keeps the weights of the best epoch. With `anneals`, it also lowers the rate on a plateau.
+    """Keeps the weights of the epoch that is best by `method`, and may end training early.
 
-    Its decisions follow from the history alone, so a resumed run makes the same ones.
+    `patience` is the most epochs without a gain, where 0 sets no limit. With `anneals`, it also
+    lowers the rate on a plateau. Its decisions follow from the history alone, so a resumed run
+    makes the same ones.
     """
 
-    def __init__(self, weights: Mapping[str, Any], schedule: Schedule, anneals: bool) -> None:
+    def __init__(
+        self,
+        weights: Mapping[str, Any],
+        schedule: Schedule,
+        method: str,
+        patience: int,
+        anneals: bool = False,
+    ) -> None:
+        self._method, self._patience = method, patience
         self._weights, self._schedule, self._anneals = weights, schedule, anneals
         self._best = {name: _Snapshot(weight) for name, weight in weights.items()}
-        self._halvings = 0
+        self._halvings = self._epochs_since_best = 0
         self.best_epoch: int | None = None  # It stays None without development data.
 
     def state(self) -> dict[str, Any]:
@@ -90,12 +102,13 @@ class EpochMonitor:
 
     @property
     def finished(self) -> bool:
-        return self._halvings > 0 and self.rate(0) < LOWEST_RATE
+        is_annealed = self._halvings > 0 and self.rate(0) < LOWEST_RATE
+        return is_annealed or 0 < self._patience <= self._epochs_since_best
 
     def update(self, step: int, history: History) -> None:
         """Take in the epochs that have ended by this step. Doing so twice changes nothing."""
         ends = self._schedule.epoch_ends[: bisect_right(self._schedule.epoch_ends, step)]
-        f1 = {entry["step"]: max(entry["f1"].values()) for entry in history.dev_f1}
+        f1 = {entry["step"]: entry["f1"][self._method] for entry in history.dev_f1}
         scores = [
             (f1.get(end, 0.0), -sum(loss for _, loss in history.losses[start:end]))
             for start, end in pairwise([0, *ends])
@@ -103,6 +116,7 @@ class EpochMonitor:
         self._halvings = _count_plateaus(scores) if self._anneals else 0
         if f1:
             self.best_epoch = scores.index(max(scores)) + 1
+            self._epochs_since_best = len(scores) - self.best_epoch
             if ends[self.best_epoch - 1] == step:
                 for name, weight in self._weights.items():
                     self._best[name].assign(weight.numpy())

@@ -14,6 +14,7 @@ from cmvner.training.history import EpochMonitor, History
 from cmvner.training.schedule import Schedule
 from cmvner.training.stack import cause_of, tf
 from cmvner.training.step import TrainingStep
+from cmvner.training.summaries import Summaries
 from cmvner.util.console import notice
 from cmvner.util.progress import Progress
 
@@ -132,10 +133,11 @@ class EpochLoop(TrainingLoop):
         schedule: Schedule,
         history: History,
         monitor: EpochMonitor | None,
+        summaries: Summaries | None,
     ) -> None:
         super().__init__(step, checkpointing)
         self.total, self._examples, self._schedule = schedule.steps, examples, schedule
-        self._history, self._monitor = history, monitor
+        self._history, self._monitor, self._summaries = history, monitor, summaries
         self.state |= monitor.state() if monitor else {}
         self.optional_state = {"history": history}
 
@@ -162,8 +164,14 @@ class EpochLoop(TrainingLoop):
     def after_step(self, loss: float | None, stopping: bool, progress: Progress) -> None:
         if loss is not None:
             self._history.losses.append((self.number, loss))
+            self._log({"loss": loss, "learning_rate": self.rate(self.number)})
         # A stop does not wait for an epoch's scores, so the resumed run begins with them.
         if loss is None or (self.number in self._schedule.epoch_ends and not stopping):
-            self._history.score_epoch(self.number, self._schedule, self.devices.is_chief)
+            f1 = self._history.score_epoch(self.number, self._schedule, self.devices.is_chief)
+            self._log({f"dev_f1/{method}": value for method, value in f1.items()})
             if self._monitor:
                 self._monitor.update(self.number, self._history)
+
+    def _log(self, scalars: dict[str, float]) -> None:
+        if self._summaries and scalars:
+            self._summaries.write(self.number, scalars)

@@ -5,8 +5,9 @@ import platform
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cmvner.settings import Effect, Settings, flags_with
@@ -110,20 +111,27 @@ class Trainer:
         """Train the model. `tagger` is what `dev_f1` scores after each epoch, if that is set."""
         from cmvner.training.loop import EpochLoop
         from cmvner.training.step import TrainingStep
+        from cmvner.training.summaries import Summaries
 
         saving = self.checkpointing(partial(model.identity, examples))
         self.history = History(partial(self.dev_f1, tagger) if self.dev_f1 else None)
         step = TrainingStep(model, self.seed, self._settings.accumulation_steps, optimizer)
-        loop = EpochLoop(step, saving, examples, schedule, self.history, monitor)
         with ExitStack() as held:
             # A finished checkpoint is only read, so any number of runs may share it.
             if saving and self.is_chief and saving.checkpoint.step() < schedule.steps:
                 held.enter_context(saving.checkpoint.claimed())
+            summaries = None
+            if (logs := self._settings.tensorboard) and self.is_chief:
+                folder = Path(logs, self._settings.output_file)
+                summaries = held.enter_context(closing(Summaries(folder)))
+            loop = EpochLoop(step, saving, examples, schedule, self.history, monitor, summaries)
             loop.run(self._settings.log_steps)
 
         epochs = schedule.epochs[: schedule.epoch_ends.index(loop.number) + 1]
         self.timings["training"] = loop.seconds
         self.counts = {"steps": loop.number, "windows_seen": sum(map(len, epochs))}
+        if self.is_chief and loop.number < schedule.steps:
+            notice(f"stopped after epoch {len(epochs)}, since the last ones gained nothing")
         if monitor:
             monitor.restore_best(self.is_chief)
             self.counts["kept_epoch"] = monitor.best_epoch or len(epochs)
@@ -144,7 +152,10 @@ class Trainer:
             print(f"a run is training in {checkpoint.path.parent} now")
         if header := checkpoint.header():
             left = header.seconds / header.step * (steps - header.step)
-            rest = f"about {duration(left)} of training left" if left else "only prediction is left"
+            about = "at most about" if self._settings.patience else "about"
+            rest = (
+                f"{about} {duration(left)} of training left" if left else "only prediction is left"
+            )
             state = f"step {header.step:,} of {steps:,} after {duration(header.seconds)}; {rest}"
         print(f"checkpoint: {checkpoint.path}: {state}")
 
@@ -180,6 +191,8 @@ class Trainer:
             f"--{flag}": getattr(self._settings, flag) for flag in flags_with(Effect.COURSE)
         }
         identity |= {"--seed": self.seed, **model_identity()}
+        if self._settings.keep_best and self.dev_f1:  # These decide which epoch is kept.
+            identity |= {"development data": self.dev_digest, "--votes": self._settings.votes}
         if self._devices:
             identity["numbers of devices"] = self.devices.replicas
             identity["TensorFlow and Keras (another stack)"] = self.devices.stack

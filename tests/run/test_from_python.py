@@ -121,7 +121,7 @@ def test_keywords_become_settings(tmp_path):
         ({"train_data": []}, "<train_data>: has no words"),
         ({"train_data": 3}, "not a corpus"),
         ({"train_data": {"tokens": WORDS, "tags": TAGS}}, "not a corpus"),
-        ({"train_data": ["Ada sang"]}, "<train_data>:1: this is not a tagged sentence"),
+        ({"train_data": ["Ada sang"]}, "Ada sang: no such file"),
         ({"train_data": WORDS}, ":1: this is not a tagged sentence"),
         ({"train_data": [[("a", "DT", "O")]]}, ":1: this is not a tagged sentence"),
         ({"train_data": (WORDS, TAGS[:2])}, "words of 3 sentences and the tags of 2"),

@@ -94,7 +94,7 @@ def _arm(design: Design, given: list[str], recipes: list[Recipe], may_download: 
     variant += _marks(effective, names_length=len(set(design.max_seq_length)) > 1)
     methods = {title: name for name, title in titles.items()}
     # Emptying --dev_data saves predicting the same file twice.
-    dev_data = settings.dev_data if settings.dev_each_epoch else ""
+    dev_data = settings.dev_data if settings.scores_each_epoch else ""
     search_flags = ["--test_data", settings.dev_data or "", f"--dev_data={dev_data}"]
     if design.sentence_in_context and "CMV" in methods:
         search_flags.append("--sentence_in_context")

@@ -16,8 +16,8 @@ from cmvner.taggers.kinds import KINDS
 from cmvner.util import collector_paused
 from common import segment_bounds
 
-# A float32 weight and AdamW's two moments of it.
-CHECKPOINT_BYTES_A_WEIGHT = 12
+# A float32 weight and AdamW's two moments of it, and the copy that --keep_best adds.
+CHECKPOINT_BYTES_A_WEIGHT, BEST_BYTES_A_WEIGHT = 12, 4
 # What stands in for a model that is not at hand: BERT Base, unless its name tells of another size.
 PIECES_A_WORD = 1.4
 BASE_WEIGHTS = 110_000_000
@@ -55,7 +55,7 @@ class Scale:
         else:
             name = str(self.settings.bert_model).lower()
             weights = next((n for word, n in WEIGHTS_BY_NAME.items() if word in name), BASE_WEIGHTS)
-        return CHECKPOINT_BYTES_A_WEIGHT * weights
+        return (CHECKPOINT_BYTES_A_WEIGHT + BEST_BYTES_A_WEIGHT * self.settings.keep_best) * weights
 
     @property
     def depth_and_width(self) -> tuple[int, int]:

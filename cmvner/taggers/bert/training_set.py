@@ -1,5 +1,6 @@
 """What BERT is trained on: the encoded windows, and which of them each epoch takes."""
 
+import math
 import random
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,9 +10,14 @@ from cmvner.settings import Settings
 from cmvner.taggers.bert.sources import ModelSource
 from cmvner.training.schedule import Examples, Schedule
 from cmvner.training.trainer import Trainer
+from cmvner.util.console import warn
 from common import Sentences, Task, Window
 
 WINDOWS_SHOWN, PIECES_SHOWN = 3, 48
+# Under the first number of updates, a new head learns little. The advice aims at the second.
+FEW_STEPS, ADVISED_STEPS, ADVISED_BATCH = 100, 300, 8
+# The default rate suits BERT Base. Encoders up to these widths need more in so short a run.
+ADVISED_RATES = {256: 1e-3, 512: 2e-4}
 
 
 class TrainingSet(NamedTuple):
@@ -33,6 +39,25 @@ def describe_training(bert: ModelSource, training: TrainingSet, trainer: Trainer
         rest = f" … ({len(pieces) + 1} pieces)" if len(pieces) > PIECES_SHOWN else ""
         print(f"  {index + 1}: {bert.tokenizer.cls_token} {' '.join(pieces[:PIECES_SHOWN])}{rest}")
     trainer.describe(schedule, lambda: bert.identity(task, examples))
+
+
+def warn_if_short(bert: ModelSource, training: TrainingSet, settings: Settings) -> None:
+    """The original's defaults are for 10,000 sentences. A trained head may need only few steps."""
+    schedule = training.schedule
+    if schedule.steps >= FEW_STEPS or len(bert.kept_labels(training.task)) == len(
+        training.task.labels
+    ):
+        return
+    batch_size = min(schedule.batch_size, max(ADVISED_BATCH, settings.accumulation_steps))
+    epochs = math.ceil(ADVISED_STEPS / math.ceil(len(schedule.epochs[0]) / batch_size))
+    flags = f"--batch_size {batch_size} --num_train_epochs {epochs}"
+    rates = [rate for width, rate in ADVISED_RATES.items() if bert.config.hidden_size <= width]
+    if rates and rates[0] > schedule.learning_rate:
+        flags += f" --learning_rate {rates[0]}"
+    warn(
+        f"this run updates the weights only {schedule.steps} times, which is seldom enough to "
+        f"learn new labels; for about {ADVISED_STEPS} updates, give {flags}"
+    )
 
 
 def plan_epochs(data: Sentences, settings: Settings, seed: int) -> tuple[Sentences, list[range]]:

@@ -79,7 +79,9 @@ def train(settings: Settings, words: Text, tags: Text, trainer: Trainer) -> Tagg
             tagger.network, trainer.devices, text, label_ids, settings.dropout, identity
         )
         model.global_clip_norm = CLIP_NORM * (1 if as_flair else settings.batch_size)
-        monitor = EpochMonitor(model.trainable, schedule, anneals=as_flair)
+        monitor = EpochMonitor(
+            model.trainable, schedule, tagger.methods[0], settings.patience, anneals=as_flair
+        )
         optimizer = (SGD if as_flair else AdamW)(model.trainable.values(), monitor.rate)
     trainer.fit(model, optimizer, sentences, schedule, tagger, monitor)
     return tagger

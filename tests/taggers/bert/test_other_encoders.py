@@ -221,7 +221,7 @@ def test_a_dry_run_says_what_training_would_discard(cli, tmp_path):
     assert "other labels (O I-PER B-PER); a new one replaces it" in described(["O", "B-LOC"])
     assert "its CRF is dropped" in described(["O", "B-PER", "I-PER"])
     assert "  its " not in described(["O", "B-PER", "I-PER"], "--crf")
-    assert "its head loses I-PER; its head gains B-LOC" in described(["O", "B-PER", "B-LOC"])
+    assert "its head gains I-LOC B-LOC; the other labels keep" in described(["B-PER", "B-LOC"])
 
 
 def test_a_head_keeps_the_weights_of_the_labels_that_it_shares():

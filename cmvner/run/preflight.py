@@ -21,7 +21,7 @@ MODEL_FILES = {".DS_Store"}.union(*(kind.model_files for kind in KINDS.values())
 def check_paths(
     settings: Settings, in_memory: Container[str] = (), writes_results: bool = True
 ) -> None:
-    for part, path in settings.data_files.items():
+    for part, path in settings.data_files:
         if path not in in_memory:
             require_corpus(settings, f"{part}_data", path, or_pipe=True)
     if writes_results:
@@ -33,6 +33,9 @@ def check_paths(
         require_writable_folder(Path(settings.output_dir, folder), "--output_dir")
     if settings.checkpoint_dir:
         check_checkpoint_folder(settings)
+    if settings.tensorboard and not settings.use_ner_model:
+        require_writable_folder(Path(settings.tensorboard, settings.output_file), "--tensorboard")
+        _require_outside_model(settings, "tensorboard")
     if settings.ner_model_dir and not settings.use_ner_model:
         _check_model_destination(settings, settings.ner_model_dir, writes_results)
 
@@ -61,7 +64,7 @@ def _is_from_recipe(settings: Settings, path: StrPath) -> bool:
 def _check_output_names(settings: Settings) -> None:
     outputs = Outputs(settings.output_dir, settings.output_file)
     replaced = set(map(Path.resolve, outputs.present()))
-    for path in settings.data_files.values():
+    for _, path in settings.data_files:
         if Path(path).resolve() in replaced:
             raise InputError(f"{path}: this run could overwrite it; choose another --output_file")
     if replaced:

@@ -27,7 +27,8 @@ def read_columns_or_json(path: str, encoding: str | None) -> PredictionFile:
 
 
 def _parse_json(lines: Iterable[str], name: str) -> PredictionFile:
-    file, confidences, document = PredictionFile(name), [], None
+    file, confidences = PredictionFile(name), []
+    document: object = None
     for record, place in json_records(lines, name):
         with located(place):
             words, tags, own_confidences = _sentence(record)

@@ -117,7 +117,8 @@ def agreed_sentences(
         for words in filter(is_agreed, sentences[first:stop]):
             # The heading takes the place of a marker, whose own sentence may not be kept.
             if words := words[starts_document([voted.words[words[0]]]) :]:
-                kept.heading_starts[len(kept.words)], heading = heading, ""
+                if heading:
+                    kept.heading_starts[len(kept.words)], heading = heading, ""
                 kept.sentence_starts.append(len(kept.words))
                 kept.words += [voted.words[word] for word in words]
                 kept.predicted += [voted.predicted[word] for word in words]

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from cmvner.corpus.lines import shown
+from cmvner.errors import InputError
 from cmvner.serving.formats import as_cell, entity_records, source_cells
 from cmvner.taggers.tagger import TaggedSentence
 from cmvner.util.console import warn
@@ -41,8 +42,15 @@ class EntityTable:
                 "settled; to keep it, save the input as a file and name that with --test_data"
             )
         shared = source_cells(sentence) | {"sentence": sentence.text}
+        try:
+            others = [as_cell(fields.get(name)) for name in self._others]
+        except RecursionError:
+            raise InputError(
+                f"{shared['file'] or 'standard input'}: the record with {shown(sentence.text)} has "
+                "a field that is nested too deeply for a cell; remove it, or give --format jsonl"
+            ) from None
         return "".join(
-            _row([*map((shared | entity).get, _COLUMNS), *map(fields.get, self._others)])
+            _row([*map((shared | entity).get, _COLUMNS), *others])
             for entity in entity_records(tagged)
         )
 

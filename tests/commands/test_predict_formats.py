@@ -169,6 +169,11 @@ def test_a_field_that_a_pipe_brings_too_late_is_reported(run):
     assert '"by" is left out' in outcome.err
 
 
+def test_a_field_too_deep_for_a_cell_is_refused(run):
+    with pytest.raises(InputError, match='the record with "Ada" has a field that is nested'):
+        run({"a.jsonl": f'{{"text": "Ada", "x": {"[" * 600}{"]" * 600}}}'}, "csv")
+
+
 def test_text_stays_text_in_a_spreadsheet(run):
     record = {"id": "=1+1", "text": "@Ada", "=head": "a;=b", "loss": -1.5, "note": "a\rb"}
     [row] = rows(run({"a.jsonl": json.dumps(record)}, "csv"))

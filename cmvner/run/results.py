@@ -8,11 +8,18 @@ from typing import Any, NamedTuple
 
 from cmvner.errors import CommandError
 from cmvner.run.corpora import Corpora
-from cmvner.run.records import CSV_SETTINGS, prediction_path, print_scores, write_record, write_rows
+from cmvner.run.records import (
+    CSV_SETTINGS,
+    joined_name,
+    prediction_path,
+    print_scores,
+    write_record,
+    write_rows,
+)
 from cmvner.run.session import Session
 from cmvner.run.slurm import run_key
 from cmvner.scoring import Scores
-from cmvner.settings import Effect, flags_with
+from cmvner.settings import Effect, flags_with, without_unused
 from cmvner.taggers.card import CARD, is_edited, write_card
 from cmvner.taggers.kinds import KINDS
 from cmvner.taggers.tagger import Tagger
@@ -52,7 +59,9 @@ class Results:
                 notice("the model does not say how it was trained; the CSV file repeats the flags")
         else:
             taken = {flag: self._stated[flag] for flag in flags if self._kind.takes(flag)}
-            tagger.trained_with = taken | {"seed": self._seed} | self._corpora.habits
+            tagger.trained_with = (
+                without_unused(taken) | {"seed": self._seed} | self._corpora.habits
+            )
             if (folder := self._settings.ner_model_dir) and self._trainer.is_chief:
                 self._session.outputs.save_model(tagger, folder, self._session.writes_results)
                 notice(f"{folder}: saved the model")
@@ -101,7 +110,7 @@ class Results:
         known = asdict(settings) | {k: v for k, v in self._stated.items() if v is not None}
         model = settings.bert_config_file or settings.bert_model or settings.ner_model_dir
         known["bert_config_file"] = model if self._kind.takes("bert_model") else settings.tagger
-        start = [known[name] for name in CSV_SETTINGS]
+        start = [joined_name(known[name]) for name in CSV_SETTINGS]
         tested = self._scores.get("test", {})
         return [
             [*start, method, of.precision, of.recall, of.f1]

@@ -16,8 +16,8 @@ from cmvner.taggers.kinds import KINDS
 from cmvner.util import collector_paused
 from common import segment_bounds
 
-# A float32 weight and AdamW's two moments of it.
-CHECKPOINT_BYTES_A_WEIGHT = 12
+# A float32 weight and AdamW's two moments of it, and the copy that --keep_best adds.
+CHECKPOINT_BYTES_A_WEIGHT, BEST_BYTES_A_WEIGHT = 12, 4
 # What stands in for a model that is not at hand: BERT Base, unless its name tells of another size.
 PIECES_A_WORD = 1.4
 BASE_WEIGHTS = 110_000_000
@@ -55,7 +55,7 @@ class Scale:
         else:
             name = str(self.settings.bert_model).lower()
             weights = next((n for word, n in WEIGHTS_BY_NAME.items() if word in name), BASE_WEIGHTS)
-        return CHECKPOINT_BYTES_A_WEIGHT * weights
+        return (CHECKPOINT_BYTES_A_WEIGHT + BEST_BYTES_A_WEIGHT * self.settings.keep_best) * weights
 
     @property
     def depth_and_width(self) -> tuple[int, int]:
@@ -64,13 +64,14 @@ class Scale:
         return (24, 1024) if "large" in str(self.settings.bert_model).lower() else (12, 768)
 
     def pieces_a_window(self, run: Settings) -> float:
-        size = self._size(run.data_files["train"])
-        return run.max_seq_length * (size.full_windows / size.segments if run.nocontext else 1)
+        sizes = list(map(self._size, run.train_files))
+        filled = sum(size.full_windows for size in sizes) / sum(size.segments for size in sizes)
+        return run.max_seq_length * (filled if run.nocontext else 1)
 
     def workload(self, run: Settings) -> Workload:
-        sizes = {part: self._size(path) for part, path in run.data_files.items()}
-        trained = [sizes.pop(part) for part in ("train", "dev")[: 1 + run.train_on_dev]]
-        scored = sizes.values()
+        sizes = [self._size(path) for _, path in run.data_files]
+        count = len(run.train_files) + run.train_on_dev
+        trained, scored = sizes[:count], sizes[count:]
         confidence = len("\t0.0000") if run.confidences else 0
         file_bytes = sum(size.prediction_bytes + confidence * size.words for size in scored)
         if not self.has_windows:

@@ -124,9 +124,9 @@ class TableRecords(Table):
         places: dict[str, int] = {}
         for place in sorted(set(range(self.width)) - {self._text, self._id}):
             name = cell_at(self.header, place)
-            places[name if name and name not in places else f"{name or 'column'} {place + 1}"] = (
-                place
-            )
+            if not name or name in places:
+                name = f"{name or 'column'} {place + 1}"
+            places[name] = place
         return places
 
     def _column(self, place: int) -> str:

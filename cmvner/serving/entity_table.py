@@ -9,14 +9,12 @@ from cmvner.corpus.lines import shown
 from cmvner.errors import InputError
 from cmvner.serving.formats import as_cell, entity_records, source_cells
 from cmvner.taggers.tagger import TaggedSentence
-from cmvner.util.console import warn
+from cmvner.util.console import spreadsheet_text, warn
 
 _COLUMNS = (
     *("id", "text", "type", "start", "end", "confidence", "vote_share"),
     *("sentence", "file", "document"),
 )
-# Where a spreadsheet would see a formula, also one that splits its cells at semicolons or tabs.
-_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+([.,][0-9]+)?([eE][-+]?[0-9]+)?")
 
 
@@ -58,7 +56,7 @@ class EntityTable:
 def _row(values: Iterable[object]) -> str:
     line = io.StringIO()
     csv.writer(line).writerow(
-        cell if _NEGATIVE_NUMBER.fullmatch(cell) else _FORMULA.sub(r"\1'", cell)
+        cell if _NEGATIVE_NUMBER.fullmatch(cell) else spreadsheet_text(cell)
         for cell in map(as_cell, values)
     )
     return line.getvalue()

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -25,6 +26,8 @@ _LATEX_ESCAPES = str.maketrans(
         "*": "{*}",
     }
 )
+# Where a spreadsheet would see a formula, also one that splits its cells at semicolons or tabs.
+_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])")
 
 
 def notice(message: str) -> None:
@@ -57,6 +60,10 @@ def format_table(rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
 
     alignment = ["left" if place < text_columns else "right" for place in range(len(rows[0]))]
     return tabulate(rows, tablefmt="plain", colalign=alignment, disable_numparse=True)
+
+
+def spreadsheet_text(text: str) -> str:
+    return _FORMULA.sub(r"\1'", text)
 
 
 def latex_text(text: str) -> str:

@@ -11,7 +11,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from cmvner.study.report.frame import UNUSED
-from cmvner.util.console import latex_text
+from cmvner.util.console import latex_text, spreadsheet_text
 from cmvner.util.files import atomic_file
 
 # The columns that readers get. A deviation joins its mean's cell; the rest are in the CSV only.
@@ -53,8 +53,6 @@ WORDS = (
     *("scores", "comparison", "basis", "recipe", "published_as"),
 )
 COUNTS = ("epochs", "batch_size", "settings_tried", "runs", "runs_train_dev", "runs_other")
-# Where a spreadsheet would see a formula, also one that splits its cells at semicolons or tabs.
-_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])")
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ def write_csv(rows: pd.DataFrame, path: Path) -> None:
     with atomic_file(path) as file:
         printed = _printed(rows)
         for name in printed.columns.intersection(WORDS):
-            printed[name] = [_FORMULA.sub(r"\1'", text) for text in printed[name]]
+            printed[name] = [spreadsheet_text(text) for text in printed[name]]
         printed.to_csv(file, index=False, lineterminator="\n")
 
 

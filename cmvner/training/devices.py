@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from cmvner.errors import InputError
@@ -107,19 +108,25 @@ def start_devices(
         strategy = workers.join(cluster, bool(gpus), join_seconds)
         devices = Devices(strategy, bool(gpus), workers.is_chief(cluster))
     elif len(gpus) > 1:
-        devices = Devices(tf.distribute.MirroredStrategy(), on_gpu=True)
+        devices = Devices(_mirrored("GPU", len(gpus)), on_gpu=True)
     elif cpu_replicas > 1:
         parts = [tf.config.LogicalDeviceConfiguration()] * cpu_replicas
         with _unless_fixed("--cpu_replicas"):
             cpu = tf.config.list_physical_devices("CPU")[0]
             tf.config.set_logical_device_configuration(cpu, parts)
-        devices = Devices(tf.distribute.MirroredStrategy([f"CPU:{i}" for i in range(cpu_replicas)]))
+        devices = Devices(_mirrored("CPU", cpu_replicas))
     else:
         devices = Devices(tf.distribute.get_strategy(), bool(gpus))
 
     if devices.replicas > 1 and devices.is_chief:
         notice(f"{type(devices.strategy).__name__} over {devices.replicas} replicas")
     return devices
+
+
+@cache
+def _mirrored(kind: str, count: int) -> tf.distribute.Strategy:
+    """One for all runs, since a second would number its all-reduces as the first has done."""
+    return tf.distribute.MirroredStrategy([f"{kind}:{number}" for number in range(count)])
 
 
 def _multiply_float32_as(precision: str) -> None:

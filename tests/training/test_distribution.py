@@ -205,3 +205,19 @@ def test_tiny_odd_corpora_train_and_get_a_tag_for_every_word(replicas):
     finished = subprocess.run(command, capture_output=True, text=True, env=variables)
     assert finished.returncode == 0, finished.stdout.splitlines()[-1] + finished.stderr
     assert len(finished.stdout.splitlines()) == 48
+
+
+@pytest.mark.slow
+def test_a_second_run_in_one_process_may_sum_other_shapes():
+    program = """if True:
+        from cmvner.training.devices import start_devices, tf
+
+        for size in (2, 3):
+            devices = start_devices(0, cpu_replicas=2)
+            add = lambda: tf.distribute.get_replica_context().all_reduce("SUM", tf.ones(size))
+            print(devices.first(tf.function(lambda: devices.strategy.run(add))()).numpy())
+    """
+    finished = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, timeout=120
+    )
+    assert finished.stdout == "[2. 2.]\n[2. 2. 2.]\n", finished.stderr

@@ -102,6 +102,11 @@ def print_scores(scores: Mapping[str, Mapping[str, Any]]) -> None:
         print(format_table(table, text_columns=2))
 
 
+def has_csv_row(method: str) -> bool:
+    """Valid paths have none, since scripts for the original's file count on its rows."""
+    return method.removeprefix("D-") not in ("CMVV", "NCV")
+
+
 def write_rows(path: StrPath, rows: Iterable[Sequence[object]]) -> None:
     with atomic_file(path) as file:
         csv.writer(file, lineterminator="\n").writerows(rows)

@@ -10,6 +10,7 @@ from cmvner.errors import CommandError
 from cmvner.run.corpora import Corpora
 from cmvner.run.records import (
     CSV_SETTINGS,
+    has_csv_row,
     joined_name,
     prediction_path,
     print_scores,
@@ -24,9 +25,6 @@ from cmvner.taggers.card import CARD, is_edited, write_card
 from cmvner.taggers.kinds import KINDS
 from cmvner.taggers.tagger import Tagger
 from cmvner.util.console import notice, warn
-
-# Scripts that were written for the original's CSV file count on its rows.
-_NOT_IN_THE_ORIGINAL = ("CMVV", "NCV")
 
 
 class Result(NamedTuple):
@@ -115,7 +113,7 @@ class Results:
         return [
             [*start, method, of.precision, of.recall, of.f1]
             for method, of in tested.items()
-            if method.removeprefix("D-") not in _NOT_IN_THE_ORIGINAL
+            if has_csv_row(method)
         ]
 
     def _record(self) -> dict[str, Any]:

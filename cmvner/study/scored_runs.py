@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 
 from cmvner.errors import InputError
 from cmvner.run.command_line import parse_settings
-from cmvner.run.records import CSV_SETTINGS, DATA_FLAGS, joined_name, prediction_path, read_record
+from cmvner.run.records import (
+    CSV_SETTINGS,
+    DATA_FLAGS,
+    has_csv_row,
+    joined_name,
+    prediction_path,
+    read_record,
+)
 from cmvner.run.slurm import CHECKPOINTS
 from cmvner.settings import Effect, Settings, flags_with, with_precision
 from cmvner.study.csv_results import (
@@ -209,7 +216,8 @@ def _without_copies(runs: list[ScoredRun]) -> list[ScoredRun]:
     def figures(run: ScoredRun) -> frozenset[tuple[str, float]]:
         # A spreadsheet keeps fewer digits.
         scores = run.scores.get("test_data", {})
-        return frozenset((method, round(score.f1, 6)) for method, score in scores.items())
+        in_rows = filter(has_csv_row, scores)
+        return frozenset((method, round(scores[method].f1, 6)) for method in in_rows)
 
     records = [run for run in runs if run.is_record]
     beside = {(run.path.with_suffix(".csv"), figures(run)) for run in records}

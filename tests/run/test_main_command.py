@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import pytest
 from support import REFERENCE, ROOT, TEST, TINY_BERT_FLAGS, TRAIN, result_files, run_ner, tiny_run
 
+from cmvner.study.scored_runs import find_runs
 from cmvner.util.progress import Progress
 
 USE_REFERENCE = ["--use_ner_model", "--ner_model_dir", REFERENCE / "ner-model"]
@@ -70,6 +71,7 @@ def test_record_and_development_scores(cli, small_corpus, tmp_path, monkeypatch)
 
     rows = (tmp_path / "results/results-output.csv").read_text().splitlines()
     assert [row.split(",")[9] for row in rows] == methods
+    assert [run.is_record for run in find_runs(tmp_path)] == [True]  # Its CSV is no second run.
     first_row = (tmp_path / "output/output-dev-D-CMV.tsv").read_text().partition("\n")[0]
     assert 0 < float(first_row.split("\t")[3]) <= 1
 

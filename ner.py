@@ -24,6 +24,7 @@ from cmvner.taggers.bert.training_set import (
     describe_training,
     plan_epochs,
     warn_if_short,
+    warn_of_other_windows,
 )
 from cmvner.taggers.kinds import load as load  # the public `ner.load`
 from cmvner.taggers.tagger import Tagger, Text
@@ -84,6 +85,7 @@ def fine_tune(settings: Settings, words: Text, tags: Text, trainer: Trainer) -> 
         training = preprocess(settings, words, tags, bert, trainer.seed)
     if trainer.is_chief:
         warn_if_short(bert, training, settings)
+        warn_of_other_windows(bert, settings)
     if settings.dry_run:
         describe_training(bert, training, trainer)
         return None

@@ -25,7 +25,7 @@ from cmvner.study.grid.arms import arms_of, merged
 from cmvner.study.grid.design import Design
 from cmvner.study.grid.inputs import require_models_on_disk, require_same_inputs
 from cmvner.study.grid.plan import FINAL, PLAN_FILE, SEARCH, Grid, Submission, load_grid
-from cmvner.study.grid.price import Price
+from cmvner.study.grid.price import Price, warn_if_short
 from cmvner.study.grid.runs import GridRun, State, abandon, execute
 from cmvner.study.paces import PACE_FILE
 from cmvner.util.console import notice, warn
@@ -99,6 +99,8 @@ def main(arguments: Sequence[str]) -> int:
             )
     _warn_of_missing_models(grid)
     submitter = slurm.submitter_of(grid, ["--skip_failed"] if options.skip_failed else [])
+    for arm in grid.arms if is_described else ():
+        warn_if_short(arm)
     if options.dry_run:
         _describe(grid, submitter, options)
         return 0

@@ -29,6 +29,7 @@ from cmvner.corpus.tags import TagReader, standard_tag
 from cmvner.errors import InputError
 from cmvner.util.files import StrPath, require_file, sha256_of
 
+MODEL_LABELLED = "# labels = model-labelled"  # the first line of such a corpus
 _WORK_IT_OUT = ReadOptions()
 # The lines and characters that are held to work out a file's form. A labelled file has more
 # looked at, since its first entity or its first quote may come late.
@@ -109,6 +110,14 @@ def corpus_digest(path: StrPath) -> str:
     if len(digests) == 1:
         return digests[0]
     return hashlib.sha256(" ".join(digests).encode()).hexdigest()
+
+
+def is_model_labelled(path: StrPath) -> bool:
+    """Whether `vote --agreed_only` wrote the file. A pipe cannot be asked again."""
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as file:
+        return MODEL_LABELLED.encode() in file.readline(2 * len(MODEL_LABELLED))
 
 
 def corpus_of(read: Iterable[TaggedWords], reading: Reading) -> Corpus:

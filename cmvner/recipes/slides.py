@@ -53,6 +53,11 @@ SLIDE_RECIPES = {
         "--votes 2 --precision bfloat16",
         "CMV",
     ),
+    "spanish-best": SlideRecipe(
+        "--bert_model {xlmr} --packed --max_seq_length 256 --batch_size 2 --num_train_epochs 3 "
+        "--votes 4 --precision bfloat16",
+        "CMVV",
+    ),
     "basque-perceptron": SlideRecipe("--tagger perceptron", "AP", 65.00, "Local features"),
     "basque-bilstm": SlideRecipe("--tagger bilstm", "BiLSTM"),
     "basque-vectors": SlideRecipe(_BASQUE_FLAIR, "BiLSTM", 70.56, "FastText-BMC"),

@@ -101,7 +101,8 @@ def _given(arguments: Sequence[str]) -> dict[str, Any]:
             given.pop("bert_model", None)
         elif "bert_model" not in own and recipe in RECIPES:
             RECIPES[recipe].setup.require_revision(Path(given["bert_model"]))
-    if files := list(dict.fromkeys(given.get("train_data", ()))):
+    by_file = {os.path.realpath(name): name for name in given.get("train_data", ())}
+    if files := list(by_file.values()):
         given["train_data"] = files if len(files) > 1 else files[0]
     if given.get("mixed_precision") and given.setdefault("precision", "float16") != "float16":
         raise InputError("--mixed_precision means float16, and contradicts --precision; drop one")

@@ -19,7 +19,7 @@ from cmvner.corpus.documents import (
     shuffled_within_documents,
     starts_document,
 )
-from cmvner.corpus.reading import Corpus, corpus_digest
+from cmvner.corpus.reading import Corpus, corpus_digest, is_model_labelled
 from cmvner.corpus.tags import Span, spans_of, tags_of
 from cmvner.corpus.text import is_emoji
 from cmvner.recipes.published import thesis_match
@@ -59,6 +59,7 @@ class Corpora:
             for part, name in self._files
             if part not in trained_on
         }
+        self._warn_of_misleading_scores()
         for name, (words, _) in self._texts.items():
             if "documentwise" in settings.window_kinds and len(document_ranges(words)) == 1:
                 notice(
@@ -118,6 +119,14 @@ class Corpora:
                     f"{name}: has no {', '.join(lacking)}, unlike other training files, so any "
                     "such names in it are taught as O; --label_map joins or drops types"
                 )
+
+    def _warn_of_misleading_scores(self) -> None:
+        learnt = [self._texts[name] for part, name in self._files if part not in self.scored]
+        for name in dict.fromkeys(name for part, name in self._files if part in self.scored):
+            if self._texts[name] in learnt and not self._settings.use_ner_model:
+                warn(f"{name}: is trained on too, so its scores say nothing of new text")
+            elif is_model_labelled(name):
+                warn(f"{name}: is model-labelled, so its scores show only agreement with models")
 
     def _training_texts(self) -> list[TaggedText]:
         texts = [self._texts[name] for name in self._settings.train_files]

@@ -88,8 +88,9 @@ class Results:
         if is_edited(folder / CARD):
             notice(f"{folder / CARD}: is edited, so this run leaves it as it is")
             return
+        kept_epoch = self._trainer.counts.get("kept_epoch")
         try:
-            write_card(folder, tagger.labels, self._settings, self._scores)
+            write_card(folder, tagger.labels, self._settings, self._scores, kept_epoch)
         except CommandError as error:  # The results are still worth writing.
             warn(f"the model's card lacks its scores: {error}")
 

@@ -17,7 +17,7 @@ from cmvner.run.preflight import check_checkpoint_folder, check_paths, outputs_c
 from cmvner.run.records import print_scores
 from cmvner.settings import ENGINES, Settings
 from cmvner.taggers import bilstm, perceptron
-from cmvner.taggers.kinds import KINDS
+from cmvner.taggers.kinds import KINDS, trained_with
 from cmvner.taggers.tagger import Tagger
 from cmvner.training.checkpoints import Checkpoint
 from cmvner.training.trainer import Trainer
@@ -39,6 +39,14 @@ def other_tagger(settings: Settings, corpora: Corpora, trainer: Trainer) -> Tagg
     return tagger
 
 
+def _with_language_of_model(settings: Settings) -> Settings:
+    """A model that is trained further goes on splitting raw text as it did."""
+    if settings.reading.language or settings.use_ner_model or not settings.bert_model:
+        return settings
+    language = trained_with(settings.bert_model).get("language")
+    return replace(settings, reading=replace(settings.reading, language=language))
+
+
 class Session(ExitStack):
     """Within `with`, it holds the run's locks and heeds Slurm's signals."""
 
@@ -48,8 +56,9 @@ class Session(ExitStack):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.began = time.monotonic()
-        self.settings = settings = in_effect(settings)
+        settings = in_effect(settings)
         check_paths(settings, self.in_memory, self.writes_results)
+        self.settings = settings = _with_language_of_model(settings)
         self.trainer = Trainer(settings)
         self.outputs = Outputs(settings.output_dir, settings.output_file, settings.overwrite)
         self._keeps_anything = self.writes_results or settings.saves_model

@@ -27,9 +27,9 @@ def uncertainty(document: Sequence[TaggedSentence]) -> float:
 
 def all_kept(documents: int) -> str:
     return (
-        f"--least_confident keeps all of the input, whose documents number {documents:,}; to "
-        "choose among parts of raw text, give --document_per paragraph or line, and in columns "
-        f"begin each document with {DOCUMENT_MARKER}"
+        f"--least_confident keeps all of the input, whose documents number {documents:,}; give a "
+        "lower number, or make more documents: in raw text with --document_per paragraph or line, "
+        f"and in columns by beginning each with {DOCUMENT_MARKER}"
     )
 
 

@@ -10,6 +10,7 @@ from cmvner.corpus.documents import count_corpus
 from cmvner.corpus.json_predictions import read_columns_or_json
 from cmvner.corpus.prediction_alignment import align
 from cmvner.corpus.predictions import PredictionFile, read_predictions, write_predictions
+from cmvner.corpus.reading import MODEL_LABELLED
 from cmvner.errors import InputError
 from cmvner.recipes.slides import BEST_MEMBER, VOTE, VOTE_RECIPES
 from cmvner.run.outputs import FOLDERS, Outputs
@@ -39,7 +40,7 @@ def vote_on_files(
             f"systems: {len(kept.sentence_starts):,} of {of_all.sentences:,}"
         )
         result = replace(kept, name="agreed sentences")
-        print("# labels = model-labelled")
+        print(MODEL_LABELLED)
     # Training would prefer a column of gold tags to the vote's.
     write_predictions(replace(result, gold=None) if agreed_only else result, sys.stdout)
     sys.stdout.flush()

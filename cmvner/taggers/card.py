@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from cmvner.corpus.reading import is_model_labelled
 from cmvner.corpus.tokenizers import ROBERTA_TYPES
 from cmvner.scoring import Counts, Scores
 from cmvner.settings import Effect, Settings, flags_with
@@ -18,6 +19,15 @@ CARD = "README.md"
 ScoresByPart = Mapping[str, Mapping[str, Scores]]
 
 _TITLES = {"bert": "BERT", "bilstm": "a BiLSTM-CRF", "perceptron": "an averaged perceptron"}
+_HABITS = (
+    "max_seq_length",
+    "windows",
+    "predict_position",
+    "do_lower_case",
+    "crf",
+    "language",
+    "label_map",
+)
 _EXAMPLE = "Ada Berg left Oslo."
 _CALL = f"""\
 ## Use
@@ -43,7 +53,11 @@ print(tag("{2}"))
 
 
 def write_card(
-    folder: Path, labels: Sequence[str], run: Settings | None, scores: ScoresByPart
+    folder: Path,
+    labels: Sequence[str],
+    run: Settings | None,
+    scores: ScoresByPart,
+    kept_epoch: int | None = None,
 ) -> None:
     """Describe the model in `folder`. The `run` that trained it names its data and its sources."""
     config = read_json(folder / "config.json")
@@ -60,6 +74,13 @@ def write_card(
         paragraphs.append(_PIPELINE.format(strategy, config["max_seq_length"] // 4, _EXAMPLE))
     if settings := "\n".join(_setting_lines(config, run)):
         paragraphs += ["## Training", settings]
+    for path in filter(is_model_labelled, run.train_files if run else ()):
+        paragraphs.append(f"The training file {_code(Path(path).name)} is model-labelled.")
+    if kept_epoch and "dev" in scores:
+        paragraphs.append(
+            f"These are the weights of epoch {kept_epoch}. The development data chose it, so the "
+            "scores on that data lean high."
+        )
     for part, by_method in scores.items():
         title = "development" if part == "dev" else part
         paragraphs += [f"## Scores on the {title} data", _score_table(by_method)]
@@ -97,9 +118,8 @@ def _metadata(config: Mapping[str, Any], run: Settings | None) -> str:
 
 def _setting_lines(config: Mapping[str, Any], run: Settings | None) -> Iterator[str]:
     stored = {**config, **config["trained_with"]}
-    names = ["max_seq_length", "windows", "predict_position", "do_lower_case", "crf", "language"]
     settings = _sources(run) if run else {}
-    settings |= {name: stored.get(name) for name in (*names, *flags_with(Effect.SAVED))}
+    settings |= {name: stored.get(name) for name in (*_HABITS, *flags_with(Effect.SAVED))}
     for name, value in settings.items():
         values = value if isinstance(value, list | tuple) else [value]
         if value is True:

@@ -138,3 +138,12 @@ def test_the_readme_of_any_other_folder_is_not_taken_for_a_card(train):
     with pytest.raises(InputError, match=r"holds README\.md"):
         ner.load(DATA / "formats" / "perceptron-1").save("model")
     assert list(CARD.parent.iterdir()) == [CARD] and CARD.read_text() == "My project"
+
+
+def test_it_tells_of_renamed_types_and_of_model_labelled_data(cli):
+    Path("silver.tsv").write_text(f"# labels = model-labelled\n{CORPUS}")
+    flags = "--tagger", "perceptron", "--train_data", "silver.tsv", "--label_map", "LOC=place"
+    assert cli(*flags, "--ner_model_dir", "model").status == 0
+    lines = CARD.read_text().splitlines()
+    assert "- `label_map`: `LOC=place`" in lines
+    assert "The training file `silver.tsv` is model-labelled." in lines

@@ -114,3 +114,17 @@ def test_a_grid_counts_and_watches_every_file(cli):
     assert cli(*grid, *flags).status == 0
     Path("more/b.jsonl").write_text("")
     assert "b.jsonl: has changed" in cli(*grid).err
+
+
+def test_a_file_counts_once_under_any_name():
+    Path("link.tsv").symlink_to("a.tsv")
+    assert training_words(*BOTH[:4], "./a.tsv", "link.tsv") == [["Ada"] * 4]
+
+
+def test_scores_that_would_mislead_get_a_warning(cli):
+    Path("copy.tsv").write_text(Path("a.tsv").read_text())
+    Path("silver.tsv").write_text("\ufeff# labels = model-labelled\r\nAda\tB-PER\r\n", "utf-8")
+    err = cli(*BOTH[:4], "--dev_data", "silver.tsv", "--test_data", "copy.tsv", "--dry_run").err
+    assert "copy.tsv: is trained on too" in err and "silver.tsv: is model-labelled" in err
+    on_dev = "--dev_data", "silver.tsv", "--train_on_dev", "--test_data", "dev.tsv", "--dry_run"
+    assert "warning" not in cli(*BOTH[:4], *on_dev).err

@@ -825,3 +825,8 @@ def test_a_side_experiment_joins_a_finished_grid(grid):
 def test_a_search_can_score_each_epoch(grid):
     [first, *_] = settings_of(grid(*SMALL, "--dev_each_epoch", "--dry_run"))
     assert (first.dev_data, first.test_data) == ("dev.tsv", "dev.tsv")
+
+
+def test_a_grid_of_only_short_runs_says_so_before_it_starts(grid):
+    assert "its longest run updates the weights only 32 times" in grid(*SMALL, "--dry_run").err
+    assert "only" not in grid(*SMALL, "--num_train_epochs", 1, 7, "--dry_run").err

@@ -150,6 +150,20 @@ def test_the_methods_stand_side_by_side_with_the_settings_that_were_chosen(resul
     }
 
 
+def test_valid_paths_stand_beside_the_method_whose_settings_they_take(results):
+    results.record({"CMV": 90, "CMVV": 91, "F": 88}, {"CMV": 80, "CMVV": 70, "F": 80})
+    results.record({"CMV": 99, "CMVV": 99}, {"CMV": 70, "CMVV": 99}, num_train_epochs=4)
+    results.record({"NC": 85, "NCV": 86})
+    scores = scores_of(results)
+    assert points(draw_methods(scores[scores["split"] == "test"])) == {
+        "CMV": [(90, 0)],
+        "CMVV": [(91, 1)],
+        "First": [(88, 2)],
+        "Single": [(85, 3)],
+        "NCV": [(86, 4)],
+    }
+
+
 def test_a_line_joins_the_runs_that_differ_only_in_their_share(results):
     for share, f1 in ((1.0, 90), (0.1, 60), (0.5, 80)):
         results.record({"CMV": f1}, train_share=share)

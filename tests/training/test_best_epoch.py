@@ -8,6 +8,7 @@ from support import DATA, result_files, tiny_run, with_flags
 
 from cmvner.run.corpora import Corpora
 from cmvner.run.records import read_record
+from cmvner.taggers.kinds import trained_with
 from cmvner.training.history import EpochMonitor, History
 from cmvner.training.schedule import Schedule
 from cmvner.training.stack import tf
@@ -50,6 +51,7 @@ def test_the_best_epoch_is_saved_logged_and_found_again_after_a_stop(cli, tmp_pa
     record = read_record(tmp_path / "whole/results/results-output.json")
     ends = [epoch["step"] for epoch in record["history"]["dev_f1"]]
     assert (record["training"]["kept_epoch"], record["training"]["steps"]) == (2, ends[3])
+    assert "the weights of epoch 2." in (tmp_path / "whole/model/README.md").read_text()
 
     scores[:], take = F1, TrainingStep.take
     arguments = flags("broken", "--tensorboard", tmp_path / "logs")
@@ -106,7 +108,7 @@ def test_a_log_that_cannot_be_written_is_only_a_warning(capsys):
     "more", [[], ["--packed"], ["--batch_size", 64, "--accumulation_steps", 16]]
 )
 def test_a_short_run_is_told_flags_that_make_it_long_enough(cli, small_corpus, tmp_path, more):
-    flags = tiny_run(small_corpus, tmp_path, "--dry_run", *more)
+    flags = tiny_run(small_corpus, tmp_path, "--dry_run", "--test_data", None, *more)
     [advice] = re.findall(r"updates the weights only \d+ times.*, give (.*)", cli(*flags).err)
     advised = cli(*with_flags(flags, *advice.split()))
     assert advised.status == 0 and "warning" not in advised.err
@@ -114,5 +116,22 @@ def test_a_short_run_is_told_flags_that_make_it_long_enough(cli, small_corpus, t
 
 def test_a_trained_head_may_take_few_steps(cli, tmp_path):
     model = "--bert_model", DATA / "formats/bert-model-1", "--max_seq_length", 16
-    outcome = cli(*model, "--train_data", CORPUS, "--test_data", CORPUS, "--dry_run")
+    outcome = cli(*model, "--train_data", CORPUS, "--ner_model_dir", tmp_path / "m", "--dry_run")
     assert outcome.status == 0 and "warning" not in outcome.err
+
+
+def test_a_head_alone_is_advised_a_higher_rate(cli, small_corpus, tmp_path):
+    flags = tiny_run(small_corpus, tmp_path, "--dry_run", "--freeze_encoder")
+    assert "--learning_rate 0.02\n" in cli(*flags).err
+
+
+def test_further_training_keeps_the_language_and_names_the_windows(cli, small_corpus, tmp_path):
+    first = tiny_run(small_corpus, tmp_path / "1", "--documentwise", "--language", "fi")
+    assert cli(*first).status == 0
+    further = ["--bert_model", tmp_path / "1/model", "--train_data", small_corpus]
+    further += ["--ner_model_dir", tmp_path / "model", "--output_dir", tmp_path]
+    [advice] = re.findall("on other windows; to keep them, give (.*)", cli(*further).err)
+    assert advice == "--max_seq_length 32 --documentwise"
+    assert trained_with(tmp_path / "model")["language"] == "fi"
+    assert "warning" not in cli(*further, *advice.split(), "--language", "sv").err
+    assert trained_with(tmp_path / "model")["language"] == "sv"

@@ -12,13 +12,14 @@ from cmvner.run.command_line import parse_settings
 from cmvner.settings import Settings
 from cmvner.study.grid.estimate import v100_seconds
 from cmvner.study.grid.inputs import working_in
-from cmvner.study.grid.plan import Arm
+from cmvner.study.grid.plan import Arm, point_flags
 from cmvner.study.grid.runs import ENTRY, GridRun
 from cmvner.study.grid.slurm import Submitter
 from cmvner.study.grid.workload import Scale
 from cmvner.study.paces import PACE_FILE, Pace, read_paces, work_of
+from cmvner.taggers.bert.training_set import FEW_STEPS
 from cmvner.training.hardware import gpus_expected
-from cmvner.util.console import format_table
+from cmvner.util.console import format_table, warn
 
 
 class Cost(NamedTuple):
@@ -130,6 +131,22 @@ class Price:
             command += ["--output_dir", str(self.pace_file.parent)]
         elsewhere = Path(arm.working_dir) != Path.cwd()
         return f"cd {shlex.quote(arm.working_dir)} && " * elsewhere + shlex.join(command)
+
+
+def warn_if_short(arm: Arm) -> None:
+    """Each run warns too, but only in its log. A trained head may need only few steps."""
+    with working_in(arm.working_dir):
+        scale = Scale(parse_settings(arm.common_flags))
+        if scale.settings.recipe or not scale.has_windows:
+            return
+        points = arm.points or map(arm.fixed_point, arm.methods)
+        runs = (parse_settings([*arm.common_flags, *point_flags(point, None)]) for point in points)
+        steps = max(scale.workload(run).steps for run in runs)
+    if steps < FEW_STEPS and not (scale.model and scale.model.head_labels):
+        warn(
+            f"{arm.name}: its longest run updates the weights only {steps} times, which is seldom "
+            "enough to learn new labels; add a smaller --batch_size or more --num_train_epochs"
+        )
 
 
 def _alike(runs: Sequence[GridRun]) -> list[tuple[Settings, int]]:

@@ -10,22 +10,32 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from cmvner.study.report.frame import HYPERPARAMETERS
 from cmvner.study.report.names import DEV
 from cmvner.study.report.plots import PLAIN_TEXT, setting_label, write_figures
-from cmvner.study.report.tables import reported_settings
+from cmvner.study.report.tables import SCORED, reported_settings
 
 
 def plotted_scores(frame: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
     """The tables' rows. Their `model` and `series` also say whatever else tells them apart."""
     keys = ["model", "split"]
     more = frame.drop_duplicates(keys)[[*keys, "series", "share", "data", "file"]]
-    rows = reported_settings(summary).merge(more, "left", keys)
+    rows = _with_valid_paths(reported_settings(summary), summary).merge(more, "left", keys)
     suffix = rows["train_dev"].map({True: ", train+dev", False: ""}).astype(str)
     # Where development data chose none of the settings tested, the tables list them all.
     listed = rows.duplicated([*keys, "method", "train_dev"], keep=False)
     for index, row in rows[listed].iterrows():
         suffix[index] += f", {setting_label(row)}"
     return rows.assign(model=rows["model"] + suffix, series=rows["series"] + suffix)
+
+
+def _with_valid_paths(rows: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
+    """`predict`'s default is not in the thesis's tables. It takes the settings of CMV or Single."""
+    setting = [*SCORED, "train_dev", *HYPERPARAMETERS]
+    valid = rows[[*setting, "variant"]].assign(method=rows["key"] + "V", place=rows.index)
+    valid = valid.merge(summary, on=[*setting, "method"]).set_index("place")
+    valid["method"] = valid["method"].str.removeprefix("D-") + valid["variant"]
+    return pd.concat([rows, valid]).sort_index(kind="stable") if len(valid) else rows
 
 
 def write_score_plots(scores: pd.DataFrame, folder: Path) -> list[Path]:

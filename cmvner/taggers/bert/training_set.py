@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from cmvner.settings import Settings
-from cmvner.taggers.bert.sources import ModelSource
+from cmvner.taggers.bert.sources import DEFAULT_LENGTH, ModelSource
 from cmvner.training.schedule import Examples, Schedule
 from cmvner.training.trainer import Trainer
 from cmvner.util.console import warn
@@ -18,6 +18,7 @@ WINDOWS_SHOWN, PIECES_SHOWN = 3, 48
 FEW_STEPS, ADVISED_STEPS, ADVISED_BATCH = 100, 300, 8
 # The default rate suits BERT Base. Encoders up to these widths need more in so short a run.
 ADVISED_RATES = {256: 1e-3, 512: 2e-4}
+ADVISED_RATE_OF_HEAD = 2e-2  # for --freeze_encoder
 
 
 class TrainingSet(NamedTuple):
@@ -44,20 +45,33 @@ def describe_training(bert: ModelSource, training: TrainingSet, trainer: Trainer
 def warn_if_short(bert: ModelSource, training: TrainingSet, settings: Settings) -> None:
     """The original's defaults are for 10,000 sentences. A trained head may need only few steps."""
     schedule = training.schedule
-    if schedule.steps >= FEW_STEPS or len(bert.kept_labels(training.task)) == len(
-        training.task.labels
-    ):
+    has_new_labels = len(bert.kept_labels(training.task)) < len(training.task.labels)
+    if schedule.steps >= FEW_STEPS or not has_new_labels:
         return
     batch_size = min(schedule.batch_size, max(ADVISED_BATCH, settings.accumulation_steps))
     epochs = math.ceil(ADVISED_STEPS / math.ceil(len(schedule.epochs[0]) / batch_size))
     flags = f"--batch_size {batch_size} --num_train_epochs {epochs}"
     rates = [rate for width, rate in ADVISED_RATES.items() if bert.config.hidden_size <= width]
+    if settings.freeze_encoder:
+        rates = [ADVISED_RATE_OF_HEAD]
     if rates and rates[0] > schedule.learning_rate:
         flags += f" --learning_rate {rates[0]}"
     warn(
         f"this run updates the weights only {schedule.steps} times, which is seldom enough to "
         f"learn new labels; for about {ADVISED_STEPS} updates, give {flags}"
     )
+
+
+def warn_of_other_windows(bert: ModelSource, settings: Settings) -> None:
+    """A flag that is left out has the original's default, and not the trained model's value."""
+    flags = []
+    if settings.max_seq_length == DEFAULT_LENGTH != (bert.max_seq_length or DEFAULT_LENGTH):
+        flags.append(f"--max_seq_length {bert.max_seq_length}")
+    if settings.window_kinds[0] == "context":
+        flags += ["--nocontext"] * bert.nocontext
+        flags += ["--documentwise"] * (bert.trained_with.get("windows") == "documentwise")
+    if flags:
+        warn(f"{bert.name}: was trained on other windows; to keep them, give {' '.join(flags)}")
 
 
 def plan_epochs(data: Sentences, settings: Settings, seed: int) -> tuple[Sentences, list[range]]:

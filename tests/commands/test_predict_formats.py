@@ -212,7 +212,7 @@ def test_only_so_many_documents_are_held(run, monkeypatch):
 @pytest.mark.parametrize("name", ["a.txt", "-"])
 def test_a_choice_among_too_few_documents_says_how_to_get_more(run, name):
     outcome = run({name: "Ada left.\nOslo is cold.\n"}, "doccano", "--least_confident", "5")
-    assert (len(records(outcome)), outcome.err.count("give --document_per")) == (1, 1)
+    assert (len(records(outcome)), outcome.err.count("with --document_per")) == (1, 1)
 
 
 def test_words_confidences_are_refused_where_they_have_no_place(run):

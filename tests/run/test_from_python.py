@@ -84,7 +84,7 @@ def test_a_network_twice_and_from_a_thread(tmp_path):
 
 def test_a_stopped_run_gives_the_signals_back():
     before = signal.getsignal(signal.SIGUSR1)
-    flags = {"train_data": (WORDS, TAGS), "bert_model": "any", "checkpoint_dir": "saves"}
+    flags = {"train_data": (WORDS, TAGS), "tagger": "bilstm", "checkpoint_dir": "saves"}
     with pytest.raises(Interrupted), PythonSession(flags):
         os.kill(os.getpid(), signal.SIGUSR1)
     assert signal.getsignal(signal.SIGUSR1) == before

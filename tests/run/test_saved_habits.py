@@ -59,7 +59,7 @@ def test_a_saved_model_is_tested_on_its_own_windows(tmp_path, saved, flags, kind
 
 
 @pytest.mark.parametrize(
-    ("flags", "method"), [(["--documentwise"], "D-CMV"), (["--predict_position", 9], "CMV")]
+    ("flags", "method"), [(["--documentwise"], "D-CMVV"), (["--predict_position", 9], "CMVV")]
 )
 @pytest.mark.slow
 def test_testing_and_tagging_repeat_the_training_runs_answers(cli, tmp_path, flags, method):

@@ -73,7 +73,7 @@ def edit_record(folder, name, **changes):
 @pytest.mark.parametrize("name", SLIDE_RECIPES)
 def test_a_recipe_is_a_whole_run_that_yields_its_method(name):
     settings = parse_settings(["--recipe", name, "--data_dir", "my {data}"])
-    assert SLIDE_RECIPES[name].method in kind_of(settings).methods
+    assert SLIDE_RECIPES[name].method in (*kind_of(settings).methods, settings.default_method)
     assert settings.output_file == name
     files = [
         *dict(settings.data_files).values(),

@@ -40,16 +40,19 @@ def test_train_save_load_predict(kind, cli, tmp_path, request):
 
     tagger, words = ner.load(tmp_path / "model", 0, no_repeat=False), common.read_conll(TEST)[0]
     files = {"perceptron": {"AP": "AP"}, "bilstm": {"BiLSTM": "BiLSTM"}}.get(
-        kind, {"CMV": "D-CMV", "First": "D-F"}
+        kind, {"CMV": "D-CMV", "First": "D-F", "CMVV": "D-CMVV"}
     )
     for method, name in files.items():
+        tagger.raw_labels = method == "First"  # The thesis's file has no valid paths.
         predictions = [word for sentence in tagger.tag_document(words, method) for word in sentence]
         rows = (tmp_path / f"output/output-{name}.tsv").read_text(encoding="utf-8").split("\n")
         written = [row.split("\t")[2] for row in rows if row]
         differing = sum(word.tag != tag for word, tag in zip(predictions, written, strict=True))
         # That run predicted in float16, and a loaded model does so in float32.
         assert differing <= (0.01 * len(written) if kind == "float16" else 0)
-        assert all(0 <= word.confidence <= 1.000001 and word.vote_share > 0 for word in predictions)
+        assert all(0 <= word.confidence <= 1.000001 for word in predictions)
+        # A valid path may need a tag that no window chose.
+        assert method == "CMVV" or all(word.vote_share > 0 for word in predictions)
 
     text = "The city of Jordan lies on a river near Lagos."
     entities = tagger.tag(text)
@@ -59,6 +62,7 @@ def test_train_save_load_predict(kind, cli, tmp_path, request):
             misuse()
     if kind == "crf":
         assert dict(tagger.classifier.arrays())["crf.transitions"].any()
+        tagger.raw_labels = True  # Valid paths need the probabilities.
         for method in tagger.methods:
             full, plain = (
                 [word for row in each.tag_document(words[:20], method) for word in row]

@@ -110,8 +110,9 @@ def test_a_trained_model_predicts_the_same_once_saved(name, cli, small_corpus, t
     for run, own in runs.items():
         status, _, err = cli(*flags, *own, "--output_dir", tmp_path / run)
         assert status == 0, err
-    [trained], [reloaded] = ((tmp_path / run).glob("output/*.tsv") for run in runs)
-    assert trained.read_text() == reloaded.read_text()
+    for method in ("NC", "NCV"):
+        trained, reloaded = (tmp_path / run / f"output/output-{method}.tsv" for run in runs)
+        assert trained.read_text() == reloaded.read_text()
 
 
 def test_what_distilbert_learns_in_its_stand_in_row_is_saved(tmp_path):

@@ -55,7 +55,7 @@ SLIDE_RECIPES = {
     ),
     "spanish-best": SlideRecipe(
         "--bert_model {xlmr} --packed --max_seq_length 256 --batch_size 2 --num_train_epochs 3 "
-        "--votes 4 --precision bfloat16",
+        "--learning_rate 2e-5 --votes 4 --precision bfloat16",
         "CMVV",
     ),
     "basque-perceptron": SlideRecipe("--tagger perceptron", "AP", 65.00, "Local features"),

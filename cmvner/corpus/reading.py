@@ -106,7 +106,11 @@ def require_corpus_files(path: StrPath, flag: str, or_pipe: bool = False) -> Non
 
 def corpus_digest(path: StrPath) -> str:
     """A file's SHA-256. For BRAT, that of its files' digests in order, wherever they lie."""
-    digests = list(map(sha256_of, corpus_files(path)))
+    return joined_digest(list(map(sha256_of, corpus_files(path))))
+
+
+def joined_digest(digests: list[str]) -> str:
+    """One file keeps its own digest, and several get the digest of theirs."""
     if len(digests) == 1:
         return digests[0]
     return hashlib.sha256(" ".join(digests).encode()).hexdigest()

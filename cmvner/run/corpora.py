@@ -19,7 +19,7 @@ from cmvner.corpus.documents import (
     shuffled_within_documents,
     starts_document,
 )
-from cmvner.corpus.reading import Corpus, corpus_digest, is_model_labelled
+from cmvner.corpus.reading import Corpus, corpus_digest, is_model_labelled, joined_digest
 from cmvner.corpus.tags import Span, spans_of, tags_of
 from cmvner.corpus.text import is_emoji
 from cmvner.recipes.published import thesis_match
@@ -139,11 +139,7 @@ class Corpora:
         return [([*texts[0][0], *words], [*texts[0][1], *tags])]
 
     def _digest(self, part: str) -> str:
-        """Several files get the digest of their digests."""
-        digests = [self._file_digest(name) for own, name in self._files if own == part]
-        if len(digests) == 1:
-            return digests[0]
-        return hashlib.sha256(" ".join(digests).encode()).hexdigest()
+        return joined_digest([self._file_digest(name) for own, name in self._files if own == part])
 
     def _file_digest(self, name: str) -> str:
         """A pipe, or sentences in memory, get the digest of what `convert` would print."""

@@ -6,11 +6,12 @@ from contextlib import nullcontext
 from typing import Any
 
 from cmvner.training.hardware import gpus_expected
+from cmvner.util import collector_paused
 from cmvner.util.console import silenced_stderr
 
 # TensorFlow starts by complaining of what it lacks for a GPU, which is news only beside one.
 _quiet = not gpus_expected() and os.environ["TF_CPP_MIN_LOG_LEVEL"] != "0"
-with silenced_stderr() if _quiet else nullcontext():
+with collector_paused(), silenced_stderr() if _quiet else nullcontext():
     import keras
     import tensorflow as tf
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """While a corpus's many lists are built, Python would search them for cycles over and over."""
+    """Python would search a growing corpus or library for cycles over and over."""
     was_running = gc.isenabled()
     gc.disable()
     try:

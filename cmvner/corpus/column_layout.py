@@ -97,6 +97,7 @@ def detect_layout(
     # Entities may have links, or types of several words, so the rows tagged O show the width.
     width = usual_width(cells for cells in table if trimmed(cells)[-1] == "O")
     width = width or 4 * any(cells[1:3] == _LABEL_STUDIO for cells in table)
+    width = width or 2 * (splitter.separator == " " and len(set(map(len, table))) > 1)
     cut = [_shortened(cells, width, splitter) for cells in table]
     fits = 2 * sum(len(trimmed(cells)) == width for cells in cut) > len(cut)
     has_long_entities = fits and (splitter.separator == " " or (cut != table and not header))

@@ -97,6 +97,13 @@ def may_predict(gold: Column, predicted: Column) -> bool:
     return 5 * len(_entities(gold) & _entities(predicted)) >= len(_entities(gold))
 
 
+def are_nested(outer: Column, inner: Column) -> bool:
+    """Whether the second column's entities nearly all lie inside the first's, and differ."""
+    spans = _entities(inner)
+    outside = sum("O" in outer[start:stop] for _, start, stop in spans)
+    return 10 * outside < len(spans) and 2 * len(spans & _entities(outer)) < len(spans)
+
+
 def assign_roles(
     table: Table, options: ReadOptions, has_blank_lines: bool, *, labelled: bool
 ) -> ColumnRoles:

@@ -128,7 +128,7 @@ class RowReader:
         rows: list[T] = []
         numbers: list[int] = []
         name, first = self._reading.name, self._reading.first_number
-        for number, line in enumerate(lines, first):
+        for number, line in self._layout.splitter.numbered(lines, first):
             if not rows or (row := seen.get(line)) is None:
                 if number - first in self._layout.titles:
                     continue

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cmvner.corpus import field_names
 from cmvner.corpus.column_layout import SAMPLE_LINES
-from cmvner.corpus.column_roles import content_of, may_predict
+from cmvner.corpus.column_roles import are_nested, content_of, may_predict
 from cmvner.corpus.cuts import CutWords
 from cmvner.corpus.documents import DOCUMENT_MARKER
 from cmvner.corpus.json_values import is_json
@@ -64,7 +64,11 @@ def _has_gold_and_predictions(path: StrPath, other: PredictionFile, encoding: st
         return True
     if gold is None or not content_of(layout.columns[predicted]):
         return False
-    return bool(other.gold) or may_predict(layout.columns[gold], layout.columns[predicted])
+    if may_predict(layout.columns[gold], layout.columns[predicted]):
+        return True
+    # Beside a system's file with gold tags, this may be a poor system's. Nested entities are rare.
+    whole = read_predictions(path, encoding=encoding) if other.gold else None
+    return bool(whole and whole.gold and not are_nested(whole.gold, whole.predicted))
 
 
 def _converted(
@@ -80,4 +84,11 @@ def _converted(
     file = replace(file, encoding=corpus.description.removeprefix(f"{path}: "), notes=[])
     # An export's words depend on its entities, and a model's on its affixes.
     is_export = any(isinstance(words, CutWords) for words in corpus.words)
-    return split_alike(file, other) if is_export else (file, other)
+    if is_export:
+        file, other = split_alike(file, other)
+        if len(other.words) > len(file.words):
+            raise InputError(
+                f"{other.name}: has more words than {path}; predict also tags an export's skipped "
+                "and repeated tasks, so if it has any, score the model with --use_ner_model"
+            )
+    return file, other

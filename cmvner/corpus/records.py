@@ -14,11 +14,12 @@ from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.sentences import Origin, Reading, Sentence, sentences_of_words
 from cmvner.corpus.table import CellSplitter, Row, Table, cell_at, trimmed
 from cmvner.corpus.text import require_words, words_of
-from cmvner.corpus.word_lists import is_string_list, list_keys, read_word_lists
+from cmvner.corpus.word_lists import list_keys, read_word_lists
 from cmvner.errors import InputError
 
 # A space, or the punctuation of Chinese and Japanese, which have no spaces.
 _SEVERAL_WORDS = re.compile(r"\S[\s、，]+\S|\w[。！？]")
+_EXAMPLE = '{"id": "a17", "text": "Ada sang."}'
 
 
 class TextRecord(NamedTuple):
@@ -89,6 +90,9 @@ class TableRecords(Table):
     @property
     def has_word_column(self) -> bool:
         """Then "sentence" heads the sentences' numbers. But "words" may head a count."""
+        is_repeated = 2 * len(set(self._texts)) <= len(self._texts)
+        if not (is_repeated or self._text in self.named(field_names.SENTENCE)):
+            return False
         places = set(self.named(field_names.WORD)) - {self._text}
         return any(cell_at(cells, place).isalpha() for place in places for cells in self.body)
 
@@ -107,8 +111,9 @@ class TableRecords(Table):
         lenient = self.splitter.separator == "\t" and not options.quoting
         rows = self.splitter.rows(lines, name, reading.first_number, lenient)
         for row in islice(rows, self._start, None):
+            is_empty_text = self.width == 1 and row.lines[0].strip() == '""'
             # Files that were joined have their header at each join.
-            if not trimmed(row.cells) or _names(row.cells) == self.header:
+            if not is_empty_text and (not trimmed(row.cells) or _names(row.cells) == self.header):
                 continue
             cells, place = row.cells, f"{name}:{row.number}"
             if self.width == 1 < len(cells):  # Nobody need quote a lone text for its commas.
@@ -168,8 +173,11 @@ class TableRecords(Table):
             separator += r'(?! |(?:\d{3},)*\d{3}[ ."])'  # Not as in "Hi, Ada" or "1,200 euros".
         rows = [trimmed(re.split(separator, line.strip("\r\n"))) for line in lines if line.strip()]
         has_digit = [bool(re.search(r"\d", cell_at(cells, self._id))) for cells in rows]
+        needed = self._filled_width
+        if has_digit[0]:  # A row with a number for its id may lack the cells after the text.
+            needed = min(needed, max(self._text, self._id or 0) + 1)
         fitting = sum(
-            len(cells) >= self._filled_width > 1 and kind == has_digit[0]
+            len(cells) >= needed > 1 and kind == has_digit[0]
             for cells, kind in zip(rows, has_digit, strict=True)
         )
         # Without numbers for ids, two lines of a text may look like rows by chance.
@@ -218,12 +226,14 @@ class JsonRecords:
         self._records = chain([first] if first else [], records)
         fields = _fields(first) if first else {}
         lists = list_keys(first.value) if first else []
-        self.word_key = next(iter(field_names.among(lists, field_names.WORD)), None)
         if text_key and text_key not in fields:
             text_key = text_key.removeprefix("data.")
         self._text_key = text_key or text_among(_text_keys(fields)) or "text"
         self._id_key, self._needs_id = id_key or id_among(fields), bool(id_key)
-        self.doubt = ""
+        word_key = next(iter(field_names.among(lists, field_names.WORD)), None)
+        # A list of "words" beside a text may be only its keywords.
+        text = fields.get(self._text_key)
+        self.has_words = word_key is not None and _covers(fields[word_key], text)
 
     def note(self) -> str:
         return f"JSON, {_fields_note(shown(self._text_key), self._id_key and shown(self._id_key))}"
@@ -245,7 +255,6 @@ class JsonRecords:
                 origin = Origin(id=found, is_record=is_record, is_sentence=found is not None)
                 others = self._other_fields(record, list_keys(record.value))
                 origin = origin._replace(other_fields=others)
-                self.doubt = self.doubt or self._doubt_of(record)
                 yield record
 
         reading.findings.append("JSON Lines")
@@ -263,27 +272,15 @@ class JsonRecords:
             taken.add("data")
         return {key: value for key, value in fields.items() if key not in taken}
 
-    def _doubt_of(self, record: Record) -> str:
-        """A list of "words" beside a text may be its keywords."""
-        text, words = record.value.get(self._text_key), record.value.get(self.word_key)
-        if not (isinstance(text, str) and len(text.split()) > 1 and is_string_list(words)):
-            return ""
-        if _letters(text) == _letters("".join(words)):
-            return ""
-        return (
-            f'warning: "{self.word_key}" is tagged, but at {record.place} it does not spell the '
-            f"text; to tag that, give --text_column {shown(self._text_key)}"
-        )
-
     def _text_of(self, record: Record) -> str:
         fields, key = _fields(record), self._text_key
         if key in fields and _is_text(fields[key]):
             return fields[key] or ""
         problem = f"{shown(key)} is not a string" if key in fields else _lacks(fields, key)
-        cures = ["mend it"]
+        cures = [f'write records like {_EXAMPLE}, as pandas does with orient="records"']
         for flag, keys in ("text", _text_keys(fields)), ("word", list_keys(record.value)):
             if choices := " or ".join([shown(key) for key in keys if fields[key]][:5]):
-                cures.append(f"give --{flag}_column {choices}")
+                cures.append(f"give --{flag}_column {choices} if that has the {flag}s")
         raise InputError(f"{record.place}: {problem}; {', or '.join(cures)}")
 
     def _id_of(self, record: Record) -> object:
@@ -301,8 +298,7 @@ class JsonRecords:
 
 def _fields(record: Record) -> Fields:
     if not isinstance(record.value, dict):
-        example = '{"id": "a17", "text": "Ada sang."}'
-        raise InputError(f"{record.place}: not a JSON object; write records like {example}")
+        raise InputError(f"{record.place}: not a JSON object; write records like {_EXAMPLE}")
     data = record.value.get("data")  # Label Studio has a task's own fields there.
     return data | record.value if isinstance(data, dict) else record.value
 
@@ -315,8 +311,10 @@ def _text_keys(fields: Fields) -> list[str]:
     return [key for key, value in fields.items() if _is_text(value)]
 
 
-def _letters(text: str) -> str:
-    return re.sub(r"\W", "", text).casefold()
+def _covers(words: list[str], text: object) -> bool:
+    """Whether the words have nearly as many letters as the text, if there is one."""
+    ours, theirs = (len(re.findall(r"\w", each)) for each in ("".join(words), str(text)))
+    return not isinstance(text, str) or ours >= 0.9 * theirs
 
 
 def _lacks(fields: Fields, key: str) -> str:

@@ -81,6 +81,16 @@ class CellSplitter:
             yield Row(number, cells, taken)
             number += len(taken)
 
+    def numbered(self, lines: Iterable[str], first_number: int) -> Iterator[tuple[int, str]]:
+        """For a word in each row. A word that is only line breaks, as spaCy has, becomes empty."""
+        numbered = enumerate(lines, first_number)
+        opening = re.compile(rf'(?!#)(.*{re.escape(self.separator or "")})?"\s*')
+        for number, line in numbered:
+            if self.quoted and line.count('"') % 2 and opening.fullmatch(line):
+                rest = next((later for _, later in numbered if later.strip()), "").lstrip()
+                line = line.rstrip() + rest if rest.startswith('"') else line
+            yield number, line
+
     def _bare(self, line: str) -> list[str]:
         if self.separator == " ":
             return _BLANKS.split(line.strip(" \t"))

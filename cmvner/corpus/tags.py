@@ -231,6 +231,8 @@ class TagReader:
 def _why_not_a_tag(text: str, cure: str) -> str:
     if not text:
         return "the word has no tag; give it one, such as O"
+    if text.startswith(("['", '["', "[[", "[(", "[{")):
+        return f"{shown(text)} is a list, not a tag; export JSON Lines, which keeps lists as lists"
     numbers = "for numeric tags, give their labels in order, as in --label_list O,B-PER,I-PER"
     if text == "0":
         return f'"0" is not a tag; did you mean the letter O? Or, {numbers}'

@@ -129,6 +129,9 @@ def test_a_quote_does_not_swallow_records(run):
     assert [line["id"] for line in lines(run(files, "--quoting=csv"))] == ["1"]
     with pytest.raises(InputError, match=r"a\.csv:2: .* --quoting none"):
         run({"a.csv": files["a.tsv"].replace("\t", ",")})
+    short_row = 'id\ttext\tuser\n1\tHi all\ta\n2\t"Bob went\tb\n3\tAda left\n4\tHe said"\td\n'
+    with pytest.raises(InputError, match=r"a\.tsv:3: .* --quoting none"):
+        run({"a.tsv": short_row})
 
 
 def test_numbered_names_are_records(run):
@@ -138,11 +141,23 @@ def test_numbered_names_are_records(run):
     assert lines(run(files, "--input_format=columns"))[0]["tokens"] == ["Oslo", "Jordan"]
 
 
-def test_words_that_are_not_those_of_the_text_get_a_warning(run):
+def test_keywords_do_not_displace_the_text(run):
     files = {"a.jsonl": jsonl({"text": B, "words": ["travel", "news"]})}
-    assert 'give --text_column "text"' in run(files).err
-    assert lines(run(files, "--text_column=text"))[0]["text"] == B
-    assert "warning" not in run({"a.jsonl": jsonl({"text": B, "words": B.split()})}).err
+    assert lines(run(files))[0]["text"] == B
+    assert lines(run(files, "--word_column=words"))[0]["tokens"] == ["travel", "news"]
+    split = {"a.jsonl": jsonl({"text": B, "words": B.split()})}
+    assert lines(run(split))[0]["tokens"] == B.split()
+    table = {"a.csv": "id,text,word\n1,Ada left.,left\n2,Jordan came.,came\n"}
+    assert [line["text"] for line in lines(run(table))] == ["Ada left.", "Jordan came."]
+
+
+def test_a_lone_columns_empty_text_is_a_record(run):
+    outcome = run({"a.csv": f'text\n{B}\n""\n\n{B}\n'})
+    assert [(line["document"], line["text"]) for line in lines(outcome)] == [
+        (0, B),
+        (1, ""),
+        (2, B),
+    ]
 
 
 def test_the_flag_for_paths_may_be_repeated(run):
@@ -240,8 +255,8 @@ def test_columns_name_each_document_and_read_back(run):
         ({"a.jsonl": jsonl({"text": A})}, ["--id_column=k"], 'a.jsonl:1: the record has no "k"'),
         ({"a.csv": f"nr,x,kind\n1,{B},comment\n2,{B},post\n"}, [], 'texts among "nr"'),
         ({"a.csv": f"id,x\n1,{B}\n", "b.txt": B}, [], 'head it "text", .* this one by itself'),
-        ({"a.json": TASKS}, ["--text_column=data"], 'give --text_column "text" or "id"$'),
-        ({"a.jsonl": jsonl({"doc": {"text": A}})}, [], 'only "doc"; mend it$'),
+        ({"a.json": TASKS}, ["--text_column=data"], 'give --text_column "text" or "id" if'),
+        ({"a.jsonl": jsonl({"doc": {"text": A}})}, [], 'only "doc"; write .* orient="records"$'),
         ({"a.parquet": b"PAR1\x15"}, [], "is Parquet, .* save it as JSON Lines"),
         ({"a.txt": A}, ["b.txt"], "b.txt: No such file"),
         ({"a.txt": A}, [""], "No such file"),

@@ -103,7 +103,9 @@ def test_an_unfinished_export_needs_a_decision(read, tmp_path, pattern):
     assert f"texts without entities left out: {pattern.count('.')}" in read.notes
 
 
-@pytest.mark.parametrize("pattern", ["x..", "x...x", "x...x.x......", "xx.x.xx.x..x........"])
+@pytest.mark.parametrize(
+    "pattern", ["x..", "x...x", "x...x.x......", "xx.x.xx.x..x........", "." * 30 + "x" * 70]
+)
 def test_scattered_texts_without_entities_are_ordinary(read, pattern):
     assert read(unfinished(pattern)).count(START) == len(pattern)
 
@@ -120,12 +122,19 @@ def test_spacys_negative_examples_are_written_on_purpose(read):
     assert read(pairs, unlabelled="drop") == ONLY_LOC
 
 
-def test_an_unfinished_brat_folder_trains_with_the_keyword(tmp_path):
+@pytest.mark.parametrize("pattern", ["xxx" + "." * 21 + "x", "." * 21 + "xx.xxxx"])
+def test_a_long_run_of_unlabelled_texts_need_not_be_the_last(read, pattern):
+    with pytest.raises(InputError, match=f"file:{pattern.find('.') + 1}: 21 texts in a row"):
+        read(unfinished(pattern))
+
+
+@pytest.mark.parametrize(("names", "first"), [("abcd", "b"), (["2", "10", "11", "12"], "10")])
+def test_an_unfinished_brat_folder_trains_with_the_keyword(tmp_path, names, first):
     (folder := tmp_path / "brat").mkdir()
-    for name in "abcd":
+    for name in names:
         (folder / f"{name}.txt").write_text(TEXT)
-        (folder / f"{name}.ann").write_text("T1\tLOC 9 13\tOslo\n" * (name == "a"))
-    with pytest.raises(InputError, match=r"b\.txt: the last 3 texts"):
+        (folder / f"{name}.ann").write_text("T1\tLOC 9 13\tOslo\n" * (name == names[0]))
+    with pytest.raises(InputError, match=rf"{first}\.txt: 3 texts in a row"):
         read_corpus(folder)
     assert ner.train(
         tagger="perceptron", train_data=folder, unlabelled="drop", ner_model_dir=tmp_path / "m"
@@ -148,6 +157,11 @@ def test_prodigys_passes_add_up_and_the_later_wins_a_tie(read):
 @pytest.mark.parametrize("earlier", [[0, 13, "ORG"], [4, 11, "ORG"], [9, 14, "LOC"]])
 def test_prodigys_later_pass_corrects_a_boundary(read, earlier):
     assert read(lines(prodigy(earlier), prodigy(LOC))) == ONLY_LOC
+
+
+def test_prodigys_clock_says_which_pass_is_later(read):
+    passes = prodigy(LOC, _timestamp=1700000002), prodigy(ORG, _timestamp=1700000001)
+    assert read(lines(*passes)) == read(lines(*passes[::-1])) == ONLY_LOC
 
 
 def test_prodigys_review_replaces_the_passes(read):
@@ -204,6 +218,17 @@ def test_a_span_lies_only_on_its_own_field(read):
         with pytest.raises(InputError, match='give --tag_column "a_ner" or "b_ner"'):
             read(lines(unnamed))
         assert read(lines(unnamed), tag_column="a_ner", word_column="title") == title
+
+
+def test_the_tag_named_text_may_show_another_field(read):
+    export = lines(task(result(regions(PER, LOC)), text="Ada ha lasciato Oslo.", english=TEXT))
+    assert read(export, word_column="english") == BOTH
+
+
+def test_label_studios_paragraphs_are_refused_by_name(read):
+    region = {"start": "0", "startOffset": 0, "text": "Ada", "paragraphlabels": ["PER"]}
+    with pytest.raises(InputError, match="in a list of paragraphs cannot be placed; write"):
+        read(lines(task(result([region], "talk"), talk=[{"text": TEXT}])))
 
 
 def test_html_is_read_as_its_text(read):

@@ -160,3 +160,8 @@ def test_the_unit_that_a_refusal_names_cures_it(read, counted, form, unit):
 def test_an_edge_inside_a_grapheme_is_always_refused(read, text):
     with pytest.raises(InputError, match="cut a letter or an emoji in two"):
         read(export(text), shifted="keep", offset_unit="characters")
+
+
+def test_no_unit_is_offered_that_would_only_move_the_cut(read):
+    with pytest.raises(InputError, match="cut a letter or an emoji in two; correct the offsets"):
+        read(export("আমি [বাংলাদেশ]ের মানুষ।"))

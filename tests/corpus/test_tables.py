@@ -7,6 +7,7 @@ import unicodedata
 
 import pytest
 
+from cmvner.corpus.gold import read_pair
 from cmvner.corpus.inputs import InputOptions, Inputs
 from cmvner.corpus.predictions import Dialect, parse_predictions
 from cmvner.corpus.read_options import ReadOptions
@@ -182,6 +183,25 @@ def test_blank_words_outside_entities_are_left_out_and_counted(read, row):
     assert "blank words left out: 2" in read.notes
 
 
+@pytest.mark.parametrize("word", ["\n", "\n\n", " \r\n "])
+@pytest.mark.parametrize(("header", "row"), [("word,tag", "{},{}"), ("sent;word;tag", "1;{};{}")])
+def test_a_line_break_as_a_quoted_word_is_blank_too(read, header, row, word):
+    rows = [("Ada", "B-PER"), (f'"{word}"', "O"), ("sang", "O"), ("to", "O"), ("us", "O")]
+    content = "\n".join([header, *(row.format(*each) for each in rows)])
+    assert read(content) == "Ada/B-PER sang/O to/O us/O"
+    with pytest.raises(InputError, match=f"file:{7 + word.count(chr(10))}: "):
+        read(f"{content}\n{row.format('all', '0')}")
+
+
+def test_types_may_hold_spaces_where_no_word_is_outside(read):
+    assert read("Ada B-First Name\nOslo B-City\n") == "Ada/B-First Name Oslo/B-City"
+
+
+def test_lists_in_a_tables_cells_are_refused_by_name(read):
+    with pytest.raises(InputError, match=r"is a list, not a tag; export JSON Lines"):
+        read("tokens,ner_tags\n['Oslo'],['B-LOC']\n")
+
+
 def test_a_sentences_text_may_stand_above_its_numbered_words(read):
     sentence = (
         "; Ada가 왔다\n$<Ada:PS>가 왔다\n1\tAda\tNNP\tB_PS\n1\t가\tJKS\tO\n2\t왔다\tVV\tO\n\n"
@@ -220,6 +240,15 @@ def test_webannos_header_names_the_column(read):
         read(content)
     assert read(content, tag_column="Name|kind") == "a/B-X"
     assert read(content, tag_column="Drug") == "a/B-Drug"
+
+
+def test_webannos_empty_layer_does_not_hide_the_projects_own(read):
+    layers = ["dkpro.NamedEntity|value", "webanno.custom.Drug|kind"]
+    with pytest.raises(InputError, match=r"NamedEntity is empty; give --tag_column 'Drug\|kind'"):
+        read(webanno("1-1 0-1 a _ Y", layers=layers))
+    assert read(webanno("1-1 0-1 a _ Y", layers=layers), tag_column="Drug|kind") == "a/B-Y"
+    assert read(webanno("1-1 0-1 a X Y", layers=layers)) == "a/B-X"
+    assert "layers left out (--tag_column 'Drug|kind' reads one): 1" in read.notes
 
 
 @pytest.mark.parametrize(("row", "cause"), [("1-1 0-1 a *", "has no value"), ("1-1 a X", "lacks")])
@@ -279,3 +308,21 @@ def test_separate_accents_are_the_same_words(cli, files):
     assert cli("vote", together, apart).out == composed
     outcome = cli("errors", together, "--against", apart, "--train_data", apart, "--json")
     assert '"seen": {"gold": 1' in json.dumps(json.loads(outcome.out))
+
+
+def test_nested_entities_are_no_predictions_beside_a_file_with_gold_tags(files):
+    scored = "Irma B-X B-X\nVoss I-X I-X\nOslo B-Y O\nwon O O\n"
+    nested, _ = read_pair(*files(GOLD_FILES["nested"] + "4\twon\tO\tO\n", scored), ReadOptions())
+    assert nested.predicted == ["B-X", "I-X", "B-Y", "O"]
+    late = "Irma B-X O\n" + "so O O\n" * 1000
+    nested, _ = read_pair(*files(late + "Oslo B-X B-Y", late + "Oslo B-X O"), ReadOptions())
+    assert nested.predicted[-1] == "B-X"
+    for tags in ("O O O O", "B-Y O O B-Y"):  # A poor system is still a system.
+        poor = "Irma B-X {}\nVoss I-X {}\nOslo B-Y {}\nwon O {}\n".format(*tags.split())
+        assert read_pair(*files(poor, scored), ReadOptions())[0].predicted == tags.split()
+
+
+def test_predictions_for_tasks_that_an_export_leaves_out_get_a_cure(files):
+    predicted = "Irma B-X\nVoss I-X\nOslo B-Y\n\nSkipped O\n"
+    with pytest.raises(InputError, match=r"has more words than .* --use_ner_model"):
+        read_pair(*files(GOLD_FILES["doccano"], predicted), ReadOptions())

@@ -158,7 +158,10 @@ def _prodigy(record: Fields, place: str, reading: Reading) -> AnnotatedText | No
     mentions = _mentions(record, "spans", reading, is_sure=bool(view))
     text = text_in(record, reading.options.word_column)
     task = (str(record["_input_hash"]), text, "Prodigy") if "_input_hash" in record else None
-    return AnnotatedText(text, mentions, place, is_finished=True, task=task, rank=(is_review,))
+    time = str(record.get("_timestamp") or "")
+    return AnnotatedText(
+        text, mentions, place, is_finished=True, task=task, rank=(is_review,), time=time
+    )
 
 
 def _mentions(record: Fields, key: str, reading: Reading, is_sure: bool) -> list[Mention]:
@@ -191,6 +194,7 @@ def _merged(texts: Iterable[AnnotatedText], counts: Counter[str]) -> Iterator[An
     for versions in tasks.values():
         rank = max(each.rank for each in versions)
         best = [each for each in reversed(versions) if each.rank == rank]
+        best.sort(key=lambda each: each.time, reverse=True)
         counts[FURTHER_ANNOTATIONS] += len(versions) - len(best)
         counts["copies of a text merged"] += len(best) - 1
         found: list[Mention] = []

@@ -26,6 +26,7 @@ _BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", 
 _TYPE_KEYS = ("labels", "hypertextlabels", "htmllabels", "paragraphlabels", "taxonomy")
 _ADDRESS = re.compile(r"/data/(upload|local-files)/.*|[a-z][\w-]{1,20}://\S+")
 _BLOCK = re.compile("p|div|h[1-6r]|li|t[dhr]|d[dt]|[uo]l|table|pre|blockquote|section|article")
+_PLAIN = 'write the plain text with records like {"text": …, "label": [[0, 3, "PER"]]}'
 
 
 def has_regions(record: Fields) -> bool:
@@ -47,6 +48,7 @@ class LabelStudio:
                     self._is_html |= "startOffset" in region
         labelled = "text" if fields["text"] else max(+fields, key=fields.__getitem__, default=None)
         self._field = reading.options.word_column or labelled
+        self._has_one_name = len(fields) == 1
 
     def read(self, record: Fields, place: str) -> AnnotatedText | None:
         data, regions = _parts(record, self._counts)
@@ -54,9 +56,11 @@ class LabelStudio:
             self._counts["cancelled or unannotated tasks left out"] += 1
             return None
         field = self._field or _only_text_field(data)
+        entities = list(filter(self._is_entity, regions))
+        if not isinstance(data.get(field), str) and "paragraphlabels" in map(_type_key, entities):
+            raise LineError(f"entities in a list of paragraphs cannot be placed; {_PLAIN}")
         text = text_in(data, field)
         self._counts[f"texts in {shown(field)}"] += field != "text"
-        entities = list(filter(self._is_entity, regions))
         self._counts["annotations that are no entities left out"] += len(regions) - len(entities)
         own = self._lying_on(field, data, entities)
         own.sort(key=lambda region: _type_key(region) == "taxonomy")
@@ -80,6 +84,9 @@ class LabelStudio:
 
     def _lying_on(self, field: str, data: Fields, regions: list[Fields]) -> list[Fields]:
         """`to_name` is the name of a tag in the project's settings, and mostly of its field too."""
+        are_quoted = all(r.get("text") and str(r["text"]) in data[field] for r in regions)
+        if self._has_one_name and are_quoted:
+            return regions  # The tag may be named "text", and yet show another field.
         names = {region["to_name"] for region in regions} - {""}
         others = {
             name for name in names - {field} if field in names or isinstance(data.get(name), str)
@@ -144,8 +151,7 @@ def _mentions(region: Fields) -> list[Mention]:
     offsets = region.get("globalOffsets") if "startOffset" in region else region
     if not isinstance(offsets, dict) or not (offsets is region or region.get("text")):
         raise LineError(
-            'a region of HTML or paragraphs lacks "globalOffsets" or "text", so it cannot be '
-            'placed; write the plain text with records like {"text": …, "label": [[0, 3, "PER"]]}'
+            f'a region of HTML lacks "globalOffsets" or "text", so it cannot be placed; {_PLAIN}'
         )
     # A taxonomy gives the path to each type.
     kinds = list_in(region, _type_key(region) or "labels")

@@ -151,7 +151,7 @@ def _refusal(given: AnnotatedText, unit: str) -> OffsetError:
         f"{shown(written.type)} entity {_fault(text, read)};"
     )
     cure = "correct the offsets, or restore the text that was annotated"
-    return OffsetError(given, cause, f"{cure}; {DROP}")
+    return OffsetError(given, cause, f"{cure}; {DROP}", odd=len(given.mentions))
 
 
 def _is_in_grapheme(text: str, edge: int) -> bool:

@@ -3,7 +3,6 @@
 An edge is *cut* if it lies inside a word, and *odd* if it is cut or takes in a space or a stop.
 """
 
-import math
 import string
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -38,7 +37,7 @@ _AFTER_CAPITAL = regex.compile(r"(?<=(?<![\w'’])\p{Lu}\p{M}*)\p{Ll}")
 class OffsetError(InputError):
     """A text whose offsets may be right in another unit. `odd` is its number of odd edges."""
 
-    def __init__(self, text: AnnotatedText, cause: str, cure: str, odd: float = math.inf) -> None:
+    def __init__(self, text: AnnotatedText, cause: str, cure: str, odd: int) -> None:
         super().__init__(f"{cause} {cure}")
         self.text, self.cause, self.cure, self.odd = text, cause, cure, odd
 

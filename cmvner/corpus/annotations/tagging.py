@@ -1,9 +1,10 @@
 """The step that all tools share: from a text and its entities' offsets to words and tags."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import groupby, pairwise
 from unicodedata import normalize
 
 from cmvner.corpus.annotations.offsets import in_characters
@@ -34,7 +35,7 @@ def read_annotated(texts: Iterable[AnnotatedText], reading: Reading) -> Iterator
     language, are_tags = options.language or DEFAULT_LANGUAGE, False
     reading.findings.append(f"split as --language {language}")
     if reading.tags:
-        labelled = list(_labelled(texts, options.unlabelled, counts))
+        labelled = _labelled(list(texts), options.unlabelled, counts)
         labels = {mention.type for each in labelled for mention in each.mentions}
         are_tags = bool(options.tag_scheme) or _are_tags(labels)
         texts = in_characters(labelled, options, counts)
@@ -85,28 +86,42 @@ def tagged(
 
 
 def _labelled(
-    texts: Iterable[AnnotatedText], unlabelled: str | None, counts: Counter[str]
-) -> Iterator[AnnotatedText]:
+    texts: list[AnnotatedText], unlabelled: str | None, counts: Counter[str]
+) -> list[AnnotatedText]:
     """doccano and BRAT export a text that nobody has opened just like one without entities."""
-    run = longest = earlier = labelled = 0
-    for each in texts:
-        if each.mentions or each.is_finished:
-            run, longest, earlier, labelled = 0, max(run, longest), earlier + run, labelled + 1
-        elif each.text.strip():
-            if unlabelled == "drop":
-                counts["texts without entities left out"] += 1
-                continue
-            if not run:
-                first = each.place
-            run += 1
-        yield each
-    # Texts without entities come in clusters, so the run must be both unlikely and unusually long.
-    chance = (earlier / max(earlier + labelled, 1)) ** run
-    if not unlabelled and chance < 1e-4 and run > 2 * max(longest, 1):
+    if unlabelled == "drop":
+        counts["texts without entities left out"] += sum(map(_may_be_unopened, texts))
+        return [each for each in texts if not _may_be_unopened(each)]
+    if not unlabelled:
+        filled = [each for each in texts if each.text.strip()]
+        _require_no_long_run(filled)
+        # BRAT's files come in alphabetical order, but people take doc2 before doc10.
+        _require_no_long_run(sorted(filled, key=lambda each: _with_numbers_padded(each.place)))
+    return texts
+
+
+def _may_be_unopened(text: AnnotatedText) -> bool:
+    return bool(text.text.strip()) and not (text.mentions or text.is_finished)
+
+
+def _with_numbers_padded(name: str) -> str:
+    return re.sub("[0-9]+", lambda number: number[0].zfill(20), name)
+
+
+def _require_no_long_run(texts: list[AnnotatedText]) -> None:
+    """Texts without entities come in clusters, so a run must be unlikely and unusually long."""
+    runs = [list(run) for is_empty, run in groupby(texts, _may_be_unopened) if is_empty]
+    if not runs:
+        return
+    *others, run = sorted(runs, key=len)
+    chance = (sum(map(len, others)) / max(len(texts) - len(run), 1)) ** len(run)
+    # Work mostly stops before the end. Elsewhere, whole articles of real corpora have no names.
+    shortest = 3 if run[-1] is texts[-1] else max(21, len(texts) / 3)
+    if chance < 1e-4 and len(run) >= shortest and all(len(run) > 2 * len(r) for r in others):
         raise InputError(
-            f"{first}: the last {run:,} texts, from this one on, have no entities, as if nobody "
-            "had labelled them yet; give --unlabelled drop to leave out the texts without "
-            "entities, or --unlabelled keep if they truly have none"
+            f"{run[0].place}: {len(run):,} texts in a row, from this one on, have no entities, as "
+            "if nobody had labelled them yet; give --unlabelled drop to leave out the texts "
+            "without entities, or --unlabelled keep if they truly have none"
         )
 
 

@@ -41,6 +41,7 @@ class AnnotatedText(NamedTuple):
     # The annotations of one task have this in common. Those of the highest rank count.
     task: Hashable = None
     rank: tuple[Any, ...] = ()
+    time: str = ""  # when it was saved, in a form that sorts
 
 
 def text_in(record: Fields, key: str | None) -> str:

@@ -19,8 +19,10 @@ from cmvner.corpus.sentences import (
 )
 from cmvner.corpus.table import CellSplitter, trimmed
 from cmvner.corpus.tags import writable_type
+from cmvner.errors import InputError
 
 _FORMAT = "#FORMAT=WebAnno TSV 3"
+_CUSTOM = "webanno.custom."
 # The sentence, the token, perhaps a part of it, and the offsets, which count UTF-16 units.
 _POSITION = re.compile(r"(\d+)-\d+(\.\d+)?\t(\d{1,12})-(\d{1,12})")
 # | divides a token's annotations, and [7] joins one that is on several tokens.
@@ -55,6 +57,7 @@ def read_webanno(head: list[str], rest: Iterable[str], reading: Reading) -> Iter
 
 def _tokens(lines: Iterable[str], splitter: CellSplitter, reading: Reading) -> Iterator[_Token]:
     features: list[str] = []
+    has_entities = False
     document, place, size, last = 0, None, 0, ""
     for number, line in enumerate(lines, reading.first_number):
         cells = trimmed(splitter.split(line.strip("\ufeff\r\n"), lenient=True)) or ["#"]
@@ -72,7 +75,15 @@ def _tokens(lines: Iterable[str], splitter: CellSplitter, reading: Reading) -> I
                 token = _token(cells, document, number, features, place)
                 size, last = size * (token.sentence[1] == last) + 1, token.sentence[1]
                 check_sentence_length(size)
+            has_entities |= bool(token.types)
             yield token
+    if place is None or reading.options.tag_column:
+        return
+    others = [each for each in features if each.startswith(_CUSTOM) and each != features[place]]
+    choices = " or ".join(f"'{each.removeprefix(_CUSTOM)}'" for each in others)
+    if others and not has_entities:
+        raise InputError(f"{reading.name}: NamedEntity is empty; give --tag_column {choices}")
+    reading.counts[f"layers left out (--tag_column {choices} reads one)"] += len(others)
 
 
 def _entity_feature(features: list[str], given: str | None) -> int:
@@ -81,7 +92,7 @@ def _entity_feature(features: list[str], given: str | None) -> int:
     wanted = given or "NamedEntity|value"
     places = [i for i, name in enumerate(names) if wanted in (name, *name.split("|"))]
     if not (places or given):
-        places = [i for i, feature in enumerate(features) if feature.startswith("webanno.custom.")]
+        places = [i for i, feature in enumerate(features) if feature.startswith(_CUSTOM)]
     if len(places) == 1:
         return places[0]
     choices = " or ".join(f"'{name}'" for name in names[:20])

@@ -372,11 +372,11 @@ def on_valid_paths(data: Sentences, verdict: Verdict, task: "Task") -> Verdict:
     rules, pieces = ValidPaths(task.labels), data.first_pieces
     label_ids, summed, votes = map(np.copy, verdict)
     ends = list(accumulate(map(len, data.words)))
-    if task.closing_sep:  # Only a head from elsewhere can have learnt IOB1.
-        starts = pieces[rules.iob1_starts(np.split(label_ids[pieces], ends), summed[pieces])]
-        label_ids[starts] = rules.b_for_i[label_ids[starts]]
-        for table in (summed, votes):
-            table[starts] = table[starts][:, rules.b_for_i]
+    # The labels do not show whether a head has learnt IOB1, as the original's do from CoNLL-2003.
+    starts = pieces[rules.iob1_starts(np.split(label_ids[pieces], ends), summed[pieces])]
+    label_ids[starts] = rules.b_for_i[label_ids[starts]]
+    for table in (summed, votes):
+        table[starts] = table[starts][:, rules.b_for_i]
     means = summed[pieces] / votes[pieces].sum(axis=1, keepdims=True)
     paths = rules.mend(np.split(label_ids[pieces], ends), np.split(means, ends))
     label_ids[pieces] = np.concatenate(paths)

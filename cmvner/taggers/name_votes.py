@@ -33,4 +33,7 @@ def with_one_type(sentences: "Text", predictions: "Predictions") -> "Predictions
                     word._replace(tag=tag, confidence=sums[winner] / len(of_name))
                     for word, tag in zip(sentence[start:stop], tags, strict=True)
                 )
+                # Without prefixes, or with raw labels, the next name may begin with I-.
+                if stop < len(sentence) and sentence[stop].tag == f"I-{winner}":
+                    sentence[stop] = sentence[stop]._replace(tag=f"B-{winner}")
     return tagged

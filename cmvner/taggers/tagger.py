@@ -238,9 +238,8 @@ class Tagger(ABC):
         for method in self.methods:
             if method.lower() == name.lower():
                 return method
-        raise InputError(
-            f'this model has no method "{name}"; choose from {", ".join(self.methods)}'
-        )
+        model = "this model" + ", with raw labels," * self.raw_labels
+        raise InputError(f'{model} has no method "{name}"; choose from {", ".join(self.methods)}')
 
 
 class Kind(ABC):

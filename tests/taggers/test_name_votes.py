@@ -25,6 +25,11 @@ def test_confidences_outweigh_numbers_and_only_whole_names_vote():
     ]
 
 
+def test_a_new_type_does_not_join_a_name_to_its_neighbour():
+    [tags, _] = voted("Ana/I-PER/.4 Sur/I-ORG/1", "Ana/I-ORG/.9")
+    assert [tag for tag, _ in tags] == ["B-ORG", "B-ORG"]
+
+
 def test_predict_lets_a_name_vote_within_its_document_alone(cli, tmp_path):
     (tmp_path / "text.txt").write_text("Ana joined Radio Sur.\nLuis left Radio Sur in Ana.\n")
 

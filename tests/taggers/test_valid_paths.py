@@ -10,6 +10,7 @@ from support import REFERENCE, TEST
 
 import common
 from cmvner.corpus.tags import spans_of, tags_of
+from cmvner.errors import InputError
 from cmvner.taggers.valid_paths import ValidPaths
 
 TOKENIZER = common.load_tokenizer(REFERENCE / "tiny-bert" / "vocab.txt")
@@ -81,6 +82,8 @@ def test_the_thesis_s_answers_stay_within_reach():
     tagger.raw_labels = True
     answers |= {tags_by(tagger, method) for method in (None, *tagger.methods)}
     assert answers == {"B-ORG I-LOC O"}
+    with pytest.raises(InputError, match='with raw labels, has no method "CMVV"'):
+        tags_by(tagger, "CMVV")
 
 
 def test_a_path_ends_with_its_sentence():
@@ -89,9 +92,10 @@ def test_a_path_ends_with_its_sentence():
     assert [[word.tag for word in sentence] for sentence in tagged] == [["B-LOC"], ["O", "O"]]
 
 
-def test_a_head_that_learnt_iob1_keeps_its_entities():
+@pytest.mark.parametrize("from_elsewhere", [False, True])
+def test_a_head_that_learnt_iob1_keeps_its_entities(from_elsewhere):
     rows = [{"I-ORG": 0.9, "O": 0.0999, "B-ORG": 0.0001}, {"I-LOC": 0.99, "O": 0.01}, {"O": 1}]
-    tagger = common.BertTagger(Told(IOB2, rows, from_elsewhere=True))
+    tagger = common.BertTagger(Told(IOB2, rows, from_elsewhere))
     assert tags_by(tagger) == "B-ORG B-LOC O"
     [first, _] = tagger.tag("The Lagos .")
     assert (first.confidence, first.vote_share) == (pytest.approx(0.9), 1)

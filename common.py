@@ -372,7 +372,7 @@ def on_valid_paths(data: Sentences, verdict: Verdict, task: "Task") -> Verdict:
     rules, pieces = ValidPaths(task.labels), data.first_pieces
     label_ids, summed, votes = map(np.copy, verdict)
     ends = list(accumulate(map(len, data.words)))
-    # The labels do not show whether a head has learnt IOB1, as the original's do from CoNLL-2003.
+    # The labels do not show whether a head has learnt IOB1, and the original converts no tags.
     starts = pieces[rules.iob1_starts(np.split(label_ids[pieces], ends), summed[pieces])]
     label_ids[starts] = rules.b_for_i[label_ids[starts]]
     for table in (summed, votes):

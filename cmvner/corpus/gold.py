@@ -41,9 +41,10 @@ def read_pair(
     second = replace(parse_predictions(lines, source.name, Dialect()), encoding=source.encoding)
     if options != ReadOptions(encoding=options.encoding) or Path(a).is_dir():
         return _converted(a, second, options)
-    # A pipe cannot be read a second time.
-    if not Path(a).is_file() or _has_gold_and_predictions(a, second, options.encoding):
+    if not Path(a).is_file():  # A pipe cannot be read a second time.
         return read_predictions(a, encoding=options.encoding), second
+    if first := _with_gold_and_predictions(a, second, options.encoding):
+        return first, second
     # One plain column of tags is the same either way, but this way keeps the lines' numbers.
     with suppress(InputError):
         file = read_predictions(a, encoding=options.encoding)
@@ -53,22 +54,26 @@ def read_pair(
     return _converted(a, second, options)
 
 
-def _has_gold_and_predictions(path: StrPath, other: PredictionFile, encoding: str | None) -> bool:
-    """A corpus too may end with two columns of tags, if it has nested entities or chunks."""
+def _with_gold_and_predictions(
+    path: StrPath, other: PredictionFile, encoding: str | None
+) -> PredictionFile | None:
+    """None for a corpus, which may end with two columns of tags too: nested entities or chunks."""
     try:
         with open_lines(path, encoding) as lines:
             layout, (gold, predicted, _) = layout_of(list(islice(lines, SAMPLE_LINES)), Dialect())
     except InputError:
-        return False
+        return None
     if layout.named(field_names.PREDICTED):
-        return True
+        return read_predictions(path, encoding=encoding)
     if gold is None or not content_of(layout.columns[predicted]):
-        return False
+        return None
     if may_predict(layout.columns[gold], layout.columns[predicted]):
-        return True
-    # Beside a system's file with gold tags, this may be a poor system's. Nested entities are rare.
-    whole = read_predictions(path, encoding=encoding) if other.gold else None
-    return bool(whole and whole.gold and not are_nested(whole.gold, whole.predicted))
+        return read_predictions(path, encoding=encoding)
+    if not other.gold:
+        return None
+    # This may be a poor system's file. Nested entities are rare, so only the whole can show them.
+    file = read_predictions(path, encoding=encoding)
+    return file if file.gold and not are_nested(file.gold, file.predicted) else None
 
 
 def _converted(

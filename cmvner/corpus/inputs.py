@@ -243,8 +243,9 @@ class _FileReader:
     def _json(self, lines: Iterable[str]) -> Iterator[Sentence]:
         values = json_records(lines, self._name, self._reading.first_number)
         records = JsonRecords(values, self._options.text_column, self._options.id_column)
-        if "records" not in self._forms or (records.has_words and "columns" in self._forms):
-            yield from records.sentences(self._reading)
+        wants_words = "records" not in self._forms
+        if wants_words or (records.has_words and "columns" in self._forms):
+            yield from records.sentences(self._reading, are_asked_for=wants_words)
             self._tell(", ".join(self._reading.notes()))
         else:
             yield from self._documents(records.texts(), records.note())

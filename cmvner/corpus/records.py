@@ -14,7 +14,7 @@ from cmvner.corpus.read_options import ReadOptions
 from cmvner.corpus.sentences import Origin, Reading, Sentence, sentences_of_words
 from cmvner.corpus.table import CellSplitter, Row, Table, cell_at, trimmed
 from cmvner.corpus.text import require_words, words_of
-from cmvner.corpus.word_lists import list_keys, read_word_lists
+from cmvner.corpus.word_lists import is_string_list, list_keys, read_word_lists
 from cmvner.errors import InputError
 
 # A space, or the punctuation of Chinese and Japanese, which have no spaces.
@@ -90,6 +90,7 @@ class TableRecords(Table):
     @property
     def has_word_column(self) -> bool:
         """Then "sentence" heads the sentences' numbers. But "words" may head a count."""
+        # A file with a word in each row repeats its sentence, or gives it on the first row only.
         is_repeated = 2 * len(set(self._texts)) <= len(self._texts)
         if not (is_repeated or self._text in self.named(field_names.SENTENCE)):
             return False
@@ -230,10 +231,8 @@ class JsonRecords:
             text_key = text_key.removeprefix("data.")
         self._text_key = text_key or text_among(_text_keys(fields)) or "text"
         self._id_key, self._needs_id = id_key or id_among(fields), bool(id_key)
-        word_key = next(iter(field_names.among(lists, field_names.WORD)), None)
-        # A list of "words" beside a text may be only its keywords.
-        text = fields.get(self._text_key)
-        self.has_words = word_key is not None and _covers(fields[word_key], text)
+        self._word_key = next(iter(field_names.among(lists, field_names.WORD)), "")
+        self.has_words = bool(self._word_key) and not self._has_only_keywords(fields)
 
     def note(self) -> str:
         return f"JSON, {_fields_note(shown(self._text_key), self._id_key and shown(self._id_key))}"
@@ -243,13 +242,19 @@ class JsonRecords:
             text, others = self._text_of(record), self._other_fields(record, [self._text_key])
             yield TextRecord(record.place, text, self._id_of(record), others)
 
-    def sentences(self, reading: Reading) -> Iterator[Sentence]:
+    def sentences(self, reading: Reading, are_asked_for: bool) -> Iterator[Sentence]:
         """Each record is a sentence, and they are context for each other, as in a corpus."""
         origin, document = Origin(), 0
 
         def noting_ids() -> Iterator[Record]:
             nonlocal origin
             for record in self._records:
+                if not are_asked_for and self._has_only_keywords(_fields(record)):
+                    raise InputError(
+                        f"{record.place}: {shown(self._word_key)} lacks part of the text; give "
+                        f"--text_column {shown(self._text_key)} to tag the texts, or "
+                        f"--word_column {shown(self._word_key)} to tag only the lists"
+                    )
                 found = self._id_of(record)
                 is_record = bool(self._id_key) or found is not None
                 origin = Origin(id=found, is_record=is_record, is_sentence=found is not None)
@@ -271,6 +276,13 @@ class JsonRecords:
         if isinstance(fields.get("data"), dict):  # Its keys are among the fields already.
             taken.add("data")
         return {key: value for key, value in fields.items() if key not in taken}
+
+    def _has_only_keywords(self, fields: Fields) -> bool:
+        """Whether the list of "words" leaves out much of the text beside it."""
+        text, words = fields.get(self._text_key), fields.get(self._word_key, "")
+        if not (isinstance(text, str) and is_string_list(words)):
+            return False
+        return _letter_count("".join(words)) < 0.9 * _letter_count(text)
 
     def _text_of(self, record: Record) -> str:
         fields, key = _fields(record), self._text_key
@@ -311,10 +323,8 @@ def _text_keys(fields: Fields) -> list[str]:
     return [key for key, value in fields.items() if _is_text(value)]
 
 
-def _covers(words: list[str], text: object) -> bool:
-    """Whether the words have nearly as many letters as the text, if there is one."""
-    ours, theirs = (len(re.findall(r"\w", each)) for each in ("".join(words), str(text)))
-    return not isinstance(text, str) or ours >= 0.9 * theirs
+def _letter_count(text: str) -> int:
+    return len(re.findall(r"\w", text))
 
 
 def _lacks(fields: Fields, key: str) -> str:

@@ -84,9 +84,13 @@ class CellSplitter:
     def numbered(self, lines: Iterable[str], first_number: int) -> Iterator[tuple[int, str]]:
         """For a word in each row. A word that is only line breaks, as spaCy has, becomes empty."""
         numbered = enumerate(lines, first_number)
+        return self._rejoined(numbered) if self.quoted else numbered
+
+    def _rejoined(self, numbered: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+        # Not by `rows`, which would split every line, and read far ahead after a stray quote.
         opening = re.compile(rf'(?!#)(.*{re.escape(self.separator or "")})?"\s*')
         for number, line in numbered:
-            if self.quoted and line.count('"') % 2 and opening.fullmatch(line):
+            if line.count('"') % 2 and opening.fullmatch(line):
                 rest = next((later for _, later in numbered if later.strip()), "").lstrip()
                 line = line.rstrip() + rest if rest.startswith('"') else line
             yield number, line

@@ -143,12 +143,20 @@ def test_numbered_names_are_records(run):
 
 def test_keywords_do_not_displace_the_text(run):
     files = {"a.jsonl": jsonl({"text": B, "words": ["travel", "news"]})}
-    assert lines(run(files))[0]["text"] == B
+    assert lines(run(files))[0]["text"] == lines(run(files, "--text_column=text"))[0]["text"] == B
     assert lines(run(files, "--word_column=words"))[0]["tokens"] == ["travel", "news"]
     split = {"a.jsonl": jsonl({"text": B, "words": B.split()})}
     assert lines(run(split))[0]["tokens"] == B.split()
     table = {"a.csv": "id,text,word\n1,Ada left.,left\n2,Jordan came.,came\n"}
     assert [line["text"] for line in lines(run(table))] == ["Ada left.", "Jordan came."]
+
+
+def test_keywords_in_a_later_record_are_refused(run):
+    files = {"a.jsonl": jsonl({"text": "Oslo", "words": ["Oslo"]}, {"text": B, "words": ["home"]})}
+    with pytest.raises(InputError, match=r'a\.jsonl:2: "words" lacks part of the text'):
+        run(files)
+    assert lines(run(files, "--text_column=text"))[1]["text"] == B
+    assert lines(run(files, "--word_column=words"))[1]["tokens"] == ["home"]
 
 
 def test_a_lone_columns_empty_text_is_a_record(run):
@@ -255,7 +263,11 @@ def test_columns_name_each_document_and_read_back(run):
         ({"a.jsonl": jsonl({"text": A})}, ["--id_column=k"], 'a.jsonl:1: the record has no "k"'),
         ({"a.csv": f"nr,x,kind\n1,{B},comment\n2,{B},post\n"}, [], 'texts among "nr"'),
         ({"a.csv": f"id,x\n1,{B}\n", "b.txt": B}, [], 'head it "text", .* this one by itself'),
-        ({"a.json": TASKS}, ["--text_column=data"], 'give --text_column "text" or "id" if'),
+        (
+            {"a.json": TASKS},
+            ["--text_column=data"],
+            'give --text_column "text" or "id" if that has the texts$',
+        ),
         ({"a.jsonl": jsonl({"doc": {"text": A}})}, [], 'only "doc"; write .* orient="records"$'),
         ({"a.parquet": b"PAR1\x15"}, [], "is Parquet, .* save it as JSON Lines"),
         ({"a.txt": A}, ["b.txt"], "b.txt: No such file"),
